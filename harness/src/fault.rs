@@ -1,0 +1,107 @@
+//! The faults a scenario can inject, grouped by the component that carries them out.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Fault {
+    Connection(ConnectionFault),
+    Request(RequestFault),
+    Link(LinkFault),
+    Broker(BrokerFault),
+}
+
+/// What the tap does to whole connections.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ConnectionFault {
+    /// Live connections get an RST, once.
+    Reset,
+    /// Live connections get a FIN, once.
+    Close,
+    /// Live connections get an RST, and new ones are refused until healed.
+    Refuse,
+    /// Live connections get an RST, and so does each new one once accepted. Unlike refusals, these can be counted.
+    ResetOnConnect,
+    /// Live connections swallow bytes both ways for good, while new ones work. The broker's side stays open.
+    HalfOpen,
+    /// Bytes wait, on old and new connections, and flow again when healed.
+    Hold,
+}
+
+/// What the tap does to chosen requests or their replies.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RequestFault {
+    pub(crate) request: Request,
+    pub(crate) action: Action,
+    /// How many requests it hits; `None` is all of them until healed.
+    pub(crate) times: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Request {
+    /// Kafka's SaslHandshake; NATS's CONNECT.
+    Login,
+    /// Kafka's SaslAuthenticate.
+    Credentials,
+    /// Kafka's Fetch; a NATS pull.
+    Fetch,
+    /// Kafka's OffsetCommit; a NATS ack or term.
+    Settlement,
+    /// A write to the dead-letter destination.
+    DeadLetter,
+    /// Kafka's OffsetFetch.
+    OffsetLookup,
+    /// Kafka's Heartbeat or ConsumerGroupHeartbeat.
+    Heartbeat,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Action {
+    /// The request waits until healed, and is discarded if its connection ends first.
+    Hold,
+    /// The broker acts on the request, and its reply waits until healed.
+    HoldReply,
+    /// The broker never sees the request. Kafka answers in order, so there the connection is reset too.
+    Drop,
+    /// The broker acts on the request and its reply is lost. On Kafka the connection is reset too.
+    DropReply,
+    /// The connection is reset in place of forwarding the request.
+    Reset,
+    /// The broker never sees the request, and the tap answers with an error. NATS has one error and ignores the code.
+    Refuse { code: i16 },
+    /// Kafka: the real reply asks the client to pause this long.
+    Throttle { milliseconds: i32 },
+}
+
+/// What Toxiproxy does to the bytes between the tap and the broker, until healed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum LinkFault {
+    /// Bytes are discarded both ways. Healing closes the connections.
+    Silence,
+    /// Bytes are delayed this long in each direction.
+    Latency(#[serde(with = "humantime_serde")] Duration),
+    /// Kilobytes a second, from the broker.
+    Bandwidth(u32),
+    /// Connections are cut as soon as they carry data.
+    ResetPeer,
+}
+
+/// What is done to the broker itself, until healed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum BrokerFault {
+    /// The subject's password changes. Kafka leaves live connections alone.
+    RevokePassword,
+    /// The subject may log in, but may neither read the source nor settle.
+    Deny,
+    /// The subject may not write to the dead-letter destination.
+    DenyDeadLetter,
+    /// The broker is killed. Healing starts it again with its data.
+    KillBroker,
+}

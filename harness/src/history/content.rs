@@ -1,0 +1,86 @@
+//! What a history keeps of a message's bytes: enough to identify and compare them.
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Every id starts with this, so that it can be found in a payload of any shape.
+pub(crate) const ID_PREFIX: &str = "ackid-m";
+pub(crate) const ID_HEADER: &str = "ackid-id";
+const ID_DIGITS: usize = 6;
+const ID_SEARCH_BYTES: usize = 4096;
+const MAX_HEADERS: usize = 64;
+const MAX_TEXT_CHARS: usize = 256;
+
+/// A message, by the order in which its scenario published it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct MessageId(pub(crate) u32);
+
+impl MessageId {
+    /// The id as it stands in the `ackid-id` header and in the payload.
+    pub(crate) fn text(self) -> String {
+        format!("{ID_PREFIX}{:0ID_DIGITS$}", self.0)
+    }
+
+    fn find_in(bytes: &[u8]) -> Option<Self> {
+        let head = String::from_utf8_lossy(&bytes[..bytes.len().min(ID_SEARCH_BYTES)]);
+        let (_, rest) = head.split_once(ID_PREFIX)?;
+        rest.get(..ID_DIGITS)?.parse().ok().map(Self)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Digest {
+    pub(crate) size: usize,
+    pub(crate) hash: u64,
+}
+
+impl Digest {
+    pub(crate) fn of(bytes: &[u8]) -> Self {
+        Self { size: bytes.len(), hash: xxh3_64(bytes) }
+    }
+}
+
+/// A message as it was published, handed to the handler or dead-lettered.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Content {
+    /// The id in the payload or, failing that, in the headers.
+    pub(crate) id: Option<MessageId>,
+    pub(crate) body: Digest,
+    /// Kafka's record key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) key: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) headers: Vec<(String, String)>,
+}
+
+impl Content {
+    /// A null body counts as an empty one. Key and headers are cut to a bounded size.
+    pub(crate) fn of<'a>(
+        body: &[u8],
+        key: Option<&[u8]>,
+        headers: impl IntoIterator<Item = (&'a str, &'a [u8])>,
+    ) -> Self {
+        let headers = headers.into_iter().take(MAX_HEADERS);
+        let mut content = Self {
+            id: MessageId::find_in(body),
+            body: Digest::of(body),
+            key: key.filter(|key| !key.is_empty()).map(text),
+            headers: headers.map(|(name, value)| (text(name.as_bytes()), text(value))).collect(),
+        };
+        content.id = content.id.or_else(|| MessageId::find_in(content.header(ID_HEADER)?.as_bytes()));
+        content
+    }
+
+    /// The header's value; an empty one counts as absent.
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.headers
+            .iter()
+            .find(|(own, value)| own.eq_ignore_ascii_case(name) && !value.is_empty())
+            .map(|(_, value)| value.as_str())
+    }
+}
+
+/// Escaping keeps different bytes different, which a lossy conversion would not.
+fn text(bytes: &[u8]) -> String {
+    bytes.escape_ascii().take(MAX_TEXT_CHARS).map(char::from).collect()
+}
