@@ -183,6 +183,16 @@ pub(crate) enum GroupProtocol {
     Consumer,
 }
 
+impl GroupProtocol {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Eager => "eager",
+            Self::Cooperative => "cooperative",
+            Self::Consumer => "consumer",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum AckPolicy {
