@@ -1,1 +1,100 @@
-//! Watches the wire.
+//! The proxy next to the subject: it records what crosses the wire and carries out connection and request faults.
+
+mod door;
+mod kafka;
+mod limits;
+mod link;
+mod nats;
+mod protocol;
+mod relay;
+mod request_faults;
+mod socket;
+mod switchboard;
+mod traffic;
+
+use std::{
+    io,
+    net::SocketAddr,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use futures::future::join_all;
+use tokio::time::timeout;
+
+use self::{link::Scene, relay::Order, switchboard::Switchboard};
+use crate::{
+    Broker,
+    fault::{ConnectionFault, RequestFault},
+    history::{FaultId, ProcessId, Recorder},
+};
+
+/// How long a dead process's connections get to end by themselves, and then to end by force.
+const DRAIN_STAGES: [(Order, Duration); 2] =
+    [(Order::Drain, Duration::from_millis(1800)), (Order::Reset, Duration::from_millis(200))];
+
+pub(crate) struct TapConfig {
+    pub(crate) broker: Broker,
+    /// Where to reach each node, by node id.
+    pub(crate) upstream: Vec<(i32, SocketAddr)>,
+    /// The topic or stream.
+    pub(crate) source: String,
+    /// The topic or NATS subject.
+    pub(crate) dead_letter: Option<String>,
+    pub(crate) recorder: Recorder,
+}
+
+/// One scenario's tap. Dropping it ends every listener, connection and task.
+pub(crate) struct Tap {
+    scene: Arc<Scene>,
+    switchboard: Arc<Mutex<Switchboard>>,
+}
+
+impl Tap {
+    pub(crate) fn new(config: TapConfig) -> Self {
+        let scene = Arc::new(Scene::new(config));
+        Self { switchboard: Switchboard::new(Arc::clone(&scene)), scene }
+    }
+
+    /// Opens one listener per node for this process alone, which is how connections are attributed.
+    pub(crate) async fn open(&self, process: ProcessId, group: &str) -> io::Result<Vec<SocketAddr>> {
+        lock(&self.switchboard).open(process, group)
+    }
+
+    /// In effect for any byte that arrives after it returns. `None` aims it at every process, later ones included.
+    pub(crate) fn inject_connection(
+        &self,
+        id: FaultId,
+        fault: ConnectionFault,
+        process: Option<ProcessId>,
+    ) -> io::Result<()> {
+        lock(&self.switchboard).inject(id, fault, process)
+    }
+
+    pub(crate) fn inject_request(&self, id: FaultId, fault: RequestFault, process: Option<ProcessId>) {
+        lock(&self.scene.request_faults).arm(id, fault, process);
+    }
+
+    /// Ends the fault and lets go of whatever it holds.
+    pub(crate) fn heal(&self, id: FaultId) -> io::Result<()> {
+        // Disarmed first, so that nothing is held after the connections were told to let go.
+        lock(&self.scene.request_faults).disarm(id);
+        lock(&self.switchboard).heal(id)
+    }
+
+    /// Returns once what a dead process had sent is recorded and forwarded and its connections are closed, or in 2 s.
+    pub(crate) async fn drain(&self, process: ProcessId) {
+        let connections = lock(&self.switchboard).connections_of(process);
+        for (order, patience) in DRAIN_STAGES {
+            let told = connections.iter().filter(|connection| connection.send(order).is_ok());
+            if timeout(patience, join_all(told.map(|connection| connection.closed()))).await.is_ok() {
+                return;
+            }
+        }
+    }
+}
+
+/// A panic in one connection's task must not take the others with it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

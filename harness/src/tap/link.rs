@@ -1,0 +1,163 @@
+//! What a connection knows of its scenario and process, and its way into the history.
+
+use std::{
+    collections::HashMap,
+    net::SocketAddr,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use super::{TapConfig, kafka, limits, lock, request_faults::RequestFaults};
+use crate::{
+    fault::{Action, Request},
+    history::{Closer, Event, FaultId, ProcessId, Wire},
+};
+
+/// What all of a tap's connections share.
+pub(super) struct Scene {
+    pub(super) config: TapConfig,
+    pub(super) request_faults: Mutex<RequestFaults>,
+    pub(super) topic_ids: Mutex<kafka::TopicIds>,
+    connections: AtomicU64,
+    requests: AtomicU64,
+}
+
+impl Scene {
+    pub(super) fn new(config: TapConfig) -> Self {
+        Self {
+            config,
+            request_faults: Mutex::default(),
+            topic_ids: Mutex::default(),
+            connections: AtomicU64::new(1),
+            requests: AtomicU64::new(1),
+        }
+    }
+}
+
+/// What one process's connections share.
+pub(super) struct Process {
+    pub(super) id: ProcessId,
+    pub(super) group: String,
+    /// Its own listeners, by node id.
+    pub(super) listeners: Vec<(i32, SocketAddr)>,
+    pub(super) buffered: AtomicUsize,
+    pub(super) kafka: Mutex<kafka::Memory>,
+    /// NATS: where its push consumers deliver.
+    pub(super) deliver_subjects: Mutex<Vec<String>>,
+    latest: Mutex<Latest>,
+}
+
+impl Process {
+    pub(super) fn new(id: ProcessId, group: &str, listeners: Vec<(i32, SocketAddr)>) -> Self {
+        Self {
+            id,
+            group: group.to_owned(),
+            listeners,
+            buffered: AtomicUsize::default(),
+            kafka: Mutex::default(),
+            deliver_subjects: Mutex::default(),
+            latest: Mutex::default(),
+        }
+    }
+}
+
+/// The last of each event that is left out when it repeats.
+#[derive(Default)]
+struct Latest {
+    fetched: HashMap<i32, i64>,
+    consumer: Option<Wire>,
+}
+
+impl Latest {
+    fn is_news(&mut self, wire: &Wire) -> bool {
+        match wire {
+            Wire::Fetched { from } => {
+                if self.fetched.len() > limits::ENTRIES {
+                    self.fetched.clear();
+                }
+                self.fetched.insert(from.partition, from.offset) != Some(from.offset)
+            }
+            Wire::Delivered { first, .. } => {
+                self.fetched.remove(&first.partition);
+                true
+            }
+            Wire::Consumer { .. } => self.consumer.replace(wire.clone()).as_ref() != Some(wire),
+            _ => true,
+        }
+    }
+}
+
+pub(super) struct Link {
+    pub(super) scene: Arc<Scene>,
+    pub(super) process: Arc<Process>,
+    pub(super) node: i32,
+    pub(super) opened: Duration,
+    connection: u64,
+    disconnected: AtomicBool,
+    out_of_scope: AtomicBool,
+}
+
+impl Link {
+    pub(super) fn connect(scene: Arc<Scene>, process: Arc<Process>, node: i32) -> Arc<Self> {
+        let link = Self {
+            connection: scene.connections.fetch_add(1, Ordering::Relaxed),
+            opened: scene.config.recorder.now(),
+            scene,
+            process,
+            node,
+            disconnected: AtomicBool::new(false),
+            out_of_scope: AtomicBool::new(false),
+        };
+        link.record(Wire::Connected { node });
+        Arc::new(link)
+    }
+
+    pub(super) fn config(&self) -> &TapConfig {
+        &self.scene.config
+    }
+
+    pub(super) fn record(&self, wire: Wire) {
+        let mut latest = lock(&self.process.latest);
+        if latest.is_news(&wire) {
+            self.config().recorder.record(Event::Wire { process: self.process.id, connection: self.connection, wire });
+        }
+    }
+
+    /// Records a settlement or dead letter under a fresh request id, and returns the id.
+    pub(super) fn record_request(&self, wire: impl FnOnce(u64) -> Wire) -> u64 {
+        let request = self.scene.requests.fetch_add(1, Ordering::Relaxed);
+        self.record(wire(request));
+        request
+    }
+
+    pub(super) fn out_of_scope(&self, reason: String) {
+        if !self.out_of_scope.swap(true, Ordering::Relaxed) {
+            self.record(Wire::OutOfScope { reason });
+        }
+    }
+
+    /// Only the first to end the connection is recorded.
+    pub(super) fn disconnect(&self, by: Closer) {
+        if !self.disconnected.swap(true, Ordering::Relaxed) {
+            self.record(Wire::Disconnected { by });
+        }
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        !self.disconnected.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn fire(&self, id: FaultId) {
+        self.config().recorder.record(Event::FaultFired { id, process: self.process.id });
+    }
+
+    /// Fires a request fault whose action `applies`, if one is armed. The caller must then carry it out.
+    pub(super) fn claim(&self, request: Request, applies: impl Fn(Action) -> bool) -> Option<(FaultId, Action)> {
+        let mut faults = lock(&self.scene.request_faults);
+        // Fired under the lock, so that it is recorded before healing returns.
+        faults.claim(self.process.id, request, applies).inspect(|(id, _)| self.fire(*id))
+    }
+}

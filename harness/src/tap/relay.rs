@@ -1,0 +1,200 @@
+//! The task behind one connection: it moves bytes both ways, obeys faults, and passes on how each side ends.
+
+use std::{
+    future::poll_fn,
+    net::SocketAddr,
+    ops::ControlFlow::{self, Break, Continue},
+    sync::Arc,
+    task::Poll,
+    time::Duration,
+};
+
+use tokio::{
+    net::TcpStream,
+    sync::mpsc::UnboundedReceiver,
+    time::{Instant, timeout, timeout_at},
+};
+
+use super::{
+    limits,
+    link::Link,
+    socket::{Ending, Socket, Stream},
+    traffic::Traffic,
+};
+use crate::history::{Closer, FaultId, Wire};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long an ended connection may take to hand over its last bytes.
+const LINGER: Duration = Duration::from_secs(10);
+/// A peer that meets an RST on a write may never read the bytes before it, so they get a head start.
+const HEAD_START: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Order {
+    Reset,
+    Close,
+    HalfOpen,
+    Hold(FaultId),
+    Heal(FaultId),
+    /// The process is dead: once its bytes end, let go of the broker even if half-open.
+    Drain,
+}
+
+/// `orders` closes only after both sockets have, which is what draining waits for.
+pub(super) async fn run(
+    link: Arc<Link>,
+    subject: impl Stream,
+    upstream: SocketAddr,
+    mut orders: UnboundedReceiver<Order>,
+) {
+    match timeout(CONNECT_TIMEOUT, TcpStream::connect(upstream)).await {
+        Ok(Ok(broker)) if broker.set_nodelay(true).is_ok() => Relay::new(link, subject, broker).run(&mut orders).await,
+        _ => {
+            link.disconnect(Closer::Upstream);
+            subject.reset_on_drop();
+            drop(subject);
+        }
+    }
+}
+
+struct Relay<S, B> {
+    link: Arc<Link>,
+    subject: Socket<S>,
+    broker: Socket<B>,
+    traffic: Traffic,
+    half_open: bool,
+    draining: bool,
+    deadline: Option<Instant>,
+}
+
+impl<S: Stream, B: Stream> Relay<S, B> {
+    fn new(link: Arc<Link>, subject: S, broker: B) -> Self {
+        Self {
+            traffic: Traffic::new(Arc::clone(&link)),
+            link,
+            subject: Socket::new(subject),
+            broker: Socket::new(broker),
+            half_open: false,
+            draining: false,
+            deadline: None,
+        }
+    }
+
+    async fn run(mut self, orders: &mut UnboundedReceiver<Order>) {
+        loop {
+            let first = match self.deadline {
+                None => self.wait(orders).await,
+                Some(deadline) if Instant::now() >= deadline => return,
+                Some(deadline) => timeout_at(deadline, self.wait(orders)).await.unwrap_or_default(),
+            };
+            // Orders are taken after reading and before routing, so none is late for a byte that came after it.
+            let mut given = first.into_iter().chain(std::iter::from_fn(|| orders.try_recv().ok()));
+            if given.try_for_each(|order| self.obey(order)).is_break() || self.route().is_break() || self.wind_down() {
+                return;
+            }
+        }
+    }
+
+    /// Returns after some I/O or with an order.
+    async fn wait(&mut self, orders: &mut UnboundedReceiver<Order>) -> Option<Order> {
+        let Traffic { requests, replies, .. } = &mut self.traffic;
+        poll_fn(|context| {
+            // Held requests never stop the reading, or a subject that goes away would not be noticed.
+            let read_subject = requests.outbox.size < limits::UNSENT;
+            let read_broker = replies.outbox.size < limits::UNSENT && replies.held_size < limits::HELD_REPLIES;
+            let moved = self.subject.poll(context, &mut replies.outbox, read_subject)
+                | self.broker.poll(context, &mut requests.outbox, read_broker);
+            match orders.poll_recv(context) {
+                // With the switchboard gone, nobody is left to end this connection.
+                Poll::Ready(order) => Poll::Ready(order.or(Some(Order::Reset))),
+                Poll::Pending if moved => Poll::Ready(None),
+                Poll::Pending => Poll::Pending,
+            }
+        })
+        .await
+    }
+
+    fn obey(&mut self, order: Order) -> ControlFlow<()> {
+        match order {
+            Order::Reset => return self.reset(),
+            Order::Close => self.close(),
+            Order::HalfOpen => {
+                self.half_open = true;
+                self.traffic.swallow();
+            }
+            Order::Hold(id) => self.traffic.hold(id),
+            Order::Heal(_) if self.subject.ended.is_some() => {}
+            Order::Heal(id) => self.traffic.heal(id),
+            Order::Drain => self.draining = true,
+        }
+        Continue(())
+    }
+
+    fn route(&mut self) -> ControlFlow<()> {
+        if let Err(error) = self.traffic.read_requests(&mut self.subject.input) {
+            self.link.record(Wire::Garbage { reason: error.to_string() });
+            return self.reset();
+        }
+        if let Err(error) = self.traffic.read_replies(&mut self.broker.input) {
+            self.link.out_of_scope(format!("the tap cannot read what the broker sent: {error}"));
+            return self.reset();
+        }
+        match self.traffic.verdict {
+            Some(Ending::Reset) => return self.reset(),
+            Some(Ending::Close) if self.traffic.replies.held_size == 0 => self.close(),
+            _ => {}
+        }
+        Continue(())
+    }
+
+    fn reset(&mut self) -> ControlFlow<()> {
+        self.link.disconnect(Closer::Tap);
+        self.broker.reset(&mut self.traffic.requests.outbox);
+        self.subject.reset(&mut self.traffic.replies.outbox);
+        Break(())
+    }
+
+    /// Reading goes on, because closing a socket with unread bytes would turn the FIN into an RST.
+    fn close(&mut self) {
+        self.link.disconnect(Closer::Tap);
+        self.half_open = false;
+        self.traffic.swallow();
+        self.subject.finish(Ending::Close);
+        self.broker.finish(Ending::Close);
+        self.end_within(LINGER);
+    }
+
+    /// Passes each side's ending on to the other, and returns whether all is over.
+    fn wind_down(&mut self) -> bool {
+        if let Some(ending) = self.subject.ended {
+            self.link.disconnect(Closer::Subject);
+            self.traffic.requests.take_held();
+            self.traffic.replies.take_held();
+            self.half_open &= !self.draining && self.broker.ended.is_none();
+            if !self.half_open {
+                self.broker.finish(ending);
+                self.end_within(LINGER);
+            }
+        }
+        if let Some(ending) = self.broker.ended.filter(|ending| !self.conceals(*ending)) {
+            self.link.disconnect(Closer::Upstream);
+            self.subject.finish(ending);
+            self.end_within(LINGER);
+        }
+        if [self.subject.finished, self.broker.finished].contains(&Some(Ending::Reset)) {
+            self.end_within(HEAD_START);
+        }
+        self.subject.is_done() && self.broker.is_done()
+    }
+
+    /// Whether a fault keeps the broker's ending from the subject for now. A FIN queues behind held replies.
+    fn conceals(&self, ending: Ending) -> bool {
+        let queued = ending == Ending::Close && self.traffic.replies.held_size > 0;
+        self.subject.ended.is_none() && (self.half_open || self.traffic.is_on_hold() || queued)
+    }
+
+    fn end_within(&mut self, time: Duration) {
+        let latest = Instant::now() + time;
+        self.deadline = Some(self.deadline.map_or(latest, |deadline| deadline.min(latest)));
+    }
+}
