@@ -1,0 +1,250 @@
+//! The partitions one client owns: feeds their workers, pauses and rewinds them, and hands them over.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext, Rebalance};
+use rdkafka::error::KafkaError;
+use rdkafka::message::{BorrowedMessage, Headers as _, Message as _};
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use tokio::sync::mpsc::UnboundedSender;
+use tracing::{info, warn};
+
+use super::lease::Lease;
+use super::ownership::Ownership;
+use super::worker::{Record, Spawn};
+use super::{Config, PollError};
+use crate::sync::lock;
+use crate::{Header, Message, Origin};
+
+pub(super) type Client = BaseConsumer<Assignment>;
+
+/// A pause throws away what librdkafka has prefetched, so a fast worker gets this long to catch up instead.
+const CATCH_UP: Duration = Duration::from_millis(25);
+
+pub(super) struct Assignment {
+    pub(super) config: Arc<Config>,
+    topic: Arc<str>,
+    workers: Arc<dyn Spawn>,
+    lease: Arc<Lease>,
+    lanes: Mutex<BTreeMap<i32, Lane>>,
+    joined: AtomicBool,
+    closing: AtomicBool,
+    /// Only the error callback gets an error's text; the poll that ran it gets the bare code.
+    last_reason: Mutex<String>,
+}
+
+struct Lane {
+    ownership: Arc<Ownership>,
+    worker: UnboundedSender<Record>,
+    paused: bool,
+    rewind_at: Option<Instant>,
+}
+
+impl Assignment {
+    pub(super) fn new(config: Arc<Config>, workers: Arc<dyn Spawn>) -> Self {
+        Self {
+            topic: config.topic.as_str().into(),
+            lease: Arc::new(Lease::new(config.session_timeout, config.heartbeat_interval, Instant::now())),
+            config,
+            workers,
+            lanes: Mutex::default(),
+            joined: false.into(),
+            closing: false.into(),
+            last_reason: Mutex::default(),
+        }
+    }
+
+    pub(super) fn ownerships(&self) -> Vec<Arc<Ownership>> {
+        lock(&self.lanes).values().map(|lane| Arc::clone(&lane.ownership)).collect()
+    }
+
+    pub(super) fn has_joined(&self) -> bool {
+        self.joined.load(SeqCst)
+    }
+
+    pub(super) fn explain(&self, error: &KafkaError) -> PollError {
+        PollError::classify(error, &std::mem::take(&mut *lock(&self.last_reason)))
+    }
+
+    pub(super) fn list(&self, partitions: impl IntoIterator<Item = i32>) -> TopicPartitionList {
+        let mut list = TopicPartitionList::new();
+        for partition in partitions {
+            list.add_partition(&self.topic, partition);
+        }
+        list
+    }
+
+    /// Starts no more calls, on these partitions or on any assigned later.
+    pub(super) fn stop(&self) {
+        self.closing.store(true, SeqCst);
+        self.ownerships().iter().for_each(|ownership| ownership.stopping.cancel());
+    }
+
+    /// Gives up every partition without waiting.
+    pub(super) fn release(&self) {
+        std::mem::take(&mut *lock(&self.lanes)).values().for_each(|lane| lane.ownership.released.cancel());
+    }
+
+    /// Queues a fetched message for its worker, and pauses a partition that has had its share of the prefetch.
+    pub(super) fn dispatch(&self, client: &Client, fetched: &BorrowedMessage<'_>) {
+        let mut lanes = lock(&self.lanes);
+        let share = self.config.prefetch_bytes / lanes.len().max(1);
+        let Some(lane) = lanes.get_mut(&fetched.partition()) else {
+            // Only a closing client has partitions without lanes.
+            self.pause(client, fetched.partition());
+            return;
+        };
+        let message = self.copy(fetched);
+        lane.ownership.buffer(message.weight());
+        let taken = lane.worker.send((fetched.offset(), message)).is_ok();
+        let keeps_up =
+            || lane.ownership.buffered() <= share || wait(CATCH_UP, || lane.ownership.buffered() <= share / 2);
+        if !(lane.paused || taken && keeps_up()) {
+            lane.paused = self.pause(client, fetched.partition());
+        }
+    }
+
+    /// Resumes partitions that have room again and rewinds those that are due. Says whether any is still full.
+    pub(super) fn tend(&self, client: &Client, now: Instant) -> bool {
+        self.lease.renew(now);
+        let mut lanes = lock(&self.lanes);
+        let share = self.config.prefetch_bytes / lanes.len().max(1);
+        let mut any_full = false;
+        for lane in lanes.values_mut().filter(|lane| !lane.ownership.stopping.is_cancelled()) {
+            if let Some(offset) = lane.ownership.owed() {
+                self.rewind(client, lane, offset, now);
+            } else if lane.ownership.buffered() <= share / 2 {
+                self.resume(client, lane);
+            } else {
+                any_full |= lane.paused;
+            }
+        }
+        any_full
+    }
+
+    fn rewind(&self, client: &Client, lane: &mut Lane, offset: i64, now: Instant) {
+        let partition = lane.ownership.partition;
+        lane.paused = lane.paused || self.pause(client, partition);
+        if now < *lane.rewind_at.get_or_insert(now + self.config.rewind_pause) {
+            return;
+        }
+        lane.rewind_at = None;
+        match client.seek(&self.topic, partition, Offset::Offset(offset), self.config.connection.io_timeout) {
+            Ok(()) => {
+                info!(partition, offset, "rewound");
+                lane.worker = self.spawn(&lane.ownership);
+                self.resume(client, lane);
+            }
+            Err(error) => warn!(partition, offset, %error, "rewind failed, trying again"),
+        }
+    }
+
+    fn pause(&self, client: &Client, partition: i32) -> bool {
+        client.pause(&self.list([partition])).inspect_err(|error| warn!(partition, %error, "pause failed")).is_ok()
+    }
+
+    /// Resuming a partition that is not paused would make librdkafka drop its prefetch.
+    fn resume(&self, client: &Client, lane: &mut Lane) {
+        if lane.paused {
+            let partition = lane.ownership.partition;
+            let resumed = client.resume(&self.list([partition]));
+            lane.paused = resumed.inspect_err(|error| warn!(partition, %error, "resume failed")).is_err();
+        }
+    }
+
+    fn spawn(&self, ownership: &Arc<Ownership>) -> UnboundedSender<Record> {
+        Arc::clone(&self.workers).spawn(Arc::clone(ownership), Arc::clone(&self.lease))
+    }
+
+    fn assign(&self, partitions: &[i32]) {
+        info!(?partitions, "assigned");
+        self.joined.store(true, SeqCst);
+        if self.closing.load(SeqCst) {
+            return;
+        }
+        for &partition in partitions {
+            let ownership = Arc::new(Ownership::new(partition));
+            let lane = Lane { worker: self.spawn(&ownership), ownership, paused: false, rewind_at: None };
+            if let Some(earlier) = lock(&self.lanes).insert(partition, lane) {
+                earlier.ownership.released.cancel();
+            }
+        }
+    }
+
+    fn revoke(&self, client: &Client, partitions: &[i32]) {
+        let lost = client.assignment_lost();
+        info!(?partitions, lost, "revoked");
+        let mut leaving = self.ownerships();
+        leaving.retain(|ownership| partitions.contains(&ownership.partition));
+        leaving.iter().for_each(|ownership| ownership.stopping.cancel());
+        // A lost partition may have a new owner already, so nothing more can be committed for it.
+        if !lost {
+            wait(self.config.handover_timeout, || {
+                self.lease.renew(Instant::now());
+                leaving.iter().all(|ownership| !ownership.is_working() && ownership.uncommitted().is_none())
+            });
+        }
+        let mut lanes = lock(&self.lanes);
+        for mut lane in partitions.iter().filter_map(|partition| lanes.remove(partition)) {
+            lane.ownership.released.cancel();
+            // librdkafka would remember the pause when the partition comes back.
+            self.resume(client, &mut lane);
+        }
+    }
+
+    /// Copies a message, which would otherwise keep its whole fetch response in memory.
+    fn copy(&self, fetched: &BorrowedMessage<'_>) -> Message {
+        let headers = fetched.headers().into_iter().flat_map(|headers| {
+            // rdkafka panics on a header name that is not UTF-8. Such a header is left out.
+            (0..headers.count()).filter_map(|index| catch_unwind(AssertUnwindSafe(|| headers.try_get(index))).ok()?)
+        });
+        Message {
+            payload: fetched.payload().map(Bytes::copy_from_slice),
+            key: fetched.key().map(Bytes::copy_from_slice),
+            headers: headers
+                .map(|header| Header { name: header.key.into(), value: header.value.map(Bytes::copy_from_slice) })
+                .collect(),
+            origin: Origin::Kafka {
+                topic: Arc::clone(&self.topic),
+                partition: fetched.partition(),
+                offset: fetched.offset(),
+            },
+        }
+    }
+}
+
+impl ClientContext for Assignment {
+    fn error(&self, _: KafkaError, reason: &str) {
+        reason.clone_into(&mut lock(&self.last_reason));
+    }
+}
+
+impl ConsumerContext for Assignment {
+    fn pre_rebalance(&self, client: &Client, rebalance: &Rebalance<'_>) {
+        let numbers = |list: &TopicPartitionList| list.elements().iter().map(|at| at.partition()).collect::<Vec<_>>();
+        match rebalance {
+            Rebalance::Assign(list) => self.assign(&numbers(list)),
+            Rebalance::Revoke(list) => self.revoke(client, &numbers(list)),
+            Rebalance::Error(error) => warn!(%error, "rebalance failed"),
+        }
+    }
+}
+
+/// Blocks until `done`, or for `limit`. Says whether it is done.
+fn wait(limit: Duration, done: impl Fn() -> bool) -> bool {
+    let started = Instant::now();
+    while !done() {
+        if started.elapsed() >= limit {
+            return false;
+        }
+        sleep(Duration::from_millis(2));
+    }
+    true
+}

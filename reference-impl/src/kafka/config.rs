@@ -1,0 +1,166 @@
+//! The Kafka consumer's settings, and the librdkafka properties they become.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+
+use super::Connection;
+use super::connection::millis;
+use crate::error::{require, require_timeout};
+use crate::policy::KafkaPolicy;
+use crate::{Calls, Error};
+
+/// How a group shares out its partitions. All members must use the same one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum GroupProtocol {
+    /// Every member gives up every partition in each rebalance.
+    Eager,
+    /// Only partitions that move are revoked.
+    #[default]
+    Cooperative,
+    /// The broker assigns partitions (KIP-848, Kafka 4.0 and later).
+    Consumer,
+}
+
+/// The settings of one Kafka consumer.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// The cluster.
+    pub connection: Connection,
+    /// The topic to read. A group without commits starts at its beginning.
+    pub topic: String,
+    /// The group id.
+    pub group: String,
+    /// Where permanent and used-up messages go. Default none.
+    pub dead_letter_topic: Option<String>,
+    /// Attempts, back-off and mode.
+    pub policy: KafkaPolicy,
+    /// Limits on handler calls.
+    pub calls: Calls,
+    /// Default cooperative.
+    pub protocol: GroupProtocol,
+    /// Default 45 s. Under [`GroupProtocol::Consumer`] the broker decides: give its value here.
+    pub session_timeout: Duration,
+    /// Default 3 s. Under [`GroupProtocol::Consumer`] the broker decides: give its value here.
+    pub heartbeat_interval: Duration,
+    /// Default 300 s. Slow handlers and long back-offs do not count against it.
+    pub max_poll_interval: Duration,
+    /// How often resolved offsets are committed. Default 100 ms.
+    pub commit_interval: Duration,
+    /// How long a rebalance or reconnect waits for calls in flight and their commit. Default 5 s.
+    pub handover_timeout: Duration,
+    /// How long a strict consumer waits before it fetches a used-up message again. Default 5 s.
+    pub rewind_pause: Duration,
+    /// Bytes waiting for the handler, over all partitions. Default 16 MiB; librdkafka holds about 8 MiB more.
+    pub prefetch_bytes: usize,
+    /// librdkafka properties for the consumer alone. Automatic commits cannot be turned on.
+    pub properties: BTreeMap<String, String>,
+}
+
+impl Config {
+    /// Default settings for reading `topic` as a member of `group`.
+    pub fn new(connection: Connection, topic: impl Into<String>, group: impl Into<String>) -> Self {
+        Self {
+            connection,
+            topic: topic.into(),
+            group: group.into(),
+            dead_letter_topic: None,
+            policy: KafkaPolicy::default(),
+            calls: Calls::default(),
+            protocol: GroupProtocol::default(),
+            session_timeout: Duration::from_secs(45),
+            heartbeat_interval: Duration::from_secs(3),
+            max_poll_interval: Duration::from_secs(300),
+            commit_interval: Duration::from_millis(100),
+            handover_timeout: Duration::from_secs(5),
+            rewind_pause: Duration::from_secs(5),
+            prefetch_bytes: 16 << 20,
+            properties: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn validate(&self) -> Result<(), Error> {
+        let is_topic = |name: &str| {
+            (1..=249).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        };
+        let topic_rule = "it must be 1 to 249 letters, digits, dots, underscores or hyphens";
+        require(is_topic(&self.topic), "topic", topic_rule)?;
+        require(self.dead_letter_topic.as_deref().is_none_or(is_topic), "dead_letter_topic", topic_rule)?;
+        let loops = self.dead_letter_topic.as_ref() == Some(&self.topic);
+        require(!loops, "dead_letter_topic", "it must differ from the topic that is read")?;
+        require(!self.group.is_empty(), "group", "it must not be empty")?;
+        require(self.policy.attempts > 0, "attempts", "it must be at least 1")?;
+        require_timeout(self.session_timeout, "session_timeout")?;
+        require_timeout(self.heartbeat_interval, "heartbeat_interval")?;
+        require_timeout(self.max_poll_interval, "max_poll_interval")?;
+        require_timeout(self.commit_interval, "commit_interval")?;
+        require_timeout(self.handover_timeout, "handover_timeout")?;
+        require_timeout(self.rewind_pause, "rewind_pause")?;
+        let hands_over_in_time = self.handover_timeout < self.max_poll_interval;
+        require(hands_over_in_time, "handover_timeout", "it must be shorter than max_poll_interval")?;
+        self.policy.backoff.validate()?;
+        self.calls.validate()?;
+        self.connection.validate()
+    }
+
+    pub(super) fn client_config(&self) -> ClientConfig {
+        let (max_poll, session, heartbeat) =
+            (millis(self.max_poll_interval), millis(self.session_timeout), millis(self.heartbeat_interval));
+        let mut role = vec![
+            ("group.id", self.group.as_str()),
+            ("auto.offset.reset", "earliest"),
+            ("isolation.level", "read_committed"),
+            ("max.poll.interval.ms", &max_poll),
+            ("queued.max.messages.kbytes", "4096"),
+            ("fetch.max.bytes", "4194304"),
+            // The default of 1 s would starve the handler each time that small queue fills.
+            ("fetch.queue.backoff.ms", "10"),
+            // A resumed partition joins only the next fetch.
+            ("fetch.wait.max.ms", "250"),
+        ];
+        let classic = |assignor| {
+            [
+                ("partition.assignment.strategy", assignor),
+                ("session.timeout.ms", session.as_str()),
+                ("heartbeat.interval.ms", heartbeat.as_str()),
+            ]
+        };
+        match self.protocol {
+            GroupProtocol::Eager => role.extend(classic("range")),
+            GroupProtocol::Cooperative => role.extend(classic("cooperative-sticky")),
+            GroupProtocol::Consumer => role.push(("group.protocol", "consumer")),
+        }
+        let mut config = self.connection.client_config(&role);
+        config.extend(self.properties.clone());
+        config
+            .set("enable.auto.commit", "false")
+            .set("enable.auto.offset.store", "false")
+            .set("enable.partition.eof", "false");
+        config
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn properties_override_tuning_but_not_manual_commits() {
+        let mut config = Config::new(Connection::new(""), "payments", "billing");
+        config.properties.insert("fetch.wait.max.ms".into(), "7".into());
+        config.properties.insert("enable.auto.commit".into(), "true".into());
+        let client = config.client_config();
+        assert_eq!((client.get("fetch.wait.max.ms"), client.get("enable.auto.commit")), (Some("7"), Some("false")));
+    }
+
+    #[test]
+    fn dead_letters_may_not_loop_back() {
+        let mut config = Config::new(Connection::new(""), "payments", "billing");
+        assert!(config.validate().is_ok());
+        config.dead_letter_topic = Some("payments".into());
+        assert!(matches!(config.validate(), Err(Error::Setting { name, .. }) if name == "dead_letter_topic"));
+    }
+}

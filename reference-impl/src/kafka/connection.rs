@@ -1,0 +1,111 @@
+//! How to reach a cluster: the settings that consumers and producers share.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rdkafka::config::FromClientConfigAndContext;
+use rdkafka::error::KafkaError;
+use rdkafka::{ClientConfig, ClientContext};
+
+use crate::error::require_timeout;
+use crate::{Error, Login};
+
+/// The address of a cluster and the way in. It has no `Debug`, as `properties` may hold secrets.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Connection {
+    /// Comma-separated `host:port` addresses.
+    pub servers: String,
+    /// Logs in with SCRAM-SHA-256 over SASL_PLAINTEXT, unless `properties` name another mechanism or protocol.
+    pub login: Option<Login>,
+    /// How long a connection may stay silent before it is replaced. Default 10 s.
+    pub io_timeout: Duration,
+    /// How soon added partitions and restored permissions are noticed. Default 10 s.
+    pub metadata_refresh: Duration,
+    /// librdkafka properties for every client, such as TLS settings. They override the library's choices.
+    pub properties: BTreeMap<String, String>,
+}
+
+impl Connection {
+    /// A plain connection to `servers`.
+    pub fn new(servers: impl Into<String>) -> Self {
+        Self {
+            servers: servers.into(),
+            login: None,
+            io_timeout: Duration::from_secs(10),
+            metadata_refresh: Duration::from_secs(10),
+            properties: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn validate(&self) -> Result<(), Error> {
+        require_timeout(self.io_timeout, "io_timeout")?;
+        require_timeout(self.metadata_refresh, "metadata_refresh")
+    }
+
+    /// The shared settings, then those of the client's `role`, then the user's.
+    pub(super) fn client_config(&self, role: &[(&str, &str)]) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config
+            .set("bootstrap.servers", &self.servers)
+            .set("socket.timeout.ms", millis(self.io_timeout))
+            .set("api.version.request.timeout.ms", millis(self.io_timeout))
+            .set("socket.connection.setup.timeout.ms", millis(self.io_timeout.max(Duration::from_secs(1))))
+            .set("socket.keepalive.enable", "true")
+            .set("socket.nagle.disable", "true")
+            // librdkafka also dials "any broker" once per half of this, which sets the pace during an outage.
+            .set("reconnect.backoff.ms", "300")
+            .set("reconnect.backoff.max.ms", "1000")
+            .set("topic.metadata.refresh.interval.ms", millis(self.metadata_refresh))
+            // Left alone it is three refreshes, and a short outage would empty the cache.
+            .set("metadata.max.age.ms", "900000")
+            .set("enable.metrics.push", "false");
+        if let Some(login) = &self.login {
+            config
+                .set("security.protocol", "SASL_PLAINTEXT")
+                .set("sasl.username", &login.username)
+                .set("sasl.password", &login.password);
+            // The property has two names, and which one wins is undefined.
+            if !self.properties.contains_key("sasl.mechanisms") {
+                config.set("sasl.mechanism", "SCRAM-SHA-256");
+            }
+        }
+        for (name, value) in role {
+            config.set(*name, *value);
+        }
+        config.extend(self.properties.clone());
+        config
+    }
+}
+
+pub(super) fn millis(duration: Duration) -> String {
+    duration.as_millis().to_string()
+}
+
+/// Creates a client. rdkafka's own error would quote a refused property's value, which may be a secret.
+pub(super) fn create<C, T>(config: &ClientConfig, context: C) -> Result<T, Error>
+where
+    C: ClientContext,
+    T: FromClientConfigAndContext<C>,
+{
+    config.create_with_context(context).map_err(|error| match error {
+        KafkaError::ClientConfig(_, problem, name, _) => Error::Setting { name, problem },
+        other => Error::Client(other.to_string()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::producer::{BaseProducer, DefaultProducerContext};
+
+    use super::*;
+
+    #[test]
+    fn a_misspelt_property_is_named_without_its_value() {
+        let mut connection = Connection::new("");
+        connection.properties.insert("ssl.key.pasword".into(), "hunter2".into());
+        let created = create::<_, BaseProducer>(&connection.client_config(&[]), DefaultProducerContext);
+        let error = created.err().expect("the property is unknown").to_string();
+        assert!(error.contains("ssl.key.pasword") && !error.contains("hunter2"), "{error}");
+    }
+}

@@ -1,0 +1,108 @@
+//! The Kafka consumer: runs cycles until it is shut down or must stop.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use super::cycle::{self, HALT, Running, SHUTDOWN_COMMIT};
+use super::supervisor::Supervisor;
+use super::worker::Workers;
+use super::{Config, PollErrorStrategy, Reconnect};
+use crate::policy::Backoff;
+use crate::{Error, Handler};
+
+/// For leaving the group, when the consumer is about to return.
+const LEAVE: Duration = Duration::from_secs(2);
+/// A cycle that lasted this long was no part of a crash loop.
+const STEADY: Duration = Duration::from_secs(3);
+
+/// Reads one topic as a member of a group, and calls a handler for each message in partition order.
+pub struct Consumer<H> {
+    config: Config,
+    handler: H,
+    strategy: Box<dyn PollErrorStrategy>,
+}
+
+impl<H: Handler> Consumer<H> {
+    /// A consumer with the [`Reconnect`] strategy. Nothing connects before [`run`](Self::run).
+    pub fn new(config: Config, handler: H) -> Self {
+        Self { config, handler, strategy: Box::new(Reconnect::default()) }
+    }
+
+    /// Replaces the poll-error strategy.
+    #[must_use]
+    pub fn on_poll_error(self, strategy: impl PollErrorStrategy) -> Self {
+        Self { strategy: Box::new(strategy), ..self }
+    }
+
+    /// Consumes until `shutdown` completes, then lets calls in flight end, commits and leaves the group.
+    /// That takes at most [`Calls::drain_timeout`](crate::Calls::drain_timeout) plus 7 s.
+    ///
+    /// Fails on an invalid setting, on a rejected login, and when the strategy says to stop.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
+        self.config.validate()?;
+        // Also ends the threads and workers if this future is dropped.
+        let abort = CancellationToken::new();
+        let _abort = abort.clone().drop_guard();
+        let stop = abort.child_token();
+        let signal = async {
+            shutdown.await;
+            stop.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            result = self.run_cycles(&stop, abort) => result,
+            never = signal => never,
+        }
+    }
+
+    async fn run_cycles(self, shutdown: &CancellationToken, abort: CancellationToken) -> Result<(), Error> {
+        let config = Arc::new(self.config);
+        let supervisor = Arc::new(Supervisor::new(self.strategy));
+        let workers = Arc::new(Workers::new(Arc::clone(&config), self.handler, Arc::clone(&supervisor), abort));
+        let mut short_cycles = 0u32;
+        for cycle in 1u64.. {
+            let opened = Instant::now();
+            let running = cycle::open(&config, workers.clone(), Arc::clone(&supervisor), shutdown.clone())?;
+            info!(cycle, "client opened");
+            if wait_for_close(running, &config, &supervisor, shutdown).await? {
+                info!(cycle, "client closed");
+            } else {
+                warn!(cycle, "the client is slow to close, leaving it to finish in the background");
+            }
+            supervisor.next_cycle()?;
+            short_cycles = if opened.elapsed() < STEADY { short_cycles.saturating_add(1) } else { 1 };
+            if shutdown.run_until_cancelled(Backoff::RECOVERY.wait(short_cycles)).await.is_none() {
+                break;
+            }
+            if supervisor.rejected.is_cancelled() {
+                return supervisor.next_cycle();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Waits for the cycle to end. Says whether its client closed within the deadline for that kind of ending.
+async fn wait_for_close(
+    running: Running,
+    config: &Config,
+    supervisor: &Supervisor,
+    shutdown: &CancellationToken,
+) -> Result<bool, Error> {
+    let after = async |event: &CancellationToken, limit| {
+        event.cancelled().await;
+        sleep(limit).await;
+        Ok(false)
+    };
+    let reconnect_limit = config.handover_timeout + config.session_timeout + config.connection.io_timeout * 2;
+    tokio::select! {
+        closed = running.closed => closed.map(|()| true).map_err(|_| Error::Client("its thread panicked".into())),
+        late = after(shutdown, config.calls.drain_timeout + SHUTDOWN_COMMIT + LEAVE) => late,
+        late = after(&supervisor.rejected, HALT + LEAVE) => late,
+        late = after(&running.failed, reconnect_limit) => late,
+    }
+}

@@ -1,0 +1,75 @@
+//! Errors that polling reports, sorted by what can be done about them.
+
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+
+/// What an error means for the client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PollErrorKind {
+    /// It may pass: a lost connection, a timeout, denied authorization.
+    Transient,
+    /// This client is unusable, though a new one may work.
+    Fatal,
+    /// The broker refused the credentials or the mechanism.
+    LoginRejected,
+}
+
+/// An error that the client reported while polling.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}")]
+#[non_exhaustive]
+pub struct PollError {
+    /// What it means for the client.
+    pub kind: PollErrorKind,
+    /// librdkafka's description.
+    pub reason: String,
+}
+
+impl PollError {
+    /// An error, for example to test a strategy with.
+    pub fn new(kind: PollErrorKind, reason: impl Into<String>) -> Self {
+        Self { kind, reason: reason.into() }
+    }
+
+    pub(super) fn classify(error: &KafkaError, reason: &str) -> Self {
+        use RDKafkaErrorCode::{Authentication, Fatal, SaslAuthenticationFailed, UnsupportedSASLMechanism};
+        // librdkafka gives a login that was cut short the same code as a wrong password. Only the text differs.
+        let cut_short =
+            ["failed: Local:", "Disconnected", "Failed to acquire"].iter().any(|sign| reason.contains(sign));
+        let kind = match error.rdkafka_error_code() {
+            Some(Authentication) if !cut_short => PollErrorKind::LoginRejected,
+            Some(SaslAuthenticationFailed | UnsupportedSASLMechanism) => PollErrorKind::LoginRejected,
+            Some(Fatal) => PollErrorKind::Fatal,
+            _ if matches!(error, KafkaError::MessageConsumptionFatal(_)) => PollErrorKind::Fatal,
+            _ => PollErrorKind::Transient,
+        };
+        Self::new(kind, if reason.is_empty() { error.to_string() } else { reason.to_owned() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use PollErrorKind::{LoginRejected, Transient};
+    use RDKafkaErrorCode::{Authentication, BrokerTransportFailure, TopicAuthorizationFailed};
+
+    use super::*;
+
+    #[test]
+    fn only_an_answer_from_the_broker_is_a_rejection() {
+        for (code, reason, kind) in [
+            (Authentication, "SASL authentication error: Authentication failed: invalid credentials", LoginRejected),
+            (
+                Authentication,
+                "SASL PLAIN mechanism handshake failed: Broker: Unsupported SASL mechanism",
+                LoginRejected,
+            ),
+            (Authentication, "SASL PLAIN mechanism handshake failed: Local: Broker transport failure", Transient),
+            (Authentication, "SASL PLAIN mechanism handshake failed: Local: Timed out", Transient),
+            (Authentication, "Disconnected: hung up from peer in state AUTH_LEGACY", Transient),
+            (BrokerTransportFailure, "SASL authentication error: SaslAuthenticateRequest failed", Transient),
+            (TopicAuthorizationFailed, "Broker: Topic authorization failed", Transient),
+        ] {
+            assert_eq!(PollError::classify(&KafkaError::Global(code), reason).kind, kind, "{reason}");
+        }
+    }
+}

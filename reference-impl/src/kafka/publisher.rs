@@ -1,0 +1,131 @@
+//! Confirmed writes to Kafka, keyed as Java clients key them.
+
+use std::sync::{Arc, OnceLock};
+
+use rdkafka::ClientContext;
+use rdkafka::error::KafkaError;
+use rdkafka::message::OwnedHeaders;
+use rdkafka::producer::{FutureProducer, FutureRecord};
+use tracing::warn;
+
+use super::connection::{create, millis};
+use super::supervisor::Supervisor;
+use super::{Connection, PollError, PollErrorKind};
+use crate::{Error, Header};
+
+/// Publishes records so that a key lands on the partition a Java client would choose.
+#[derive(Clone)]
+pub struct Publisher {
+    producer: FutureProducer<Observer>,
+    rejection: Arc<OnceLock<String>>,
+    connection: Arc<Connection>,
+}
+
+/// Where a record was stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Published {
+    /// The partition.
+    pub partition: i32,
+    /// The offset in that partition.
+    pub offset: i64,
+}
+
+impl Publisher {
+    /// An idempotent producer: its own retries neither repeat nor reorder records.
+    pub fn new(connection: &Connection) -> Result<Self, Error> {
+        connection.validate()?;
+        Self::open(connection, &[("enable.idempotence", "true")], None)
+    }
+
+    /// Not idempotent, because such a producer can fail for good, and dead letters are at least once anyway.
+    pub(super) fn for_dead_letters(connection: &Connection, supervisor: Arc<Supervisor>) -> Result<Self, Error> {
+        // The broker alone judges size: what it delivered must not be refused here.
+        Self::open(connection, &[("message.max.bytes", "1000000000"), ("linger.ms", "0")], Some(supervisor))
+    }
+
+    fn open(
+        connection: &Connection,
+        role: &[(&str, &str)],
+        supervisor: Option<Arc<Supervisor>>,
+    ) -> Result<Self, Error> {
+        let (request, delivery) = (millis(connection.io_timeout), millis(connection.io_timeout * 3));
+        let shared = [
+            // librdkafka's default hashes with CRC32, which sends a key elsewhere than Java does.
+            ("partitioner", "murmur2_random"),
+            ("acks", "all"),
+            ("request.timeout.ms", &request),
+            ("message.timeout.ms", &delivery),
+        ];
+        let rejection = Arc::default();
+        let observer = Observer { rejection: Arc::clone(&rejection), supervisor };
+        let producer = create(&connection.client_config(&[&shared, role].concat()), observer)?;
+        Ok(Self { producer, rejection, connection: Arc::new(connection.clone()) })
+    }
+
+    /// Writes one record and waits, for up to three I/O timeouts, until all in-sync replicas have it.
+    /// After [`Error::LoginRejected`], drop the publisher: it tries to log in for as long as it lives.
+    pub async fn publish(
+        &self,
+        topic: &str,
+        key: Option<&[u8]>,
+        payload: Option<&[u8]>,
+        headers: &[Header],
+    ) -> Result<Published, Error> {
+        let headers = headers.iter().fold(OwnedHeaders::new_with_capacity(headers.len()), |all, header| {
+            all.insert(rdkafka::message::Header { key: &header.name, value: header.value.as_deref() })
+        });
+        let record = FutureRecord { topic, partition: None, payload, key, timestamp: None, headers: Some(headers) };
+        match (self.producer.send(record, self.connection.io_timeout).await, self.rejection.get()) {
+            (Ok(stored), _) => Ok(Published { partition: stored.partition, offset: stored.offset }),
+            (Err(_), Some(reason)) => Err(Error::LoginRejected(reason.clone())),
+            (Err((error, _)), None) => Err(Error::Unconfirmed { destination: topic.into(), reason: error.to_string() }),
+        }
+    }
+}
+
+/// Watches for a rejected login, which a write itself shows only as a timeout.
+struct Observer {
+    rejection: Arc<OnceLock<String>>,
+    supervisor: Option<Arc<Supervisor>>,
+}
+
+impl ClientContext for Observer {
+    fn error(&self, error: KafkaError, reason: &str) {
+        let error = PollError::classify(&error, reason);
+        warn!(%error, "producer error");
+        if error.kind == PollErrorKind::LoginRejected {
+            self.rejection.get_or_init(|| error.reason.clone());
+            if let Some(supervisor) = &self.supervisor {
+                supervisor.report(error);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::mocking::MockCluster;
+
+    use super::*;
+
+    /// The partition is chosen in the client, so librdkafka's in-process cluster is enough to observe it.
+    #[tokio::test]
+    async fn keys_land_where_java_puts_them() {
+        const PARTITIONS: i32 = 97;
+        let cluster = MockCluster::new(1).unwrap();
+        cluster.create_topic("orders", PARTITIONS, 1).unwrap();
+        let publisher = Publisher::new(&Connection::new(cluster.bootstrap_servers())).unwrap();
+        // What org.apache.kafka.common.utils.Utils.murmur2 returns.
+        for (key, hash) in [
+            ("21", -973_932_308),
+            ("abc", 479_470_107),
+            ("foobar", -790_332_482),
+            ("a-little-bit-long-string", -985_981_536),
+            ("a-little-bit-longer-string", -1_486_304_829),
+        ] {
+            let published = publisher.publish("orders", Some(key.as_bytes()), None, &[]).await.unwrap();
+            assert_eq!(published.partition, (hash & i32::MAX) % PARTITIONS, "{key}");
+        }
+    }
+}

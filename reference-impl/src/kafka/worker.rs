@@ -1,0 +1,136 @@
+//! Takes one partition's messages, in order, through calls, retries and dead letters.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Handle;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{OnceCell, SemaphorePermit};
+use tokio_util::sync::CancellationToken;
+use tracing::warn;
+
+use super::lease::Lease;
+use super::ownership::Ownership;
+use super::supervisor::Supervisor;
+use super::{Config, Publisher};
+use crate::handler::Caller;
+use crate::policy::KafkaStep;
+use crate::sync::lock;
+use crate::{Failure, Handler, Message, dead_letter};
+
+/// A message and its offset.
+pub(super) type Record = (i64, Message);
+
+/// Starts workers, and hides the handler's type from the polling side.
+pub(super) trait Spawn: Send + Sync {
+    fn spawn(self: Arc<Self>, ownership: Arc<Ownership>, lease: Arc<Lease>) -> UnboundedSender<Record>;
+}
+
+/// What all workers share. It outlives cycles, and so does the limit on calls.
+pub(super) struct Workers<H> {
+    config: Arc<Config>,
+    caller: Caller<H>,
+    supervisor: Arc<Supervisor>,
+    /// Opened by the first dead letter.
+    publisher: OnceCell<Publisher>,
+    /// A partition that comes back waits here for the call left over from its earlier ownership.
+    turns: Mutex<HashMap<i32, Arc<tokio::sync::Mutex<()>>>>,
+    runtime: Handle,
+    /// Drops even calls in flight.
+    abort: CancellationToken,
+}
+
+enum Round {
+    Resolved,
+    Owed,
+}
+
+impl<H: Handler> Spawn for Workers<H> {
+    fn spawn(self: Arc<Self>, ownership: Arc<Ownership>, lease: Arc<Lease>) -> UnboundedSender<Record> {
+        let (sender, records) = unbounded_channel();
+        ownership.start_work();
+        self.runtime.clone().spawn(async move {
+            let owed = self.abort.run_until_cancelled(self.work(&ownership, &lease, records)).await;
+            ownership.end_work(owed.flatten());
+        });
+        sender
+    }
+}
+
+impl<H: Handler> Workers<H> {
+    pub(super) fn new(config: Arc<Config>, handler: H, supervisor: Arc<Supervisor>, abort: CancellationToken) -> Self {
+        let caller = Caller::new(handler, config.calls);
+        let (publisher, turns) = Default::default();
+        Self { config, caller, supervisor, publisher, turns, runtime: Handle::current(), abort }
+    }
+
+    /// Works until stopped, or until a message is owed, whose offset it then returns.
+    async fn work(&self, ownership: &Ownership, lease: &Lease, mut records: UnboundedReceiver<Record>) -> Option<i64> {
+        let turn = Arc::clone(lock(&self.turns).entry(ownership.partition).or_default());
+        let _turn = ownership.stopping.run_until_cancelled(turn.lock()).await?;
+        loop {
+            let (offset, message) = ownership.stopping.run_until_cancelled(records.recv()).await??;
+            ownership.unbuffer(message.weight());
+            match self.round(ownership, lease, &message).await? {
+                Round::Resolved => ownership.resolve(offset),
+                Round::Owed => return Some(offset),
+            }
+        }
+    }
+
+    /// The calls for one delivery. `None` if the partition was stopped first.
+    async fn round(&self, ownership: &Ownership, lease: &Lease, message: &Message) -> Option<Round> {
+        let destination = self.config.dead_letter_topic.as_deref();
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let slot = ownership.stopping.run_until_cancelled(self.slot(lease)).await?;
+            // The slot and the revocation can arrive together.
+            if ownership.stopping.is_cancelled() {
+                return None;
+            }
+            let Err(failure) = self.caller.call(slot, message, attempt).await else {
+                return Some(Round::Resolved);
+            };
+            let step = self.config.policy.after(&failure, attempt, destination.is_some(), fastrand::f64());
+            warn!(origin = %message.origin, attempt, %failure, ?step, "call failed");
+            match step {
+                KafkaStep::Retry(gap) => ownership.stopping.run_until_cancelled(tokio::time::sleep(gap)).await?,
+                KafkaStep::Commit => return Some(Round::Resolved),
+                KafkaStep::Rewind => return Some(Round::Owed),
+                KafkaStep::DeadLetter => {
+                    let stored = self.dead_letter(destination?, message, attempt, &failure);
+                    return ownership.released.run_until_cancelled(stored).await.map(|()| Round::Resolved);
+                }
+            }
+        }
+    }
+
+    async fn slot(&self, lease: &Lease) -> SemaphorePermit<'_> {
+        let slot = self.caller.slot().await;
+        while !lease.holds(Instant::now()) {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        slot
+    }
+
+    async fn dead_letter(&self, topic: &str, message: &Message, attempts: u32, failure: &Failure) {
+        let headers = dead_letter::headers(message, attempts, &failure.to_string());
+        let open = || async { Publisher::for_dead_letters(&self.config.connection, Arc::clone(&self.supervisor)) };
+        dead_letter::store(message, || async {
+            let publisher = self.publisher.get_or_try_init(open).await?;
+            publisher.publish(topic, message.key.as_deref(), message.payload.as_deref(), &headers).await.map(drop)
+        })
+        .await;
+    }
+}
+
+impl<H> Drop for Workers<H> {
+    fn drop(&mut self) {
+        // Closing a producer blocks.
+        if let Some(publisher) = self.publisher.take() {
+            self.runtime.spawn_blocking(move || drop(publisher));
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The NATS consumer's settings, and the durable they become.
+
+use std::time::Duration;
+
+use async_nats::jetstream::consumer::{AckPolicy, pull};
+
+use crate::error::{require, require_timeout};
+use crate::policy::NatsPolicy;
+use crate::{Calls, Error, Login};
+
+/// Messages that wait for a redelivery count as pending, so the server's default of 1,000 is soon reached.
+const MAX_ACK_PENDING: i64 = 65_536;
+
+/// The settings of one NATS consumer. It has no `Debug`, as a server's URL may hold a secret.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// Comma-separated `nats://host:port` addresses.
+    pub servers: String,
+    /// Default none.
+    pub login: Option<Login>,
+    /// How long a connection may stay silent before it is replaced. Default 10 s.
+    pub io_timeout: Duration,
+    /// The stream to read. A new durable starts at its beginning.
+    pub stream: String,
+    /// The durable consumer, which is created or updated to match these settings.
+    pub durable: String,
+    /// Reads only the subjects that match. Default all.
+    pub filter_subject: Option<String>,
+    /// Where permanent, used-up and stranded messages go. Another stream must capture it. Default none.
+    pub dead_letter_subject: Option<String>,
+    /// MaxDeliver, AckWait and back-off.
+    pub policy: NatsPolicy,
+    /// Limits on handler calls.
+    pub calls: Calls,
+    /// Keeps stream order by allowing one unacknowledged message across all instances. Default off.
+    pub ordered: bool,
+    /// Messages held beyond the concurrency. A crash costs each of them a delivery. Default 256.
+    pub prefetch: usize,
+    /// Bytes held, calls in flight included. Default 16 MiB.
+    pub prefetch_bytes: usize,
+}
+
+impl Config {
+    /// Default settings for reading `stream` through `durable`.
+    pub fn new(servers: impl Into<String>, stream: impl Into<String>, durable: impl Into<String>) -> Self {
+        Self {
+            servers: servers.into(),
+            login: None,
+            io_timeout: Duration::from_secs(10),
+            stream: stream.into(),
+            durable: durable.into(),
+            filter_subject: None,
+            dead_letter_subject: None,
+            policy: NatsPolicy::default(),
+            calls: Calls::default(),
+            ordered: false,
+            prefetch: 256,
+            prefetch_bytes: 16 << 20,
+        }
+    }
+
+    pub(super) fn validate(&self) -> Result<(), Error> {
+        let is_token = |name: &str| {
+            !name.is_empty() && !name.contains(|c: char| c <= ' ' || c.is_whitespace() || ".*>".contains(c))
+        };
+        let is_name = |name: &str| is_token(name) && !name.contains(['/', '\\']);
+        let name_rule = "it must not be empty, nor hold white space or any of . * > / \\";
+        require(is_name(&self.stream), "stream", name_rule)?;
+        require(is_name(&self.durable), "durable", name_rule)?;
+        let is_subject = self.dead_letter_subject.as_ref().is_none_or(|subject| subject.split('.').all(is_token));
+        require(is_subject, "dead_letter_subject", "it must be a subject without wildcards")?;
+        require(self.policy.max_deliver > 0, "max_deliver", "it must be at least 1")?;
+        require(self.prefetch <= 32_768, "prefetch", "it must be at most 32,768")?;
+        require_timeout(self.policy.ack_wait, "ack_wait")?;
+        require_timeout(self.io_timeout, "io_timeout")?;
+        self.policy.backoff.map_or(Ok(()), |backoff| backoff.validate())?;
+        self.calls.validate()
+    }
+
+    pub(super) fn durable_config(&self) -> pull::Config {
+        pull::Config {
+            durable_name: Some(self.durable.clone()),
+            filter_subject: self.filter_subject.clone().unwrap_or_default(),
+            ack_policy: AckPolicy::Explicit,
+            ack_wait: self.policy.ack_wait,
+            max_deliver: self.policy.max_deliver.into(),
+            max_ack_pending: if self.ordered { 1 } else { MAX_ACK_PENDING },
+            ..pull::Config::default()
+        }
+    }
+}

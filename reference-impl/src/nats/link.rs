@@ -1,0 +1,111 @@
+//! The connection to NATS: paces reconnects, tells when it is up, and stops for good at a rejected login.
+
+use std::time::Duration;
+
+use async_nats::{Client, ClientError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, jetstream};
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::Config;
+use crate::Error;
+use crate::policy::Backoff;
+
+pub(super) struct Link {
+    pub(super) client: Client,
+    pub(super) jetstream: jetstream::Context,
+    pub(super) rejected: CancellationToken,
+    up: watch::Receiver<bool>,
+    io_timeout: Duration,
+}
+
+/// One unbroken stretch of being connected.
+pub(super) struct Session(watch::Receiver<bool>);
+
+impl Session {
+    pub(super) async fn ended(&mut self) {
+        self.0.changed().await.ok();
+    }
+}
+
+impl Link {
+    /// Starts connecting in the background. No login starts once `closed` is cancelled.
+    pub(super) async fn open(
+        config: &Config,
+        options: ConnectOptions,
+        closed: &CancellationToken,
+    ) -> Result<Self, Error> {
+        let servers = config.servers.split(',').map(|server| server.trim().parse::<ServerAddr>());
+        let servers = servers.collect::<Result<Vec<_>, _>>().map_err(|_| Error::Setting {
+            name: "servers".into(),
+            problem: "it must be a comma-separated list of nats://host:port".into(),
+        })?;
+        let (set_up, up) = watch::channel(false);
+        let rejected = CancellationToken::new();
+        let (reject, stop) = (rejected.clone(), [rejected.clone(), closed.clone()]);
+        let options = match &config.login {
+            Some(login) => options.user_and_password(login.username.clone(), login.password.clone()),
+            None => options,
+        };
+        let client = options
+            .retry_on_initial_connect()
+            .max_reconnects(None)
+            .connection_timeout(config.io_timeout)
+            .request_timeout(Some(config.io_timeout))
+            .ping_interval(config.io_timeout)
+            .reconnect_delay_callback(move |attempt| {
+                // async-nats goes on reconnecting even after its client is dropped, and this is the only brake.
+                if stop.iter().any(CancellationToken::is_cancelled) {
+                    return Duration::MAX;
+                }
+                // Even the first attempt waits, or a link that drops right after each login would spin.
+                Backoff::RECOVERY.gap(u32::try_from(attempt).unwrap_or(u32::MAX), fastrand::f64())
+            })
+            .event_callback(move |event| {
+                match event {
+                    Event::Connected => drop(set_up.send_replace(true)),
+                    Event::Disconnected => drop(set_up.send_replace(false)),
+                    Event::ClientError(ClientError::Other(text)) if is_rejection(&text) => reject.cancel(),
+                    _ => {}
+                }
+                std::future::ready(())
+            })
+            .connect(servers)
+            .await
+            .map_err(|error| Error::Client(error.to_string()))?;
+        let mut jetstream = jetstream::new(client.clone());
+        jetstream.set_timeout(config.io_timeout);
+        Ok(Self { client, jetstream, rejected, up, io_timeout: config.io_timeout })
+    }
+
+    pub(super) fn is_up(&self) -> bool {
+        *self.up.borrow()
+    }
+
+    /// Waits until connected. Requests made while down would pile up and all go out at once.
+    pub(super) async fn session(&self) -> Session {
+        let mut up = self.up.clone();
+        if up.wait_for(|up| *up).await.is_err() {
+            std::future::pending::<()>().await;
+        }
+        Session(up)
+    }
+
+    /// Replaces the connection. That cures a half-open link, and renews subscriptions that were denied.
+    pub(super) async fn replace(&self, mut session: Session) {
+        if !session.0.has_changed().unwrap_or(true) {
+            let replaced = async {
+                self.client.force_reconnect().await.ok();
+                session.ended().await;
+            };
+            timeout(self.io_timeout, replaced).await.ok();
+        }
+    }
+}
+
+/// A failed reconnect is reported only as the text of its kind.
+fn is_rejection(text: &str) -> bool {
+    [ConnectErrorKind::AuthorizationViolation, ConnectErrorKind::Authentication]
+        .iter()
+        .any(|kind| kind.to_string() == text)
+}

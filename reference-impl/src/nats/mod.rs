@@ -1,0 +1,16 @@
+//! The NATS JetStream consumer.
+//!
+//! One task pulls as many messages as there is room for, and each delivery gets a task of its own. Beside them
+//! run the in-progress acks and the rescue of stranded messages.
+
+mod config;
+mod consumer;
+mod dead_letters;
+mod delivery;
+mod holdings;
+mod link;
+mod puller;
+mod rescue;
+
+pub use config::Config;
+pub use consumer::Consumer;

@@ -1,0 +1,156 @@
+//! Turns the `ACKID_*` variables into the reference consumer's settings.
+
+use std::fmt::Display;
+use std::str::FromStr;
+use std::time::Duration;
+
+use ackid_reference::kafka::{self, GroupProtocol};
+use ackid_reference::policy::{Backoff, Mode};
+use ackid_reference::{Calls, Login, nats};
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(super) enum SettingError {
+    #[error("{0} is not set; `ackid run` sets it when it starts this consumer")]
+    Missing(&'static str),
+    #[error("{0} is invalid: {1}")]
+    Invalid(&'static str, String),
+}
+
+type Result<T> = std::result::Result<T, SettingError>;
+
+#[derive(Clone, Copy)]
+pub(super) enum Broker {
+    Kafka,
+    Nats,
+}
+
+/// Looks variables up by name.
+pub(super) struct Variables<F>(pub(super) F);
+
+impl<F: Fn(&str) -> Option<String>> Variables<F> {
+    pub(super) fn broker(&self) -> Result<Broker> {
+        let broker = self.choice("ACKID_BROKER", &[("kafka", Broker::Kafka), ("nats", Broker::Nats)])?;
+        broker.ok_or(SettingError::Missing("ACKID_BROKER"))
+    }
+
+    pub(super) fn kafka(&self) -> Result<kafka::Config> {
+        let mut connection = kafka::Connection::new(self.required::<String>("ACKID_SERVERS")?);
+        connection.login = self.login()?;
+        connection.io_timeout = self.millis("ACKID_IO_TIMEOUT_MS")?.unwrap_or(connection.io_timeout);
+        connection.metadata_refresh = Duration::from_secs(1);
+
+        let (topic, group): (String, String) = (self.required("ACKID_SOURCE")?, self.required("ACKID_GROUP")?);
+        let mut config = kafka::Config::new(connection, topic, group);
+        config.dead_letter_topic = self.optional("ACKID_DEAD_LETTER")?;
+        config.calls = self.calls()?;
+        let modes = [("strict", Mode::Strict), ("loose", Mode::Loose)];
+        config.policy.mode = self.choice("ACKID_MODE", &modes)?.unwrap_or_default();
+        config.policy.attempts = self.required("ACKID_ATTEMPTS")?;
+        config.policy.backoff = self.backoff()?;
+        let protocols = [
+            ("eager", GroupProtocol::Eager),
+            ("cooperative", GroupProtocol::Cooperative),
+            ("consumer", GroupProtocol::Consumer),
+        ];
+        config.protocol = self.choice("ACKID_GROUP_PROTOCOL", &protocols)?.unwrap_or_default();
+        config.session_timeout = self.millis("ACKID_SESSION_TIMEOUT_MS")?.unwrap_or(config.session_timeout);
+        config.max_poll_interval = self.millis("ACKID_MAX_POLL_INTERVAL_MS")?.unwrap_or(config.max_poll_interval);
+        // Scenarios last seconds, so the waits that no variable sets are short too.
+        config.heartbeat_interval = (config.session_timeout / 4).min(Duration::from_millis(500));
+        config.handover_timeout = (config.max_poll_interval / 2).min(Duration::from_secs(1));
+        config.rewind_pause = Duration::from_secs(1);
+        Ok(config)
+    }
+
+    pub(super) fn nats(&self) -> Result<nats::Config> {
+        let (stream, durable): (String, String) = (self.required("ACKID_SOURCE")?, self.required("ACKID_GROUP")?);
+        let mut config = nats::Config::new(self.required::<String>("ACKID_SERVERS")?, stream, durable);
+        config.login = self.login()?;
+        config.io_timeout = self.millis("ACKID_IO_TIMEOUT_MS")?.unwrap_or(config.io_timeout);
+        config.dead_letter_subject = self.optional("ACKID_DEAD_LETTER")?;
+        config.calls = self.calls()?;
+        config.ordered = self.optional("ACKID_ORDERED")?.unwrap_or(false);
+        config.policy.max_deliver = self.required("ACKID_ATTEMPTS")?;
+        config.policy.ack_wait = self.millis("ACKID_ACK_WAIT_MS")?.unwrap_or(config.policy.ack_wait);
+        config.policy.backoff = Some(self.backoff()?).filter(|backoff| !backoff.initial.is_zero());
+        // Scenarios have few messages, and a larger buffer would leave none for a second instance.
+        config.prefetch = 4;
+        Ok(config)
+    }
+
+    fn login(&self) -> Result<Option<Login>> {
+        let Some(username) = self.optional::<String>("ACKID_USERNAME")? else { return Ok(None) };
+        Ok(Some(Login::new(username, self.required::<String>("ACKID_PASSWORD")?)))
+    }
+
+    fn calls(&self) -> Result<Calls> {
+        let mut calls = Calls::default();
+        calls.concurrency = self.required("ACKID_CONCURRENCY")?;
+        // Ackid holds an answer for under 60 s.
+        calls.timeout = Duration::from_secs(90);
+        Ok(calls)
+    }
+
+    fn backoff(&self) -> Result<Backoff> {
+        let mut backoff = Backoff::default();
+        backoff.initial = self.millis("ACKID_BACKOFF_MS")?.unwrap_or_default();
+        backoff.factor = self.optional("ACKID_BACKOFF_FACTOR")?.unwrap_or(1.0);
+        backoff.max = self.millis("ACKID_BACKOFF_MAX_MS")?;
+        backoff.jitter = self.optional("ACKID_JITTER")?.unwrap_or(0.0);
+        Ok(backoff)
+    }
+
+    pub(super) fn required<T: FromStr<Err: Display>>(&self, name: &'static str) -> Result<T> {
+        self.optional(name)?.ok_or(SettingError::Missing(name))
+    }
+
+    fn optional<T: FromStr<Err: Display>>(&self, name: &'static str) -> Result<Option<T>> {
+        let parsed = self.0(name).map(|value| value.parse::<T>()).transpose();
+        parsed.map_err(|error| SettingError::Invalid(name, error.to_string()))
+    }
+
+    fn millis(&self, name: &'static str) -> Result<Option<Duration>> {
+        Ok(self.optional(name)?.map(Duration::from_millis))
+    }
+
+    fn choice<T: Copy>(&self, name: &'static str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let Some(value) = self.0(name) else { return Ok(None) };
+        let chosen = choices.iter().find(|(word, _)| *word == value).map(|(_, choice)| Some(*choice));
+        chosen.ok_or_else(|| {
+            let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
+            SettingError::Invalid(name, format!("it must be one of {}", words.join(", ")))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(extra: &'static [(&str, &str)]) -> Variables<impl Fn(&str) -> Option<String>> {
+        let always = &[
+            ("ACKID_SERVERS", "127.0.0.1:1"),
+            ("ACKID_SOURCE", "payments"),
+            ("ACKID_GROUP", "billing"),
+            ("ACKID_ATTEMPTS", "3"),
+            ("ACKID_CONCURRENCY", "2"),
+        ];
+        Variables(|name: &str| {
+            extra.iter().chain(always).find(|(key, _)| *key == name).map(|(_, value)| (*value).into())
+        })
+    }
+
+    #[test]
+    fn unset_means_no_back_off_and_so_no_nak() {
+        assert_eq!(with(&[]).kafka().unwrap().policy.backoff.gap(3, 0.9), Duration::ZERO);
+        assert_eq!(with(&[]).nats().unwrap().policy.backoff, None);
+        let steady = with(&[("ACKID_BACKOFF_MS", "250")]).nats().unwrap().policy.backoff.unwrap();
+        assert_eq!(steady.gap(3, 0.9), Duration::from_millis(250));
+    }
+
+    #[test]
+    fn a_bad_value_is_named_with_its_choices() {
+        let error = with(&[("ACKID_MODE", "lax")]).kafka().err().unwrap();
+        assert_eq!(error.to_string(), "ACKID_MODE is invalid: it must be one of strict, loose");
+    }
+}
