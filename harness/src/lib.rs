@@ -7,10 +7,12 @@ mod history;
 mod input;
 mod outcome;
 mod policy;
+mod reaper;
 mod stack;
 mod subject;
 mod tap;
 
 pub use broker::Broker;
 pub use outcome::Verdict;
+pub use stack::{Backend, UnknownBackend};
 pub use subject::Subject;

@@ -1,0 +1,130 @@
+//! The seam between the backends: a host runs a server, as a process or in a container.
+
+pub(super) mod cache;
+mod container;
+pub(super) mod engine;
+mod process;
+mod server;
+
+use std::{
+    fs,
+    net::IpAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+pub(super) use server::Server;
+
+use self::{container::Container, engine::Engine, process::Installed, server::Runner};
+use super::{
+    Backend, Notify, Port,
+    error::{Context, Result},
+    tool::Tool,
+};
+
+/// A server finds its configuration under this name in its working folder.
+pub(super) const CONFIG_FILE: &str = "server.conf";
+const LAST_LINES: usize = 8;
+
+/// How to start a server, the same on every host. Kafka's arguments go to `sh`, with its jars in `CLASSPATH`.
+pub(super) struct Launch {
+    pub(super) tool: Tool,
+    pub(super) arguments: Vec<String>,
+    pub(super) environment: &'static [(&'static str, &'static str)],
+    pub(super) config: String,
+    pub(super) ports: Vec<Arc<Port>>,
+    pub(super) log: PathBuf,
+}
+
+pub(super) enum Host {
+    Local(Installed),
+    Containers {
+        engine: Arc<Engine>,
+        /// Only the host's network reaches a user's broker on this machine's loopback.
+        host_network: bool,
+        description: String,
+    },
+}
+
+impl Host {
+    /// Chooses the backend, and fetches what it lacks of these tools.
+    pub(super) async fn prepare(backend: Backend, tools: &[Tool], notify: &Notify) -> Result<Self> {
+        let engine = match backend {
+            Backend::Local => None,
+            Backend::Containers => Some(Engine::connect().await?),
+            Backend::Auto => {
+                let engine = Engine::connect().await.ok();
+                notify(&match &engine {
+                    Some(engine) => format!("using containers, since {} answers", engine.name),
+                    None => "using the local backend, since no container engine answers".into(),
+                });
+                engine
+            }
+        };
+        let Some(engine) = engine else {
+            return Installed::prepare(tools, notify).await.map(Self::Local);
+        };
+        engine.pull_missing(tools, notify).await?;
+        let images: Vec<_> = tools.iter().map(|&tool| engine::image_name(tool)).collect();
+        Ok(Self::Containers {
+            description: format!("containers on {}: {}", engine.name, images.join(", ")),
+            host_network: tools == [Tool::Toxiproxy] && !engine.in_virtual_machine,
+            engine: Arc::new(engine),
+        })
+    }
+
+    pub(super) fn description(&self) -> &str {
+        match self {
+            Self::Local(installed) => &installed.description,
+            Self::Containers { description, .. } => description,
+        }
+    }
+
+    fn shares_our_loopback(&self) -> bool {
+        matches!(self, Self::Local(_) | Self::Containers { host_network: true, .. })
+    }
+
+    /// What a server must listen on to be reached at 127.0.0.1.
+    pub(super) fn interface(&self) -> &'static str {
+        if self.shares_our_loopback() { "127.0.0.1" } else { "0.0.0.0" }
+    }
+
+    /// Where a server on this host finds a broker that we find at this name and port.
+    pub(super) fn route_to(&self, name: &str, port: u16) -> String {
+        let loopback = name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        join_address(if loopback && !self.shares_our_loopback() { "host.docker.internal" } else { name }, port)
+    }
+
+    pub(super) async fn launch(&self, launch: Launch) -> Result<Server> {
+        if let Some(folder) = launch.log.parent() {
+            fs::create_dir_all(folder).to("create the folder for a server's log")?;
+        }
+        let runner = match self {
+            Self::Local(installed) => Runner::Process(Box::new(installed.launch(&launch)?)),
+            Self::Containers { engine, host_network, .. } => {
+                Runner::Container(Container::launch(engine, &launch, *host_network).await?)
+            }
+        };
+        Ok(Server::new(launch, runner))
+    }
+
+    /// Removes containers whose start failed or was interrupted. Processes end when they are dropped.
+    pub(super) async fn sweep(&self) {
+        if let Self::Containers { engine, .. } = self {
+            engine.remove_all().await;
+        }
+    }
+}
+
+pub(super) fn join_address(name: &str, port: u16) -> String {
+    if name.contains(':') { format!("[{name}]:{port}") } else { format!("{name}:{port}") }
+}
+
+/// The end of a log, indented, each line after a line break.
+fn last_lines(log: &Path) -> String {
+    let bytes = fs::read(log).unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    // The frames of a Java stack trace would crowd out its message.
+    let lines: Vec<_> = text.lines().filter(|line| !line.starts_with('\t')).collect();
+    lines[lines.len().saturating_sub(LAST_LINES)..].iter().flat_map(|line| ["\n    ", line]).collect()
+}

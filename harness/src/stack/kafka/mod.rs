@@ -1,0 +1,123 @@
+//! One scenario's share of a Kafka cluster: its topics and its user.
+
+mod client;
+mod publish;
+mod server;
+mod topic;
+mod user;
+
+use std::sync::Arc;
+
+pub(super) use client::Client;
+pub(super) use server::{Cluster, NODE_ID, ScramListener};
+
+use self::{
+    topic::Topic,
+    user::{Operation, User},
+};
+use super::{
+    Names, Outgoing, PublishOptions,
+    error::{Result, StackError, patiently},
+    lease::Access,
+};
+use crate::history::{Content, GroupState, Position};
+
+pub(super) struct KafkaShare {
+    cluster: Arc<Cluster>,
+    client: Client,
+    names: Names,
+}
+
+impl KafkaShare {
+    pub(super) fn new(cluster: Arc<Cluster>, names: Names) -> Self {
+        Self { client: Client::new(&cluster.bootstrap), cluster, names }
+    }
+
+    fn source(&self) -> Topic<'_> {
+        Topic { client: &self.client, name: &self.names.source }
+    }
+
+    fn destination(&self) -> Option<Topic<'_>> {
+        Some(Topic { client: &self.client, name: self.names.dead_letter.as_ref()? })
+    }
+
+    fn user(&self) -> Option<User<'_>> {
+        let listener = &self.cluster.scram.as_ref()?.address;
+        Some(User { client: &self.client, login: self.names.login.as_ref()?, listener })
+    }
+
+    pub(super) async fn create(&self, partitions: i32) -> Result<()> {
+        self.source().create(partitions).await?;
+        if let Some(destination) = self.destination() {
+            destination.create(1).await?;
+        }
+        match self.user() {
+            Some(user) => user.create().await,
+            None => Ok(()),
+        }
+    }
+
+    /// One failure does not stop the rest from being deleted.
+    pub(super) async fn delete(&self) {
+        for topic in [Some(self.source()), self.destination()].into_iter().flatten() {
+            let _ = topic.delete().await;
+        }
+        if let Some(user) = self.user() {
+            let _ = user.delete().await;
+        }
+    }
+
+    pub(super) async fn ping(&self) -> Result<()> {
+        self.client.nodes().await.map(drop)
+    }
+
+    /// Succeeds once a restarted broker serves the topics and the groups again.
+    pub(super) async fn recovered(&self) -> Result<()> {
+        self.source().stored().await?;
+        if let Some(destination) = self.destination() {
+            destination.stored().await?;
+        }
+        self.client.warm_up().await
+    }
+
+    pub(super) async fn publish(&self, messages: &[Outgoing], options: PublishOptions) -> Result<Vec<Position>> {
+        publish::publish(self.source(), messages, options).await
+    }
+
+    pub(super) async fn observe(&self, group: &str) -> Result<GroupState> {
+        let next = patiently(|| self.client.commits(group, &self.names.source)).await?;
+        Ok(GroupState { next, ..GroupState::default() })
+    }
+
+    pub(super) async fn stored(&self) -> Result<Vec<(Position, i64)>> {
+        patiently(|| self.source().stored()).await
+    }
+
+    pub(super) async fn dead_letters(&self) -> Result<Vec<Content>> {
+        match self.destination() {
+            Some(destination) => patiently(|| destination.read_all()).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    pub(super) async fn grow(&self, partitions: i32) -> Result<()> {
+        self.source().grow(partitions).await
+    }
+
+    pub(super) async fn truncate(&self) -> Result<()> {
+        patiently(|| self.source().truncate()).await
+    }
+
+    pub(super) async fn set_withdrawn(&self, access: Access, withdrawn: bool) -> Result<()> {
+        let lacking = |what| StackError::Unsupported(format!("this fault needs a scenario with {what}"));
+        let user = self.user().ok_or_else(|| lacking("a login"))?;
+        match access {
+            Access::Password => user.set_revoked(withdrawn).await,
+            Access::Source => user.set_denied(Operation::Read, &self.names.source, withdrawn).await,
+            Access::DeadLetter => {
+                let destination = self.destination().ok_or_else(|| lacking("a dead-letter destination"))?;
+                user.set_denied(Operation::Write, destination.name, withdrawn).await
+            }
+        }
+    }
+}
