@@ -10,6 +10,8 @@ mod relay;
 mod request_faults;
 mod socket;
 mod switchboard;
+#[cfg(test)]
+mod tests;
 mod traffic;
 
 use std::{

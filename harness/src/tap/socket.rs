@@ -55,6 +55,11 @@ impl Outbox {
         self.chunks.len()
     }
 
+    #[cfg(test)]
+    pub(super) fn take(&mut self) -> Vec<u8> {
+        std::mem::take(self).chunks.into_iter().flatten().collect()
+    }
+
     fn advance(&mut self, mut written: usize) {
         self.size -= written;
         while let Some(chunk) = self.chunks.front_mut() {
