@@ -125,10 +125,10 @@ impl Cycle {
     fn close(self) {
         self.client.context().release();
         self.committer.give_up();
-        let closing = self.client.close_queue().is_ok();
-        while closing && !self.client.closed() || !self.committer.is_finished() {
+        while !self.committer.is_finished() {
             self.poll_while_closing();
         }
+        drop(self.client);
     }
 
     /// The strategy has had its say on this client. Only a rejected login is still news.

@@ -13,6 +13,7 @@ use async_nats::Subscriber;
 use async_nats::jetstream::stream::{self, RawMessageErrorKind};
 use futures::StreamExt;
 use serde::Deserialize;
+use tokio::sync::Notify;
 use tokio::time::{MissedTickBehavior, interval};
 use tracing::warn;
 
@@ -34,6 +35,8 @@ pub(super) struct Rescue<H> {
     subject: String,
     ledger: String,
     has_ledger: AtomicBool,
+    /// Brings the next sweep forward, since advisories were missed while not connected.
+    prepared: Notify,
 }
 
 impl<H: Handler> Rescue<H> {
@@ -41,7 +44,7 @@ impl<H: Handler> Rescue<H> {
         let (stream, durable) = (&deliveries.config.stream, &deliveries.config.durable);
         let subject = format!("$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.{stream}.{durable}");
         let ledger = format!("STRANDED~{stream}~{durable}");
-        Self { deliveries, subject, ledger, has_ledger: false.into() }
+        Self { deliveries, subject, ledger, has_ledger: false.into(), prepared: Notify::new() }
     }
 
     /// Must come before the first pull, which is what makes older servers announce.
@@ -58,7 +61,10 @@ impl<H: Handler> Rescue<H> {
         let ledger =
             stream::Config { name: self.ledger.clone(), subjects: vec![self.subject.clone()], ..Default::default() };
         match self.deliveries.link.jetstream.get_or_create_stream(ledger).await {
-            Ok(_) => self.has_ledger.store(true, SeqCst),
+            Ok(_) => {
+                self.has_ledger.store(true, SeqCst);
+                self.prepared.notify_one();
+            }
             Err(error) => warn!(
                 stream = self.ledger, %error,
                 "cannot create the stream, so messages stranded while no instance runs will not be rescued"
@@ -82,6 +88,7 @@ impl<H: Handler> Rescue<H> {
                         waiting.entry(sequence).or_default();
                     }
                 }
+                () = self.prepared.notified() => sweeps.reset_immediately(),
                 _ = sweeps.tick() => {
                     if let Err(error) = self.read_ledger(&mut next_entry, &mut waiting).await {
                         warn!(%error, "cannot read the ledger of stranded messages, trying again");

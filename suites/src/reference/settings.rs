@@ -135,7 +135,7 @@ mod tests {
             ("ACKID_ATTEMPTS", "3"),
             ("ACKID_CONCURRENCY", "2"),
         ];
-        Variables(|name: &str| {
+        Variables(move |name: &str| {
             extra.iter().chain(always).find(|(key, _)| *key == name).map(|(_, value)| (*value).into())
         })
     }
