@@ -105,7 +105,7 @@ mod tests {
         let mut connection = Connection::new("");
         connection.properties.insert("ssl.key.pasword".into(), "hunter2".into());
         let created = create::<_, BaseProducer>(&connection.client_config(&[]), DefaultProducerContext);
-        let error = created.err().expect("the property is unknown").to_string();
+        let error = created.expect_err("the property is unknown").to_string();
         assert!(error.contains("ssl.key.pasword") && !error.contains("hunter2"), "{error}");
     }
 }

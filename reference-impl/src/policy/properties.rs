@@ -56,10 +56,10 @@ proptest! {
 
     #[test]
     fn no_numbers_make_a_gap_overflow(
-        seconds: u64, factor in proptest::num::f64::ANY, jitter in 0.0..=1.0, failures: u32, roll in 0.0..=1.0,
+        seconds: u64, factor in prop_oneof![1.0..1e300, Just(f64::INFINITY)],
+        jitter in 0.0..=1.0, failures: u32, roll in 0.0..=1.0,
     ) {
         let backoff = Backoff { initial: Duration::from_secs(seconds), factor, max: None, jitter };
-        prop_assume!(backoff.validate().is_ok());
         prop_assert!(backoff.gap(failures, roll) <= Duration::from_secs(48 * 60 * 60));
     }
 
