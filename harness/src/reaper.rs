@@ -4,8 +4,9 @@
 //! chores. When the pipe closes the shell exits, and its exit trap runs the chores that are left, newest first.
 
 use std::{
+    fs::Permissions,
     io::{self, Write},
-    os::unix::process::CommandExt,
+    os::unix::{fs::PermissionsExt, process::CommandExt},
     path::Path,
     process::{Child, Command, Stdio},
     sync::{Mutex, PoisonError},
@@ -107,7 +108,7 @@ pub(crate) struct Folder {
 
 impl Folder {
     pub(crate) fn new() -> io::Result<Self> {
-        let folder = TempDir::with_prefix("ackid-")?;
+        let folder = tempfile::Builder::new().prefix("ackid-").permissions(Permissions::from_mode(0o700)).tempdir()?;
         let path = quote(folder.path().to_str().ok_or(io::ErrorKind::InvalidFilename)?)?;
         // A server that was killed a moment ago may still complete one write.
         let chore = Chore::at_exit(&format!("rm -rf {path} || {{ sleep 1; rm -rf {path}; }}"))?;

@@ -202,3 +202,25 @@ fn unsupported(reason: &str) -> StackError {
 fn ready(cluster: Cluster) -> SoonCluster {
     future::ok(Arc::new(cluster)).boxed().shared()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stack::tool::Tool;
+
+    #[test]
+    fn the_compose_file_has_the_pinned_images_and_the_expected_ports() {
+        let file = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docker-compose.yml")).unwrap();
+        let images = Tool::ALL.map(Tool::spec);
+        let images = images.map(|spec| format!("${{{}:-{}:{}}}", spec.image_variable, spec.repository, spec.version));
+        let ports = [
+            format!("{COMPOSE_KAFKA}-{COMPOSE_KAFKA_SCRAM}"),
+            format!("{}-{}", COMPOSE_PROXIES.start(), COMPOSE_PROXIES.end()),
+            COMPOSE_NATS.to_string(),
+            COMPOSE_TOXIPROXY.to_string(),
+        ];
+        for expected in images.into_iter().chain(ports.map(|ports| format!("- 127.0.0.1:{ports}:{ports}\n"))) {
+            assert!(file.contains(&expected), "docker-compose.yml lacks {expected}");
+        }
+    }
+}

@@ -33,7 +33,7 @@ const STARTS_AT_ONCE: usize = 4;
 
 pub(in crate::stack) struct Engine {
     pub(super) docker: Docker,
-    /// Such as `Podman Engine 4.3.1`.
+    /// Such as `Podman 4.3.1`.
     pub(in crate::stack) name: String,
     pub(in crate::stack) address: String,
     /// The containers run in a virtual machine, whose loopback is not ours.

@@ -68,6 +68,7 @@ impl Host {
         let images: Vec<_> = tools.iter().map(|&tool| engine::image_name(tool)).collect();
         Ok(Self::Containers {
             description: format!("containers on {}: {}", engine.name, images.join(", ")),
+            // With no broker to start, Toxiproxy stands in front of the user's.
             host_network: tools == [Tool::Toxiproxy] && !engine.in_virtual_machine,
             engine: Arc::new(engine),
         })
