@@ -13,6 +13,13 @@ pub(crate) enum Fault {
     Broker(BrokerFault),
 }
 
+impl Fault {
+    /// It stays until it is healed; the others act once.
+    pub(crate) fn is_lasting(&self) -> bool {
+        !matches!(self, Self::Connection(ConnectionFault::Reset | ConnectionFault::Close | ConnectionFault::HalfOpen))
+    }
+}
+
 /// What the tap does to whole connections.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

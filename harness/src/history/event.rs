@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Content, MessageId};
+use super::{Content, MessageId, Publication, Setup, Wire};
 use crate::fault::Fault;
 
 /// One run of an instance's command. A restart is another process.
@@ -33,15 +33,52 @@ pub(crate) struct Record {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub(crate) enum Event {
+    /// Always the first event.
+    Began(Box<Setup>),
     /// Recorded before the message is sent, so that nothing about it can come earlier.
-    Published {
-        message: MessageId,
-        name: String,
-        content: Content,
-    },
+    Published(Box<Publication>),
     Placed {
         message: MessageId,
         position: Position,
+    },
+    /// Everything published so far is about to be deleted from the source.
+    Truncated,
+    Grown {
+        partitions: i32,
+    },
+    Started {
+        process: ProcessId,
+        instance: String,
+        group: String,
+        /// Set where this group has a limit of its own.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        attempts: Option<u16>,
+    },
+    /// Recorded before the signal is sent.
+    Signalled {
+        process: ProcessId,
+        signal: Signal,
+    },
+    Exited {
+        process: ProcessId,
+        status: String,
+    },
+    CallStarted {
+        call: u64,
+        process: ProcessId,
+        content: Content,
+        /// The scenario keeps the answer back for a while.
+        held: bool,
+    },
+    /// Recorded before the answer is written.
+    CallEnded {
+        call: u64,
+        answer: Answer,
+    },
+    /// The harness itself ran this late, up to now.
+    Stalled {
+        #[serde(rename = "for_us", with = "microseconds")]
+        length: Duration,
     },
     FaultBegan {
         id: FaultId,
@@ -69,144 +106,44 @@ pub(crate) enum Event {
         group: String,
         state: GroupState,
     },
-}
-
-/// What a subject sends is recorded on arrival at the tap, before any fault acts on it.
-/// What the broker sends is recorded just before it is passed on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "wire", rename_all = "kebab-case")]
-pub(crate) enum Wire {
-    Connected {
-        node: i32,
+    /// What the dead-letter destination held at the end.
+    ReadBack {
+        letters: Vec<Content>,
     },
-    Disconnected {
-        by: Closer,
-    },
-    /// Kafka's SaslHandshake; NATS's CONNECT.
-    LoginStarted,
-    LoginAccepted,
-    /// The broker rejected the credentials or the mechanism.
-    LoginRejected,
-    /// The broker denied authorization.
-    Denied,
-    /// Kafka: JoinGroup, LeaveGroup or their like in the consumer protocol. The assignment no longer stands.
-    Unassigned,
-    /// Kafka: the member's whole share of the source, from SyncGroup or ConsumerGroupHeartbeat.
-    Assigned {
-        /// The member epoch, in the consumer protocol.
-        generation: i32,
-        partitions: Vec<i32>,
-        protocol: GroupProtocol,
-    },
-    /// Kafka: a Fetch of the source. Left out while it repeats the process's last one and nothing was delivered between.
-    Fetched {
-        from: Position,
-    },
-    /// NATS: the first pull on a connection, or a subscription to a push consumer's deliveries.
-    Listening,
-    /// NATS: the server described a consumer of the source, and the description differs from the process's last.
-    Consumer {
-        name: String,
-        acks: AckPolicy,
-        max_deliver: i64,
-        ack_wait_ms: u64,
-    },
-    /// Messages of the source, from `first` to the offset `last` in the same partition, both included.
-    Delivered {
-        first: Position,
-        last: i64,
-        /// NATS: the server's delivery count. Kafka: 0.
-        count: u32,
-        /// Kafka: when the Fetch was sent. NATS: when the connection was opened.
-        #[serde(rename = "requested_us", with = "microseconds")]
-        requested: Duration,
-    },
-    /// One partition of a commit for the process's group, where the offset is the next to read; or an ack or a term.
-    SettlementSent {
-        request: u64,
-        position: Position,
-        kind: SettlementKind,
-    },
-    /// NATS: a negative ack.
-    Nak {
-        offset: i64,
-        delay_ms: u64,
-    },
-    /// NATS: an in-progress ack.
-    InProgress {
-        offset: i64,
-    },
-    /// One record on its way to the dead-letter destination.
-    DeadLetterSent {
-        request: u64,
-        content: Content,
-    },
-    /// A fault held, dropped or refused this settlement or dead letter, or its reply.
-    Tampered {
-        request: u64,
-    },
-    /// The answer to a settlement or dead letter reached the tap, or the tap made up a refusal.
-    Answered {
-        request: u64,
-        refusal: Option<String>,
-        /// A fault keeps the answer from the subject, for good or until `Passed`.
-        withheld: bool,
-    },
-    /// A withheld answer went on to the subject.
-    Passed {
-        request: u64,
-    },
-    /// The subject settles in a way that Ackid cannot judge. Recorded once per connection.
-    OutOfScope {
+    /// Something that the scenario waited for did not happen, and its remaining steps were left out.
+    GaveUp {
         reason: String,
     },
-    /// The subject sent bytes that are not the broker's protocol, or too many; the tap closes the connection.
-    Garbage {
+    /// The rig failed, so nothing after `trusted` can be held against the subject.
+    Voided {
+        reason: String,
+        #[serde(rename = "trusted_us", with = "microseconds")]
+        trusted: Duration,
+    },
+    /// The scenario turned out not to apply.
+    Skipped {
         reason: String,
     },
+    Ended,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Closer {
-    Subject,
-    /// The broker or Toxiproxy.
-    Upstream,
-    Tap,
+pub(crate) enum Signal {
+    Kill,
+    Terminate,
+    Pause,
+    Resume,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum GroupProtocol {
-    Eager,
-    Cooperative,
-    Consumer,
-}
-
-impl GroupProtocol {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Eager => "eager",
-            Self::Cooperative => "cooperative",
-            Self::Consumer => "consumer",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum AckPolicy {
-    Explicit,
-    All,
-    None,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum SettlementKind {
-    Commit,
-    Ack,
-    Term,
+pub(crate) enum Answer {
+    Ok,
+    Retryable,
+    Permanent,
+    /// The subject hung up before the answer.
+    Abandoned,
 }
 
 /// How far a group or durable has come, according to the broker.
@@ -220,16 +157,16 @@ pub(crate) struct GroupState {
     pub(crate) awaiting_ack: u64,
 }
 
-mod microseconds {
+pub(super) mod microseconds {
     use std::time::Duration;
 
     use serde::{Deserialize, Deserializer, Serializer};
 
-    pub(super) fn serialize<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    pub(crate) fn serialize<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_u64(u64::try_from(time.as_micros()).unwrap_or(u64::MAX))
     }
 
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
         u64::deserialize(deserializer).map(Duration::from_micros)
     }
 }

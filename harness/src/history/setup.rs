@@ -1,0 +1,57 @@
+//! What a history says of its scenario and its messages, so that it can be judged alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Content, MessageId};
+use crate::{
+    Broker,
+    clause::Clause,
+    policy::{Policy, Timeouts},
+    scenario::Expectation,
+};
+
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub(crate) format: u32,
+    pub(crate) scenario: String,
+    pub(crate) broker: Broker,
+    pub(crate) subject: String,
+    pub(crate) source: String,
+    pub(crate) group: String,
+    pub(crate) partitions: i32,
+    pub(crate) policy: Policy,
+    /// The subject's fixed policy changed the scenario's.
+    pub(crate) adapted: bool,
+    pub(crate) timeouts: Timeouts,
+    /// The clauses that the scenario is there to exercise.
+    pub(crate) targets: Vec<Clause>,
+    pub(crate) waived: BTreeSet<Clause>,
+    pub(crate) expectations: BTreeMap<String, Expectation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Publication {
+    pub(crate) message: MessageId,
+    /// The name in the scenario, which several messages may share.
+    pub(crate) name: String,
+    /// Its number among those, from 1, if there are several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) number: Option<u32>,
+    /// What orders it: the record key, or the last token of the NATS subject.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) key: Option<String>,
+    pub(crate) content: Content,
+    /// The subject may refuse it without a call.
+    #[serde(default)]
+    pub(crate) undecodable: bool,
+    /// A transaction marker follows it.
+    #[serde(default)]
+    pub(crate) transactional: bool,
+    /// The subject may handle it or pass over it.
+    #[serde(default)]
+    pub(crate) aborted: bool,
+}

@@ -1,0 +1,66 @@
+//! The `back-pressure.bounded` clause.
+
+use std::{cmp::Reverse, collections::BinaryHeap, collections::HashMap};
+
+use super::{Facts, Findings, Message, Time};
+use crate::{history::Answer, judge::NEVER};
+
+const BACKLOG_BYTES: usize = 256 << 20;
+
+pub(super) fn bounded(facts: &Facts, findings: &mut Findings) {
+    in_flight(facts, findings);
+    prefetch(facts, findings);
+}
+
+fn in_flight(facts: &Facts, findings: &mut Findings) {
+    let limit = facts.policy.concurrency();
+    let waiting = |at: Time| facts.messages.iter().filter(|message| message.is_due_at(at)).count();
+    let pressed = facts.holds.iter().take(limit).any(|(_, hold)| waiting(hold.from) > limit);
+    findings.exercised |= pressed;
+
+    // Ackid learns late that a call was abandoned, so such a call may seem to overlap its successor.
+    let mut calls: Vec<_> =
+        facts.calls().filter(|(_, call)| call.answer.is_some_and(|answer| answer != Answer::Abandoned)).collect();
+    calls.sort_by_key(|(_, call)| call.started);
+    let mut open: HashMap<_, BinaryHeap<Reverse<Time>>> = HashMap::new();
+    for (message, call) in calls {
+        let open = open.entry(call.process).or_default();
+        while open.peek().is_some_and(|Reverse(ended)| *ended < call.started) {
+            open.pop();
+        }
+        open.push(Reverse(call.ended));
+        if open.len() > limit {
+            let predicate = format!("made {} calls in flight, with a concurrency of {limit}.", open.len());
+            findings.accuse(facts, message, call.started, &predicate);
+            return;
+        }
+    }
+}
+
+fn prefetch(facts: &Facts, findings: &mut Findings) {
+    let size = |message: &Message| message.publication.content.body.size;
+    let total = facts.messages.iter().map(size).fold(0, usize::saturating_add);
+    let Some((holder, hold)) = facts.holds.first().filter(|_| total >= BACKLOG_BYTES) else { return };
+    let answered = facts.calls().filter(|(_, call)| call.ended > hold.from && !call.is(Answer::Abandoned));
+    let until = answered.map(|(_, call)| call.ended).min().unwrap_or(NEVER);
+    let backlog = facts.messages.iter().filter(|message| message.resolved.is_none_or(|resolved| resolved > hold.from));
+    let fetched = backlog.filter_map(|message| {
+        let delivery = message.deliveries.iter().find(|delivery| delivery.process == *holder && delivery.at < until);
+        Some((delivery?.at, size(message)))
+    });
+    let mut fetched: Vec<_> = fetched.collect();
+    fetched.sort_unstable();
+    findings.exercised = true;
+    let mut bytes = 0_usize;
+    for (at, size) in fetched {
+        bytes = bytes.saturating_add(size);
+        if bytes >= total / 2 {
+            let (instance, bytes, total) = (facts.instance(*holder), bytes >> 20, total >> 20);
+            findings.report(
+                at,
+                format!("With its calls held, instance {instance} fetched {bytes} MiB of a {total} MiB backlog."),
+            );
+            return;
+        }
+    }
+}

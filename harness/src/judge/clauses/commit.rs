@@ -1,0 +1,78 @@
+//! The `commit.*` clauses, which cover NATS acks too.
+
+use std::collections::HashMap;
+
+use super::{Facts, Findings, Message, Time, seconds};
+use crate::judge::{NEVER, facts::Settlement};
+
+pub(super) fn not_early(facts: &Facts, findings: &mut Findings) {
+    for message in facts.messages.iter().filter(|_| !facts.is_loose()) {
+        let Some((sent, _)) = message.settlement_sent else { continue };
+        findings.exercised = true;
+        if message.cleared().is_none_or(|cleared| cleared > sent) {
+            findings.accuse(facts, message, sent, &format!("was settled {}.", state(facts, message, sent)));
+        }
+    }
+}
+
+fn state(facts: &Facts, message: &Message, at: Time) -> &'static str {
+    let failed = message.failed().is_some_and(|failed| failed < at);
+    match message.calls.iter().rfind(|call| call.started < at) {
+        _ if failed && facts.policy.has_destination() => "before its dead letter was stored",
+        _ if failed => "though it had used up its attempts and was owed",
+        None => "before any call for it",
+        Some(call) if call.ended > at => "while its call was in flight",
+        Some(_) => "after a failure, with attempts left",
+    }
+}
+
+pub(super) fn eventually(facts: &Facts, findings: &mut Findings) {
+    findings.exercised = facts.settleable().iter().any(|(message, _)| message.settled.is_some());
+    for (message, lapse) in facts.missed_settlements() {
+        let allowance = seconds(lapse.deadline - lapse.from);
+        findings.accuse(facts, message, lapse.deadline, &format!("was resolved, but not settled within {allowance}."));
+    }
+}
+
+pub(super) fn in_range(facts: &Facts, findings: &mut Findings) {
+    let mut logs: HashMap<i32, &[Message]> = HashMap::new();
+    logs.extend(facts.partitions().map(|partition| (partition[0].position.partition, partition)));
+    // Until the end, a message may be in the log whose position the publisher has yet to learn.
+    for commit in facts.settlements.iter().filter(|_| facts.complete) {
+        findings.exercised = true;
+        let log = logs.get(&commit.position.partition).copied().unwrap_or_default();
+        let last = log[..log.partition_point(|message| message.published < commit.sent)].last();
+        let end =
+            last.map_or(0, |last| last.position.offset.saturating_add(1 + i64::from(last.publication.transactional)));
+        if commit.position.offset >= end {
+            findings.report(commit.sent, format!("{} passes the log's end, which is {end}.", name(facts, commit)));
+        }
+    }
+}
+
+pub(super) fn monotonic(facts: &Facts, findings: &mut Findings) {
+    let mut highest: HashMap<i32, &Settlement> = HashMap::new();
+    for commit in facts.settlements.iter().filter(|commit| commit.confirmed.is_some() && !was_delayed(facts, commit)) {
+        let Some(earlier) = highest.insert(commit.position.partition, commit) else { continue };
+        findings.exercised = true;
+        // Commits in flight together on two connections reach the broker in an order that cannot be seen.
+        let in_order = earlier.connection == commit.connection || earlier.confirmed < Some(commit.sent);
+        if commit.position < earlier.position && in_order {
+            let from = earlier.position.offset.saturating_add(1);
+            findings.report(
+                commit.sent,
+                format!("{} was accepted, and took the offset back from {from}.", name(facts, commit)),
+            );
+        }
+    }
+}
+
+pub(super) fn was_delayed(facts: &Facts, commit: &Settlement) -> bool {
+    let answered = commit.confirmed.or(commit.refused).unwrap_or(NEVER);
+    commit.tampered || facts.faults.iter().any(|fault| fault.may_delay() && fault.span.overlaps(commit.sent, answered))
+}
+
+fn name(facts: &Facts, commit: &Settlement) -> String {
+    let next = commit.position.offset.saturating_add(1);
+    format!("The commit {}[{}] = {next}", facts.setup.source, commit.position.partition)
+}

@@ -1,0 +1,90 @@
+//! The `reconnect.*` clauses, and `auth.halts`.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{Facts, Findings, seconds};
+use crate::{
+    fault::{ConnectionFault, Fault},
+    judge::{NEVER, facts::Injected},
+};
+
+const MAX_CONNECTS: usize = 100;
+const CONNECT_WINDOW: Duration = Duration::from_secs(5);
+
+pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
+    for (id, process) in facts.processes.iter().filter(|(_, process)| process.rejected.is_none()) {
+        let met = |fault: &&Injected| {
+            let running = process.ready.is_some_and(|ready| ready < fault.span.from)
+                && process.dismissed().into_iter().chain(process.exited).all(|gone| gone > fault.span.from);
+            running && !fault.fired.is_empty() && fault.process.is_none_or(|aimed| aimed == *id)
+        };
+        let mut faults = facts.faults.iter().filter(met).peekable();
+        if faults.peek().is_some()
+            && let Some(quit) = process.quit().filter(|&quit| !facts.owes_at(quit))
+        {
+            findings
+                .report(quit, format!("Instance {} exited after an error that it should outlive.", process.instance));
+            continue;
+        }
+        for healed in faults.map(|fault| fault.span.to).filter(|&healed| healed < NEVER) {
+            let fresh = || facts.messages.iter().filter(|message| message.published > healed);
+            findings.exercised |= fresh().flat_map(|message| &message.calls).any(|call| call.process == *id);
+            let Some(deadline) = facts.lapse_after(healed) else { continue };
+            // Calls for what was fetched before the fault show no recovery, if newer messages are waiting.
+            let has_fresh = fresh().any(|message| message.published < deadline);
+            let resumed = facts.calls().any(|(message, call)| {
+                (healed..deadline).contains(&call.started) && (message.published > healed || !has_fresh)
+            });
+            let waiting = facts.messages.iter().find(|message| message.is_due_at(deadline));
+            if let Some(message) =
+                waiting.filter(|_| !resumed && process.dismissed().is_none_or(|told| told > deadline))
+            {
+                let (instance, waited) = (process.instance, seconds(deadline - healed));
+                findings.accuse(
+                    facts,
+                    message,
+                    deadline,
+                    &format!("was waiting, and instance {instance} had not resumed {waited} after healing."),
+                );
+                break;
+            }
+        }
+    }
+}
+
+pub(super) fn paced(facts: &Facts, findings: &mut Findings) {
+    let outages = || {
+        let counted =
+            facts.faults.iter().filter(|fault| *fault.fault == Fault::Connection(ConnectionFault::ResetOnConnect));
+        counted.map(|fault| fault.span).filter(|span| span.from + CONNECT_WINDOW <= span.to.min(facts.end))
+    };
+    for process in facts.processes.values() {
+        findings.exercised |= outages().any(|outage| process.ready.is_some_and(|ready| ready < outage.from));
+        let mut per_node: BTreeMap<i32, Vec<_>> = BTreeMap::new();
+        process.connects.iter().for_each(|(at, node)| per_node.entry(*node).or_default().push(*at));
+        // Attempts wait in the listener's queue while the harness stalls, and are then seen bunched.
+        let length = |burst: &[Duration]| {
+            let (first, last) = (burst[0], burst[MAX_CONNECTS]);
+            last - first + facts.stall(first.saturating_sub(CONNECT_WINDOW), first)
+        };
+        let mut bursts = per_node.values().flat_map(|times| times.windows(MAX_CONNECTS + 1));
+        if let Some(burst) = bursts.find(|burst| length(burst) < CONNECT_WINDOW) {
+            let (instance, took) = (process.instance, seconds(burst[MAX_CONNECTS] - burst[0]));
+            findings
+                .report(burst[MAX_CONNECTS], format!("Instance {instance} connected {} times in {took}.", burst.len()));
+        }
+    }
+}
+
+pub(super) fn halts(facts: &Facts, findings: &mut Findings) {
+    for (id, process) in &facts.processes {
+        let (Some(rejected), Some(watch)) = (process.rejected, facts.halt_watch(*id)) else { continue };
+        let gone = process.exited.filter(|_| process.dismissed().is_none());
+        findings.exercised |= gone.is_some() || watch.to <= process.dismissed().unwrap_or(facts.end);
+        if let Some(&login) = process.logins.iter().find(|&&login| login > watch.from) {
+            let (instance, late) = (process.instance, seconds(login.saturating_sub(rejected)));
+            findings
+                .report(login, format!("Instance {instance} started a login {late} after the broker rejected one."));
+        }
+    }
+}

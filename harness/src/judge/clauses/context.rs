@@ -1,0 +1,33 @@
+//! The `context.preserved` clause.
+
+use super::{Facts, Findings};
+use crate::history::Content;
+
+pub(super) fn preserved(facts: &Facts, findings: &mut Findings) {
+    for message in &facts.messages {
+        findings.exercised |= !message.calls.is_empty();
+        let own = context(&message.publication.content);
+        let wrong = message.calls.iter().find_map(|call| {
+            let differing = own.into_iter().zip(context(call.content)).find(|(own, carried)| own != carried);
+            differing.map(|((name, own), (_, carried))| (call.started, name, own, carried))
+        });
+        if let Some((at, name, own, carried)) = wrong {
+            let [own, carried] =
+                [own, carried].map(|value| value.map_or("none".to_owned(), |value| format!("{value:?}")));
+            findings.accuse(facts, message, at, &format!("was called with {name} {carried}, where its own is {own}."));
+        }
+    }
+}
+
+fn context(content: &Content) -> [(&'static str, Option<&str>); 3] {
+    [
+        ("tenant", content.header("tenant-id")),
+        ("user", content.header("user-id")),
+        ("trace id", content.header("traceparent").map(trace_id)),
+    ]
+}
+
+/// The span id beside it may change, since a consumer may open a span of its own.
+pub(super) fn trace_id(traceparent: &str) -> &str {
+    traceparent.split('-').nth(1).unwrap_or(traceparent)
+}

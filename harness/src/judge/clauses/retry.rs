@@ -1,0 +1,149 @@
+//! The `retry.*` clauses.
+
+use std::time::Duration;
+
+use super::{Facts, Findings, Message, TIMER_GRAIN, Time, delivery::unexcused_repeat, seconds};
+use crate::{history::Answer, judge::facts::Call};
+
+const LATE_ALLOWANCE: Duration = Duration::from_millis(500);
+const JITTER_SAMPLE: usize = 40;
+/// An even spread makes 15 of 40 gaps short, so fewer than 4 happens by chance once in 30,000 runs.
+const SHORT_GAPS: usize = 4;
+/// Below this, the noise of a call hides the spread.
+const SMALLEST_SPREAD: Duration = Duration::from_millis(20);
+
+pub(super) fn permanent_once(facts: &Facts, findings: &mut Findings) {
+    for message in &facts.messages {
+        let permanent = message.calls.iter().find(|call| call.is(Answer::Permanent));
+        findings.exercised |= permanent.is_some_and(|call| message.is_undisturbed_at(call.ended));
+        if let Some((at, excuse)) = unexcused_repeat(message, Answer::Permanent) {
+            findings.accuse(facts, message, at, &format!("was called again after a permanent failure, {excuse}."));
+        }
+    }
+}
+
+pub(super) fn attempts(facts: &Facts, findings: &mut Findings) {
+    let limit = facts.attempts;
+    for message in &facts.messages {
+        let failures = message.calls.iter().take_while(|call| call.may_be_retried()).count();
+        let last_allowed = message.calls.get(limit - 1).filter(|_| failures >= limit);
+        findings.exercised |= last_allowed.is_some_and(|call| message.is_undisturbed_at(call.ended));
+
+        let rounds = |at| match facts.owes_used_up() {
+            true => message.deliveries_by(at).max(1 + message.disturbances_by(at)),
+            false => 1 + message.disturbances_by(at),
+        };
+        let mut calls = message.calls.iter().take(failures + 1).enumerate();
+        if let Some((index, call)) = calls.find(|(index, call)| *index >= limit * rounds(call.started)) {
+            findings.accuse(facts, message, call.started, &format!("got call {}, with a limit of {limit}.", index + 1));
+        }
+        if (1..limit).contains(&failures)
+            && failures == message.calls.len()
+            && let Some(at) = given_up(facts, message).filter(|&at| message.is_undisturbed_at(at))
+        {
+            findings.accuse(facts, message, at, &format!("was given up after {failures} of its {limit} calls."));
+        }
+    }
+}
+
+fn given_up(facts: &Facts, message: &Message) -> Option<Time> {
+    let lettered = message.letters.first().map(|letter| letter.sent);
+    let settled = message.settlement_sent.filter(|_| !facts.is_loose()).map(|(at, _)| at);
+    let overdue = facts.overdue(message).map(|lapse| lapse.deadline);
+    // A settlement proves nothing until the subject has had its time: it may be early, with the calls still to come.
+    overdue.map(|overdue| [lettered, settled].into_iter().flatten().fold(overdue, Time::min)).or(lettered)
+}
+
+/// A failed call and the next one of the same round, with nothing disturbing the message up to then.
+struct Retry<'a> {
+    message: &'a Message<'a>,
+    failed: &'a Call<'a>,
+    next: &'a Call<'a>,
+    /// 1 for the first retry of a round.
+    number: u32,
+}
+
+fn retries<'a>(facts: &'a Facts) -> impl Iterator<Item = Retry<'a>> {
+    facts.messages.iter().flat_map(move |message| {
+        let pairs = message.calls.windows(2).take_while(|pair| pair[0].may_be_retried()).enumerate();
+        pairs.filter_map(move |(index, pair)| {
+            let (failed, next, number) = (&pair[0], &pair[1], (index + 1) % facts.attempts);
+            let plain =
+                failed.is(Answer::Retryable) && failed.ended < next.started && message.is_undisturbed_at(next.started);
+            (plain && number != 0).then_some(Retry { message, failed, next, number: number as u32 })
+        })
+    })
+}
+
+impl Retry<'_> {
+    fn gap(&self) -> Duration {
+        self.next.started - self.failed.ended
+    }
+
+    fn stall(&self, facts: &Facts) -> Duration {
+        facts.stall(self.failed.ended, self.next.started)
+    }
+
+    /// A retry that falls due while other calls fill the instance has to wait its turn.
+    fn queued_until(&self, facts: &Facts) -> Time {
+        let Some(process) = facts.processes.get(&self.next.process) else { return Time::ZERO };
+        let earlier = &process.calls[..process.calls.partition_point(|call| call.from < self.next.started)];
+        let latest = earlier.iter().rev().take(facts.policy.concurrency());
+        latest.map(|call| call.to.min(self.next.started)).max().unwrap_or_default()
+    }
+}
+
+pub(super) fn in_process(facts: &Facts, findings: &mut Findings) {
+    for Retry { message, failed, next, .. } in retries(facts) {
+        let Some(process) = facts.processes.get(&next.process) else { continue };
+        findings.exercised = true;
+        let later = &process.fetches[process.fetches.partition_point(|(at, _)| *at < failed.ended)..];
+        let rewind = later.iter().take_while(|(at, _)| *at < next.started).find(|(at, from)| {
+            let for_earlier_message = message.blocked.iter().any(|owed| owed.from < *at);
+            from.partition == message.position.partition && *from <= message.position && !for_earlier_message
+        });
+        if let Some((at, _)) = rewind {
+            findings.accuse(facts, message, *at, "was fetched again between two calls of one round.");
+        }
+    }
+}
+
+pub(super) fn backoff(facts: &Facts, findings: &mut Findings) {
+    let jitter = facts.policy.jitter();
+    for retry in retries(facts).filter(|_| facts.is_kafka() || facts.policy.backs_off()) {
+        findings.exercised |= facts.policy.backs_off();
+        let nominal = facts.policy.gap(retry.number);
+        let shortest = nominal.mul_f64(1.0 - jitter).saturating_sub(TIMER_GRAIN);
+        let longest = nominal.mul_f64(1.0 + jitter) + LATE_ALLOWANCE;
+        let latest =
+            (retry.failed.ended + longest).max(retry.queued_until(facts) + LATE_ALLOWANCE) + retry.stall(facts);
+        let bound = match retry.gap() {
+            gap if gap < shortest => format!("at least {}", seconds(shortest)),
+            _ if retry.next.started > latest => format!("at most {}", seconds(longest)),
+            _ => continue,
+        };
+        let predicate =
+            format!("waited {} after failure {}, where {bound} is due.", seconds(retry.gap()), retry.number);
+        findings.accuse(facts, retry.message, retry.next.started, &predicate);
+    }
+}
+
+pub(super) fn jitter(facts: &Facts, findings: &mut Findings) {
+    let (mut gaps, mut short, mut last) = (0, 0, Time::ZERO);
+    for retry in retries(facts) {
+        let nominal = facts.policy.gap(retry.number);
+        let quarter = nominal.mul_f64(facts.policy.jitter() / 4.0);
+        if quarter >= SMALLEST_SPREAD && retry.stall(facts) <= quarter {
+            gaps += 1;
+            short += usize::from(retry.gap() < nominal - quarter);
+            last = last.max(retry.next.started);
+        }
+    }
+    findings.exercised = gaps >= JITTER_SAMPLE;
+    if findings.exercised && short < SHORT_GAPS {
+        findings.report(last, format!("Only {short} of {gaps} gaps fell clearly below the nominal back-off."));
+    } else if findings.exercised && short == gaps {
+        findings
+            .report(last, format!("All {gaps} gaps fell clearly below the nominal back-off, so they are not spread."));
+    }
+}

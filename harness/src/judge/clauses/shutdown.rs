@@ -1,0 +1,57 @@
+//! The `shutdown.drains` clause.
+
+use super::{Facts, Findings, IN_TRANSIT, Message, Time, seconds};
+use crate::{
+    history::{ProcessId, Signal},
+    judge::{NEVER, facts::Process},
+};
+
+pub(super) fn drains(facts: &Facts, findings: &mut Findings) {
+    for (id, process) in &facts.processes {
+        let Some(told) = process.signalled(Signal::Terminate).filter(|&told| process.dismissed() == Some(told)) else {
+            continue;
+        };
+        let free = facts.released(*id, told);
+        let deadline = facts.shutdown_deadline(*id, told);
+        let stopped = process.signals.iter().map(|(at, _)| *at).find(|&at| at > told).unwrap_or(NEVER);
+        let exited = process.exited.unwrap_or(NEVER);
+        if facts.is_faulted(told, exited.min(deadline)) || process.rejected.is_some() {
+            continue;
+        }
+        if deadline < exited.min(stopped).min(facts.end) {
+            let (instance, waited) = (process.instance, seconds(deadline - free));
+            findings.report(deadline, format!("Instance {instance} was still running {waited} after SIGTERM."));
+        } else if exited < stopped {
+            findings.exercised = true;
+            for message in left_unsettled(facts, *id, process, told) {
+                findings.accuse(
+                    facts,
+                    message,
+                    exited,
+                    "was resolved, but its instance shut down without settling it.",
+                );
+            }
+        }
+    }
+}
+
+fn left_unsettled<'a>(facts: &'a Facts, id: ProcessId, process: &Process, told: Time) -> Vec<&'a Message<'a>> {
+    // A call in flight may be abandoned, so the subject must have had the answer before the signal, or shown it had.
+    let next_call = process.calls.last().filter(|_| facts.policy.concurrency() == 1).map(|last| last.from);
+    let known = |message: &Message, since: Time| {
+        let moved_on = message.succeeded == Some(since) && next_call.is_some_and(|next| since < next);
+        moved_on || since + IN_TRANSIT + facts.stall(since, told) < told
+    };
+    let exited = process.exited.unwrap_or(NEVER);
+    let settleable = facts.settleable().into_iter().filter(|(message, since)| {
+        // The tap may read a process's last bytes after its exit was recorded.
+        let settled = message.settlement_sent.is_some_and(|(sent, by)| by == id || sent < exited);
+        let own = message.calls.iter().any(|call| call.process == id);
+        own && !settled && known(message, *since) && is_undisturbed_but_for(message, told, exited)
+    });
+    settleable.map(|(message, _)| message).collect()
+}
+
+fn is_undisturbed_but_for(message: &Message, told: Time, exited: Time) -> bool {
+    message.disturbances.iter().all(|&at| at == told || at > exited)
+}

@@ -1,0 +1,123 @@
+//! Finds what disturbed a message. Where the wire leaves doubt, the subject gets the benefit of it.
+
+use std::time::Duration;
+
+use super::{Facts, Message, NEVER, Time, UpsetKind};
+use crate::{
+    fault::{BrokerFault, Fault},
+    history::{Answer, ProcessId},
+};
+
+/// One fault cuts all of a client's connections within about this time.
+const ONE_CUT: Duration = Duration::from_millis(100);
+
+impl Facts<'_> {
+    pub(super) fn disturbances(&self, message: &Message) -> Vec<Time> {
+        let Some(first) = message.deliveries.first() else { return Vec::new() };
+        // Loose mode may commit first, and then the message can still be disturbed until it is resolved.
+        let settled = message.shown_settled.filter(|&settled| !self.may_forget(settled));
+        let done = settled.zip(message.resolved).map_or(NEVER, |(settled, resolved)| settled.max(resolved));
+        let mut found = self.upsets_of(message, first.at, done);
+        for delivery in &message.deliveries {
+            let rewound = message.blocked.iter().any(|owed| owed.from < delivery.at && first.at < delivery.at);
+            if rewound || self.is_hindered(delivery.process, delivery.at) {
+                found.push(delivery.at);
+            }
+        }
+        found.extend(message.letters.iter().filter_map(|letter| letter.faulted));
+        if self.is_kafka() {
+            found.extend(self.refused_commits(message, first.at, done));
+        } else {
+            found.extend(self.lost_deliveries(message));
+            found.extend(self.expired_leases(message));
+        }
+        found.retain(|&at| at <= done);
+        found.sort();
+        found
+    }
+
+    /// NATS writes acks to disk some time after confirming them, so a kill can make it forget one.
+    pub(crate) fn may_forget(&self, settled: Time) -> bool {
+        let mut kills = self.faults.iter().filter(|fault| *fault.fault == Fault::Broker(BrokerFault::KillBroker));
+        !self.is_kafka() && kills.any(|kill| kill.span.to > settled)
+    }
+
+    /// Whether a lasting fault or a signal stood between this process and the broker.
+    pub(super) fn is_hindered(&self, id: ProcessId, at: Time) -> bool {
+        let faulted = self.faults.iter().any(|fault| {
+            fault.is_blanket() && fault.span.contains(at) && fault.process.is_none_or(|aimed| aimed == id)
+        });
+        let stopping = self.processes.get(&id).is_some_and(|process| {
+            process.dismissed().is_some_and(|told| told < at) || process.pauses().any(|pause| pause.contains(at))
+        });
+        faulted || stopping
+    }
+
+    fn upsets_of(&self, message: &Message, from: Time, to: Time) -> Vec<Time> {
+        let holds =
+            |process, at| message.deliveries.iter().any(|delivery| delivery.process == process && delivery.at < at);
+        let began = self.faults.iter().filter(|fault| fault.is_blanket() && from < fault.span.from);
+        let began = began.filter(|fault| fault.process.is_none_or(|aimed| holds(aimed, fault.span.from)));
+        let mut found: Vec<Time> = began.map(|fault| fault.span.from).collect();
+
+        // Leaving one generation and being assigned in the next are a single disturbance.
+        let (mut displaced, mut counted_generation) = (false, None);
+        let later = &self.upsets[self.upsets.partition_point(|upset| upset.at < from)..];
+        for upset in later.iter().take_while(|upset| upset.at <= to) {
+            let held = holds(upset.process, upset.at);
+            let counts = match upset.kind {
+                UpsetKind::Cut => {
+                    held && !found.iter().any(|&earlier| earlier <= upset.at && upset.at < earlier + ONE_CUT)
+                }
+                UpsetKind::Displaced => held && !std::mem::replace(&mut displaced, self.is_kafka()),
+                UpsetKind::Assigned { generation, partitions } => {
+                    (held || partitions.contains(&message.position.partition))
+                        && counted_generation.replace(generation) != Some(generation)
+                        && !std::mem::take(&mut displaced)
+                }
+            };
+            found.extend(counts.then_some(upset.at));
+        }
+        found
+    }
+
+    /// Only the first counts: a subject that retries a refused commit earns no more repeats by it.
+    fn refused_commits(&self, message: &Message, from: Time, to: Time) -> Option<Time> {
+        let later = &self.settlements[self.settlements.partition_point(|commit| commit.sent < from)..];
+        let covering = later.iter().take_while(|commit| commit.sent <= to).filter(|commit| {
+            commit.position.partition == message.position.partition && commit.position >= message.position
+        });
+        covering.filter_map(|commit| commit.refused).next()
+    }
+
+    /// A jump in the delivery count shows deliveries that never reached the tap.
+    fn lost_deliveries(&self, message: &Message) -> Vec<Time> {
+        let mut previous = 0;
+        let jumps = message.deliveries.iter().flat_map(|delivery| {
+            let lost =
+                delivery.count.saturating_sub(std::mem::replace(&mut previous, delivery.count)).saturating_sub(1);
+            std::iter::repeat_n(delivery.at.saturating_sub(Duration::from_micros(1)), self.attempts.min(lost as usize))
+        });
+        jumps.collect()
+    }
+
+    /// AckWait ran out while Ackid held one of the process's calls, or was itself stalled.
+    fn expired_leases(&self, message: &Message) -> Vec<Time> {
+        let ack_wait = self.policy.ack_wait();
+        let expiries = message.deliveries.iter().enumerate().filter_map(|(index, delivery)| {
+            let next = message.deliveries.get(index + 1).map(|next| next.at);
+            let renewals = message.in_progress.iter().copied().filter(|&at| next.is_none_or(|next| at < next));
+            let expiry = renewals.fold(delivery.at, Time::max) + ack_wait;
+            // The redelivery itself may be the last one, which this expiry must not be said to have used.
+            let at = next.map_or(expiry, |next| expiry.min(next.saturating_sub(Duration::from_micros(1))));
+            let meant =
+                message.calls.iter().any(|call| call.is(Answer::Retryable) && (delivery.at..at).contains(&call.ended));
+            let in_time =
+                next.is_none() && (at > self.end || message.settlement_sent.is_some_and(|(sent, _)| sent < at));
+            let excused =
+                || self.is_held(delivery.process, delivery.at, at) || self.stall(delivery.at, at) > ack_wait / 4;
+            (!meant && !in_time && excused()).then_some(at)
+        });
+        expiries.collect()
+    }
+}

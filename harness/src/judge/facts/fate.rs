@@ -1,0 +1,182 @@
+//! Decides when each message was settled, used up, resolved or stranded.
+
+use std::{collections::HashMap, ops::Range};
+
+use super::{Call, Facts, Message, Settlement, Span, Time};
+use crate::history::{Answer, Position, Signal};
+
+impl<'h> Facts<'h> {
+    pub(super) fn decide_fates(&mut self) {
+        self.mark_settled();
+        for index in 0..self.messages.len() {
+            let used_up = self.used_up(&self.messages[index]);
+            let (owes, destination) = (self.owes_used_up(), self.policy.has_destination());
+            let message = &mut self.messages[index];
+            (message.used_up, message.is_owed_when_used_up) = (used_up, owes);
+            message.resolve(destination);
+        }
+        self.mark_blocked();
+        for index in 0..self.messages.len() {
+            self.messages[index].disturbances = self.disturbances(&self.messages[index]);
+            self.messages[index].stranded = self.stranded(&self.messages[index]);
+            self.messages[index].lost_to_crash = self.is_lost_to_crash(&self.messages[index]);
+        }
+    }
+
+    /// The messages from `first` to the offset `last` of the same partition.
+    pub(super) fn indices(&self, first: Position, last: i64) -> Range<usize> {
+        let last = Position { offset: last, ..first };
+        let start = self.messages.partition_point(|message| message.position < first);
+        start..self.messages.partition_point(|message| message.position <= last).max(start)
+    }
+
+    fn mark_settled(&mut self) {
+        let sent = self.settlements.iter().map(|settlement| (settlement.sent, *settlement)).collect();
+        self.cover(sent, |message, at, settlement| {
+            message.settlement_sent = message.settlement_sent.or(Some((at, settlement.process)))
+        });
+        let confirmed = self.settlements.iter().filter_map(|settlement| Some((settlement.confirmed?, *settlement)));
+        self.cover(confirmed.collect(), |message, at, _| message.shown_settled = message.shown_settled.or(Some(at)));
+
+        let mut shown: HashMap<i32, i64> = HashMap::new();
+        for (at, state) in self.observations.clone() {
+            for next in &state.next {
+                let from = shown.insert(next.partition, next.offset).unwrap_or(i64::MIN);
+                let range = self.indices(Position { offset: from, ..*next }, next.offset.saturating_sub(1));
+                // The NATS ack floor also passes exhausted messages, so alone it proves nothing.
+                let asked = |message: &&mut Message| message.settlement_sent.is_some_and(|(sent, _)| sent < at);
+                for message in self.messages[range].iter_mut().filter(asked) {
+                    message.shown_settled = Some(message.shown_settled.map_or(at, |earlier| earlier.min(at)));
+                }
+            }
+        }
+        for message in &mut self.messages {
+            message.settled = message.shown_settled;
+        }
+        if !self.is_kafka() {
+            // Most acks ask for no reply. One that met no fault, and that no delivery followed, took effect.
+            let clean =
+                |ack: &&Settlement| !ack.tampered && ack.refused.is_none() && !self.is_hindered(ack.process, ack.sent);
+            let acks = self.settlements.iter().filter(clean).map(|ack| (ack.sent, *ack)).collect();
+            self.cover(acks, |message, at, _| {
+                if message.deliveries.last().is_some_and(|last| last.at <= at) {
+                    message.settled = Some(message.settled.map_or(at, |shown| shown.min(at)));
+                }
+            });
+        }
+    }
+
+    /// Visits, in order of time, the messages that each settlement newly covers.
+    fn cover(
+        &mut self,
+        mut settlements: Vec<(Time, Settlement)>,
+        mut visit: impl FnMut(&mut Message, Time, Settlement),
+    ) {
+        settlements.sort_by_key(|(at, _)| *at);
+        let mut reached: HashMap<i32, i64> = HashMap::new();
+        for (at, settlement) in settlements {
+            let last = settlement.position;
+            let reached = reached.entry(last.partition).or_insert(i64::MIN);
+            let first = if settlement.cumulative { *reached } else { last.offset };
+            let range = self.indices(Position { offset: first, ..last }, last.offset);
+            for message in self.messages[range].iter_mut().take_while(|message| message.published < at) {
+                visit(message, at, settlement);
+                if settlement.cumulative {
+                    *reached = message.position.offset.saturating_add(1);
+                }
+            }
+        }
+    }
+
+    fn used_up(&self, message: &Message) -> Option<Time> {
+        let mut failures = message.calls.iter().filter(|call| self.is_failed_attempt(call)).map(|call| call.ended);
+        if self.is_kafka() {
+            return failures.nth(self.attempts - 1);
+        }
+        let last = self.last_delivery(message)?;
+        failures.find(|&ended| ended > last)
+    }
+
+    /// Giving up on a held call uses an attempt; being stopped in the middle of one does not.
+    fn is_failed_attempt(&self, call: &Call) -> bool {
+        let stopped = || {
+            let process = self.processes.get(&call.process);
+            process.and_then(|process| process.dismissed()).is_some_and(|dismissed| dismissed < call.ended)
+        };
+        call.is(Answer::Retryable) || (call.is(Answer::Abandoned) && !stopped())
+    }
+
+    /// When NATS made the last delivery that MaxDeliver allows.
+    pub(crate) fn last_delivery(&self, message: &Message) -> Option<Time> {
+        let last = message.deliveries.iter().find(|delivery| delivery.count as usize >= self.attempts);
+        last.filter(|_| !self.is_kafka()).map(|delivery| delivery.at)
+    }
+
+    fn mark_blocked(&mut self) {
+        let same_partition = |left: &Message, right: &Message| left.position.partition == right.position.partition;
+        for partition in self.messages.chunk_by_mut(same_partition) {
+            let mut owed: Vec<Span> = Vec::new();
+            for message in partition {
+                message.blocked = owed.clone();
+                owed.extend(message.owed());
+            }
+        }
+    }
+
+    fn stranded(&self, message: &Message) -> Option<Time> {
+        if self.is_kafka() {
+            return None;
+        }
+        let stranded = match self.last_delivery(message) {
+            Some(last) => message.disturbances.iter().copied().find(|&disturbance| disturbance >= last),
+            None => self.exhausted_unseen(message),
+        };
+        stranded.filter(|&at| message.resolved.is_none_or(|resolved| at < resolved) || message.settled.is_none())
+    }
+
+    /// When the server showed that it had given up on a message whose last deliveries a fault swallowed.
+    fn exhausted_unseen(&self, message: &Message) -> Option<Time> {
+        let last_seen = message.deliveries.last().map_or(message.published, |last| last.at);
+        let swallows = |until| {
+            self.faults
+                .iter()
+                .any(|fault| fault.span.from < until && (fault.span.to > last_seen || fault.leaves_silence()))
+        };
+        let given_up = self.observations.iter().find(|(at, state)| {
+            *at > last_seen + self.policy.ack_wait()
+                && state.awaiting_ack == 0
+                && state.delivered >= message.position.offset
+        });
+        given_up.map(|(at, _)| *at).filter(|&at| message.settled.is_none() && swallows(at))
+    }
+
+    fn is_lost_to_crash(&self, message: &Message) -> bool {
+        let Some((_, committer)) = message.settlement_sent else { return false };
+        let crashed = self.processes.get(&committer).is_some_and(|process| {
+            let cut_short = |told| message.calls.iter().any(|call| call.ended > told && call.is(Answer::Abandoned));
+            process.signalled(Signal::Kill).is_some() || process.signalled(Signal::Terminate).is_some_and(cut_short)
+        });
+        self.is_loose() && message.resolved.is_none() && crashed
+    }
+}
+
+impl Message<'_> {
+    fn resolve(&mut self, has_destination: bool) {
+        let first = |answer| self.calls.iter().filter(|call| call.is(answer)).map(|call| call.ended).min();
+        let refusable = self.publication.undecodable && self.calls.is_empty();
+        let refused = self.deliveries.first().filter(|_| refusable).map(|delivery| delivery.at);
+        (self.succeeded, self.permanent) = (first(Answer::Ok), first(Answer::Permanent).or(refused));
+
+        let dropped = if has_destination {
+            // A letter whose reply the tap never saw, as with acks=0, counts if the destination holds it.
+            let unconfirmed = self.letters.last().filter(|_| !self.read_back.is_empty()).map(|letter| letter.sent);
+            let stored = self.letters.iter().filter_map(|letter| letter.stored).min().or(unconfirmed);
+            self.failed().zip(stored).map(|(failed, stored)| failed.max(stored))
+        } else if self.is_owed_when_used_up {
+            self.permanent
+        } else {
+            self.failed()
+        };
+        self.resolved = self.succeeded.into_iter().chain(dropped).min();
+    }
+}

@@ -1,0 +1,111 @@
+//! What each `await` step waits for.
+
+use std::time::Duration;
+
+use super::{Halt, stage::Stage, waiting::Patience};
+use crate::{
+    history::FaultId,
+    judge::{Facts, Message, Time},
+    scenario::{Await, Awaited},
+};
+
+/// A subject that has fetched nothing for this long has filled its buffer.
+const FETCH_IDLE: Duration = Duration::from_secs(2);
+/// The longest that held calls, the grace and the watch of `auth.halts` can take together.
+const HALT_TIMEOUT: Duration = Duration::from_secs(150);
+
+fn named<'a>(facts: &'a Facts, name: Option<&'a str>) -> impl Iterator<Item = &'a Message<'a>> {
+    facts.messages.iter().filter(move |message| name.is_none_or(|name| message.publication.name == name))
+}
+
+pub(super) fn is_resolved(groups: &[Facts], name: Option<&str>) -> bool {
+    groups.iter().all(|facts| named(facts, name).all(|message| !message.is_due_at(facts.end)))
+}
+
+pub(super) fn is_settled(groups: &[Facts], name: Option<&str>) -> bool {
+    groups.iter().all(|facts| {
+        let mut due = facts.settleable().into_iter().filter(|(message, _)| message.settled.is_none());
+        !due.any(|(message, _)| name.is_none_or(|name| message.publication.name == name))
+    })
+}
+
+fn calls(groups: &[Facts], name: Option<&str>, answered: bool) -> usize {
+    let calls = groups.iter().flat_map(|facts| named(facts, name)).flat_map(|message| &message.calls);
+    calls.filter(|call| !answered || call.answer.is_some()).count()
+}
+
+fn is_fetch_idle(facts: &Facts, now: Time) -> bool {
+    let firsts = facts.messages.iter().filter_map(|message| Some(message.deliveries.first()?.at));
+    let last = firsts.fold(facts.last_stimulus(), Time::max);
+    now > last + FETCH_IDLE + facts.stall(last, now)
+}
+
+fn has_halted(facts: &Facts, now: Time) -> bool {
+    let mut rejected = facts.processes.iter().filter_map(|(id, process)| Some((process, facts.halt_watch(*id)?)));
+    // One late login is proof enough.
+    rejected
+        .all(|(process, watch)| process.exited.is_some() || watch.to < now || process.logins.last() > Some(&watch.from))
+}
+
+impl Stage<'_> {
+    pub(super) async fn awaited(&mut self, step: &Await) -> Result<(), Halt> {
+        let of = step.of.as_deref();
+        let count = step.count.map_or(1, |count| count.given(self.setup.policy.attempts(self.setup.broker)));
+        let whom = of.map_or("every message".to_owned(), |name| format!("{name:?}"));
+        let recovery = Patience::Recovery;
+        let (met, missing) = match step.what {
+            Awaited::Call | Awaited::Answer => {
+                let enough = |groups: &[Facts], _| calls(groups, of, step.what == Awaited::Answer) >= count;
+                (self.wait(recovery, enough).await?, format!("call {count} of {whom} never came"))
+            }
+            Awaited::UsedUp => {
+                let used_up = |facts: &Facts| named(facts, of).all(|message| message.used_up.is_some());
+                (
+                    self.wait(recovery, |groups, _| groups.iter().all(used_up)).await?,
+                    format!("{whom} was never used up"),
+                )
+            }
+            Awaited::Resolved | Awaited::Settled => {
+                let met = self.wait(recovery, |groups, _| is_resolved(groups, of)).await?
+                    && (step.what == Awaited::Resolved
+                        || self.wait(Patience::Settle, |groups, _| is_settled(groups, of)).await?);
+                (met, format!("{whom} was not resolved or settled in time"))
+            }
+            Awaited::Fault => {
+                let latest = FaultId(self.faults_injected.saturating_sub(1));
+                let fired =
+                    |facts: &Facts| facts.faults.iter().any(|fault| fault.id == latest && fault.fired.len() >= count);
+                (self.wait(recovery, |groups, _| groups.iter().any(fired)).await?, "the fault never fired".to_owned())
+            }
+            Awaited::Balanced => return self.await_balance().await,
+            Awaited::FetchIdle => {
+                let idle = |groups: &[Facts], now| groups.iter().all(|facts| is_fetch_idle(facts, now));
+                (self.wait(recovery, idle).await?, "the subject never stopped fetching".to_owned())
+            }
+            Awaited::Exit => (self.await_exit(of.unwrap_or_default()).await?, format!("instance {whom} did not exit")),
+            Awaited::Halt => (self.await_halt().await?, "no login was rejected".to_owned()),
+            Awaited::Output => {
+                let text = step.text.as_deref().unwrap_or_default();
+                let outputs: Vec<_> = self.instances.values().map(|instance| instance.process.output.clone()).collect();
+                let printed = |_: &[Facts], _| outputs.iter().any(|output| output.contains(text));
+                (self.wait(recovery, printed).await?, format!("the subject never printed {text:?}"))
+            }
+        };
+        if met { Ok(()) } else { Err(Halt::GaveUp(missing)) }
+    }
+
+    pub(super) async fn await_balance(&mut self) -> Result<(), Halt> {
+        let balanced = |facts: &Facts| !facts.is_kafka() || facts.balanced().is_some();
+        match self.wait(Patience::Recovery, |groups, _| groups.iter().all(balanced)).await? {
+            true => Ok(()),
+            false => Err(Halt::GaveUp("the instances never shared the partitions evenly".to_owned())),
+        }
+    }
+
+    async fn await_halt(&mut self) -> Result<bool, Halt> {
+        let rejected = |facts: &Facts| facts.processes.values().any(|process| process.rejected.is_some());
+        let halted = |groups: &[Facts], now| groups.iter().all(|facts| has_halted(facts, now));
+        Ok(self.wait(Patience::Recovery, |groups, _| groups.iter().any(rejected)).await?
+            && self.wait(Patience::For(HALT_TIMEOUT), halted).await?)
+    }
+}

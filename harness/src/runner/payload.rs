@@ -1,0 +1,54 @@
+//! Builds the body and headers of a scenario's messages.
+
+use std::sync::LazyLock;
+
+use bytes::Bytes;
+
+use crate::{
+    history::{ID_HEADER, MessageId},
+    scenario::{Body, Context, Publish},
+};
+
+/// Random letters, twice as many as the largest body needs. Each message takes its padding from another place.
+static PADDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let mut random = fastrand::Rng::with_seed(1);
+    std::iter::repeat_with(|| random.alphanumeric() as u8).take(2 << 20).collect()
+});
+
+pub(super) fn body(id: MessageId, publish: &Publish) -> Option<Bytes> {
+    let (text, name) = (id.text(), serde_json::Value::from(publish.name.as_str()));
+    let (head, tail): (String, &[u8]) = match publish.body {
+        Body::Null => return None,
+        Body::Empty => return Some(Bytes::new()),
+        Body::Json => (format!(r#"{{"id":"{text}","name":{name},"note":""#), br#""}"#),
+        Body::OddJson => (
+            format!(" {{ \"name\" :{name},\r\n\t\"id\":  \"{text}\" ,\"sum\":1.50e0, \"note\": \"\\u00e9é\\/"),
+            b"\" }\n",
+        ),
+        Body::Truncated => (format!(r#"{{"id":"{text}","name":{name},"note":"cut o"#), b""),
+        Body::Binary => (format!("\0\u{1}{text} "), b"\xff\xfe\x00\x80\xc3\x28\r\n"),
+    };
+    let missing = publish.size.saturating_sub(head.len() + tail.len());
+    let padding = match missing {
+        0 => &[],
+        _ => &PADDING[fastrand::Rng::with_seed(id.0.into()).usize(..1 << 20)..][..missing],
+    };
+    Some([head.as_bytes(), padding, tail].concat().into())
+}
+
+pub(super) fn headers(id: MessageId, publish: &Publish) -> Vec<(String, String)> {
+    let mut random = fastrand::Rng::with_seed(id.0.into());
+    let tenant = ("tenant-id", format!("tenant-{}", id.0));
+    let user = ("user-id", format!("user-{}", id.0));
+    let trace = ("traceparent", format!("00-{:032x}-{:016x}-01", random.u128(1..), random.u64(1..)));
+    let context = match publish.context {
+        Context::Full => vec![tenant, user, trace],
+        Context::NoTenant => vec![user, trace],
+        Context::TenantOnly => vec![tenant],
+        Context::None => Vec::new(),
+    };
+    let standard = [(ID_HEADER, id.text())].into_iter().chain(context);
+    let overridden = |name: &str| publish.headers.keys().any(|own| own.eq_ignore_ascii_case(name));
+    let standard = standard.filter(|(name, _)| !overridden(name)).map(|(name, value)| (name.to_owned(), value));
+    standard.chain(publish.headers.clone()).collect()
+}

@@ -1,0 +1,141 @@
+//! The state of one running scenario, and the loop over its steps.
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use tokio::sync::Semaphore;
+
+use super::{Halt, endpoint::Endpoint, handler::Handler, instances::Instance, waiting::Patience};
+use crate::{
+    Subject,
+    fault::Fault,
+    history::{Event, FaultId, GroupState, Record, Recorder, Setup},
+    judge::Time,
+    scenario::{Scenario, Start, Step},
+    stack::Lease,
+    tap::{Tap, TapConfig},
+};
+
+pub(super) struct Stage<'a> {
+    pub(super) setup: &'a Setup,
+    pub(super) subject: &'a Subject,
+    pub(super) folder: &'a Path,
+    pub(super) lease: &'a Lease,
+    pub(super) startups: &'a Semaphore,
+    pub(super) recorder: Recorder,
+    /// The history so far, copied out so that reading it holds nobody up.
+    pub(super) records: Vec<Record>,
+    pub(super) tap: Tap,
+    pub(super) handler: Arc<Handler>,
+    pub(super) endpoint: Endpoint,
+    pub(super) instances: BTreeMap<String, Instance>,
+    pub(super) processes_started: u32,
+    pub(super) partitions: i32,
+    pub(super) messages_published: u32,
+    pub(super) faults_injected: u32,
+    pub(super) unhealed: Vec<(FaultId, Fault)>,
+    pub(super) observed: BTreeMap<String, GroupState>,
+    /// When the broker and Toxiproxy were last seen alive.
+    pub(super) healthy: Time,
+}
+
+impl<'a> Stage<'a> {
+    pub(super) async fn new(
+        setup: &'a Setup,
+        subject: &'a Subject,
+        folder: &'a Path,
+        lease: &'a Lease,
+        recorder: Recorder,
+        startups: &'a Semaphore,
+    ) -> Result<Self, Halt> {
+        let handler = Arc::new(Handler::new(recorder.clone()));
+        let tap = Tap::new(TapConfig {
+            broker: setup.broker,
+            upstream: lease.nodes().iter().map(|node| (node.id, node.address)).collect(),
+            source: setup.source.clone(),
+            dead_letter: lease.names().dead_letter.clone(),
+            recorder: recorder.clone(),
+        });
+        Ok(Self {
+            setup,
+            subject,
+            folder,
+            lease,
+            startups,
+            recorder,
+            records: Vec::new(),
+            tap,
+            endpoint: Endpoint::open(handler.clone()).await?,
+            handler,
+            instances: BTreeMap::new(),
+            processes_started: 0,
+            partitions: setup.partitions,
+            messages_published: 0,
+            faults_injected: 0,
+            unhealed: Vec::new(),
+            observed: BTreeMap::new(),
+            healthy: Time::ZERO,
+        })
+    }
+
+    /// Always closes the history.
+    pub(super) async fn play(mut self, scenario: &Scenario) {
+        let mut result = self.steps(scenario).await;
+        if let Err(Halt::GaveUp(reason)) = result {
+            self.recorder.record(Event::GaveUp { reason: reason + &self.last_output() });
+            result = Ok(());
+        }
+        if result.is_ok() {
+            result = self.ending().await;
+        }
+        // A dead broker explains whatever else went wrong.
+        let last = match self.check_health().await.and(result) {
+            Ok(()) => Event::Ended,
+            Err(Halt::Skipped(reason)) => Event::Skipped { reason },
+            Err(Halt::DataLost(reason)) => Event::Voided { reason, trusted: Time::ZERO },
+            Err(halt) => Event::Voided { reason: halt.to_string(), trusted: self.healthy },
+        };
+        self.recorder.record(last);
+    }
+
+    async fn steps(&mut self, scenario: &Scenario) -> Result<(), Halt> {
+        let first = scenario.first_instances().map(|instance| Start { instance, ..Start::default() });
+        self.start_together(first.collect()).await?;
+        // Publishes in a row go out together, so that the subject meets them in one batch.
+        let together = |left: &Step, right: &Step| match (left, right) {
+            (Step::Publish(left), Step::Publish(right)) => {
+                (left.codec, left.transaction, right.transaction) == (right.codec, None, None)
+            }
+            _ => false,
+        };
+        for steps in scenario.steps.chunk_by(together) {
+            self.step(steps).await?;
+        }
+        Ok(())
+    }
+
+    async fn step(&mut self, steps: &[Step]) -> Result<(), Halt> {
+        match &steps[0] {
+            Step::Publish(_) => {
+                let publishes = steps
+                    .iter()
+                    .filter_map(|step| if let Step::Publish(publish) = step { Some(&**publish) } else { None });
+                self.publish(publishes.collect()).await?;
+            }
+            Step::Await(awaited) => self.awaited(awaited).await?,
+            Step::Release(release) => self.handler.release(&release.name, release.answer),
+            Step::Watch(window) => {
+                drop(self.wait(Patience::For(window.length(&self.setup.policy)), |_, _| false).await?)
+            }
+            Step::Start(start) => self.start(start).await?,
+            Step::Signal { instance, signal } => self.signal(instance, *signal).await?,
+            Step::Inject { fault, instance } => self.inject(fault, instance.as_deref()).await?,
+            Step::Heal => self.heal().await?,
+            Step::Grow(partitions) => self.grow(*partitions).await?,
+            Step::Truncate => {
+                self.recorder.record(Event::Truncated);
+                self.lease.truncate().await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+//! Turns a scenario file into one scenario per broker and variant.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{Expectation, Scenario, step::WrittenStep, validate::Validator};
+use crate::{
+    Broker,
+    clause::Clause,
+    input::{InputError, Source},
+    policy::Policy,
+};
+
+const FORMAT: u32 = 1;
+const MAX_VARIANTS: usize = 32;
+/// The variant whose id has no suffix.
+const PLAIN_VARIANT: &str = "default";
+
+#[derive(Deserialize)]
+struct Versioned {
+    format: Option<Spanned<u32>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(rename = "format")]
+    _format: Option<u32>,
+    about: String,
+    brokers: Option<Spanned<Vec<Broker>>>,
+    #[serde(default)]
+    clauses: Vec<Clause>,
+    #[serde(default)]
+    tags: Vec<Tag>,
+    source: Option<Spanned<String>>,
+    partitions: Option<Spanned<i32>>,
+    instances: Option<Spanned<u8>>,
+    #[serde(default)]
+    login: bool,
+    #[serde(default)]
+    policy: Policy,
+    #[serde(default)]
+    exact: Vec<Spanned<String>>,
+    #[serde(default)]
+    variants: BTreeMap<Spanned<String>, Policy>,
+    steps: Vec<Spanned<toml::Table>>,
+    #[serde(default)]
+    expect: BTreeMap<Spanned<String>, Expectation>,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Tag {
+    Slow,
+    ReferenceOnly,
+}
+
+/// `name` is the scenario's `AREA/NAME`.
+pub(crate) fn load(name: &str, source: &Source) -> Result<Vec<Scenario>, InputError> {
+    let Versioned { format } = source.parse()?;
+    require(source, &format, |&format| format <= FORMAT, "this format is newer than this Ackid; upgrade Ackid")?;
+    let file: File = source.parse()?;
+    file.check_settings(source)?;
+    let steps = file.steps.iter().map(|table| {
+        let byte = table.span().start;
+        Ok((byte, WrittenStep::try_from(table.get_ref().clone()).map_err(|cause| source.invalid(byte, cause))?))
+    });
+    let steps = steps.collect::<Result<Vec<_>, InputError>>()?;
+
+    let mut variants: Vec<_> = file.variants.iter().map(|(name, policy)| (name.as_ref().as_str(), policy)).collect();
+    if variants.is_empty() {
+        variants.push((PLAIN_VARIANT, &file.policy));
+    }
+    let mut scenarios = Vec::new();
+    for broker in Broker::ALL {
+        let listed = file.brokers.as_ref().is_none_or(|brokers| brokers.as_ref().contains(&broker));
+        for &(variant, policy) in variants.iter().filter(|_| listed) {
+            let policy = policy.over(&file.policy);
+            if broker == Broker::Nats && (policy.is_loose(Broker::Kafka) || policy.group_protocol.is_some()) {
+                continue;
+            }
+            let suffix = if variant == PLAIN_VARIANT { String::new() } else { format!("-{variant}") };
+            scenarios.push(file.scenario(format!("{broker}/{name}{suffix}"), broker, policy, &steps, source)?);
+        }
+    }
+    if scenarios.is_empty() {
+        let byte = file.brokers.map_or(0, |brokers| brokers.span().start);
+        return Err(source.invalid(byte, "this leaves no broker to run on; loose mode and group protocols need Kafka"));
+    }
+    Ok(scenarios)
+}
+
+impl File {
+    fn check_settings(&self, source: &Source) -> Result<(), InputError> {
+        const WORD: &str = "use 1 to 60 letters, digits, `-` or `_`";
+        require(source, &self.partitions, |count| (1..=64).contains(count), "write from 1 to 64 partitions")?;
+        require(source, &self.instances, |&count| count <= 26, "write at most 26 instances")?;
+        require(source, &self.source, |name| is_word(name), WORD)?;
+        require(source, self.variants.keys(), |name| is_word(name), WORD)?;
+        require(source, self.variants.keys().skip(MAX_VARIANTS), |_| false, "write at most 32 variants")?;
+        let keys = super::fit::settings(&Policy::default());
+        require(
+            source,
+            &self.exact,
+            |key| keys.contains_key(key),
+            "`exact` lists keys of `policy`, such as \"attempts\"",
+        )
+    }
+
+    fn scenario(
+        &self,
+        id: String,
+        broker: Broker,
+        policy: Policy,
+        steps: &[(usize, WrittenStep)],
+        source: &Source,
+    ) -> Result<Scenario, InputError> {
+        let mut scenario = Scenario {
+            id,
+            broker,
+            about: self.about.clone(),
+            clauses: self.clauses.iter().copied().filter(|&clause| binds(clause, broker, &policy)).collect(),
+            slow: self.tags.contains(&Tag::Slow),
+            reference_only: self.tags.contains(&Tag::ReferenceOnly),
+            source: value(&self.source).unwrap_or_else(|| "orders".to_owned()),
+            partitions: value(&self.partitions).filter(|_| broker == Broker::Kafka).unwrap_or(1),
+            instances: value(&self.instances).unwrap_or(1),
+            login: self.login,
+            policy,
+            exact: self.exact.iter().map(|key| key.as_ref().clone()).collect(),
+            steps: Vec::new(),
+            expectations: self
+                .expect
+                .iter()
+                .map(|(name, expected)| (name.as_ref().clone(), expected.clone()))
+                .collect(),
+        };
+        let steps = || steps.iter().filter(|(_, written)| written.only.is_none_or(|only| only == broker));
+        let mut validator = Validator::new(&scenario);
+        for (byte, written) in steps() {
+            validator.step(&written.step).map_err(|cause| source.invalid(*byte, format!("{cause} (on {broker})")))?;
+        }
+        require(source, self.expect.keys(), |name| validator.has_published(name), "no step publishes this name")?;
+        scenario.steps = steps().map(|(_, written)| written.step.clone()).collect();
+        Ok(scenario)
+    }
+}
+
+fn binds(clause: Clause, broker: Broker, policy: &Policy) -> bool {
+    let strict_only = matches!(clause, Clause::NotEarly | Clause::StoredFirst | Clause::AfterExhaustion);
+    clause.applies_to(broker) && !(strict_only && policy.is_loose(broker))
+}
+
+fn value<T: Clone>(setting: &Option<Spanned<T>>) -> Option<T> {
+    setting.as_ref().map(|setting| setting.as_ref().clone())
+}
+
+/// Safe in a path, a topic's name and a NATS subject.
+pub(super) fn is_word(text: &str) -> bool {
+    (1..=60).contains(&text.len()) && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter))
+}
+
+fn require<'a, T: 'a>(
+    source: &Source,
+    settings: impl IntoIterator<Item = &'a Spanned<T>>,
+    holds: impl Fn(&T) -> bool,
+    remedy: &str,
+) -> Result<(), InputError> {
+    let wrong = settings.into_iter().find(|setting| !holds(setting.as_ref()));
+    wrong.map_or(Ok(()), |setting| Err(source.invalid(setting.span().start, remedy)))
+}

@@ -1,0 +1,62 @@
+//! Fits a scenario to a subject whose policy is fixed, or says why it does not fit.
+
+use serde_json::{Map, Value};
+
+use super::{Scenario, Step};
+use crate::{Broker, Subject, clause::Clause, policy::Policy};
+
+pub(super) fn settings(policy: &Policy) -> Map<String, Value> {
+    match serde_json::to_value(policy) {
+        Ok(Value::Object(settings)) => settings,
+        _ => Map::new(),
+    }
+}
+
+impl Scenario {
+    /// The policy to run with, or the reason to skip.
+    pub(crate) fn fit(&self, subject: &Subject) -> Result<Policy, String> {
+        if self.reference_only && !subject.is_reference {
+            return Err("it is asserted on the reference consumer only".to_owned());
+        }
+        if !subject.brokers.contains(&self.broker) {
+            return Err(format!("the subject does not claim {}", self.broker));
+        }
+        let waives = |clause: &Clause| subject.unsupported.contains(clause);
+        if !self.clauses.is_empty() && self.clauses.iter().all(waives) {
+            let ids: Vec<_> = self.clauses.iter().map(|clause| clause.id()).collect();
+            return Err(format!("the subject does not claim {}", ids.join(" or ")));
+        }
+        if self.policy.has_destination() && waives(&Clause::Routed) {
+            return Err(format!("the subject does not claim {}", Clause::Routed));
+        }
+        let fixed = settings(&subject.policy);
+        for (key, wanted) in settings(&self.policy) {
+            let has = &fixed[&key];
+            if !wanted.is_null() && !has.is_null() && *has != wanted && self.insists_on(&key) {
+                return Err(format!("it needs {key} = {wanted}, and the subject's is fixed at {has}"));
+            }
+        }
+        let policy = subject.policy.over(&self.policy);
+        let (attempts, needed) = (policy.attempts(self.broker) as usize, self.attempts_needed());
+        if attempts < needed.min(self.policy.attempts(self.broker) as usize) {
+            return Err(format!("it needs {needed} attempts, and the subject's are fixed at {attempts}"));
+        }
+        Ok(policy)
+    }
+
+    /// These keys change what a scenario tests, where the others only change its pace.
+    fn insists_on(&self, key: &str) -> bool {
+        match (key, self.broker) {
+            ("mode" | "group_protocol", Broker::Kafka) | ("ordered", Broker::Nats) | ("dead_letter", _) => true,
+            _ => self.exact.iter().any(|exact| exact == key),
+        }
+    }
+
+    fn attempts_needed(&self) -> usize {
+        let scripts = self.steps.iter().filter_map(|step| match step {
+            Step::Publish(publish) => Some(publish.calls.attempts_needed()),
+            _ => None,
+        });
+        scripts.max().unwrap_or(0)
+    }
+}

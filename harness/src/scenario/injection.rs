@@ -1,0 +1,136 @@
+//! The `inject` and `tamper` steps: faults as a scenario file spells them.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::Step;
+use crate::fault::{Action, BrokerFault, ConnectionFault, Fault, LinkFault, Request, RequestFault};
+
+const MAX_DELAY: Duration = Duration::from_secs(60);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Inject {
+    inject: Kind,
+    instance: Option<String>,
+    #[serde(default, with = "humantime_serde")]
+    delay: Option<Duration>,
+    kilobytes_per_second: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Kind {
+    Reset,
+    Close,
+    Refuse,
+    ResetOnConnect,
+    HalfOpen,
+    Hold,
+    Silence,
+    Latency,
+    Bandwidth,
+    ResetPeer,
+    RevokePassword,
+    Deny,
+    DenyDeadLetter,
+    KillBroker,
+}
+
+impl Inject {
+    pub(super) fn step(self) -> Result<Step, String> {
+        let delay = delay_if(self.inject == Kind::Latency, self.delay, "latency")?;
+        if (self.inject == Kind::Bandwidth) != self.kilobytes_per_second.is_some() {
+            return Err("`kilobytes_per_second` and \"bandwidth\" go together: write both or neither".to_owned());
+        }
+        let fault = match self.inject {
+            Kind::Reset => Fault::Connection(ConnectionFault::Reset),
+            Kind::Close => Fault::Connection(ConnectionFault::Close),
+            Kind::Refuse => Fault::Connection(ConnectionFault::Refuse),
+            Kind::ResetOnConnect => Fault::Connection(ConnectionFault::ResetOnConnect),
+            Kind::HalfOpen => Fault::Connection(ConnectionFault::HalfOpen),
+            Kind::Hold => Fault::Connection(ConnectionFault::Hold),
+            Kind::Silence => Fault::Link(LinkFault::Silence),
+            Kind::Latency => Fault::Link(LinkFault::Latency(delay)),
+            Kind::Bandwidth => Fault::Link(LinkFault::Bandwidth(self.kilobytes_per_second.unwrap_or_default())),
+            Kind::ResetPeer => Fault::Link(LinkFault::ResetPeer),
+            Kind::RevokePassword => Fault::Broker(BrokerFault::RevokePassword),
+            Kind::Deny => Fault::Broker(BrokerFault::Deny),
+            Kind::DenyDeadLetter => Fault::Broker(BrokerFault::DenyDeadLetter),
+            Kind::KillBroker => Fault::Broker(BrokerFault::KillBroker),
+        };
+        if self.instance.is_some() && !matches!(fault, Fault::Connection(_)) {
+            return Err("this fault hits every instance: leave `instance` out".to_owned());
+        }
+        Ok(Step::Inject { fault, instance: self.instance })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Tamper {
+    tamper: Request,
+    action: Verb,
+    error: Option<KafkaError>,
+    #[serde(default, with = "humantime_serde")]
+    delay: Option<Duration>,
+    times: Option<std::num::NonZeroU32>,
+    instance: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Verb {
+    Hold,
+    HoldReply,
+    Drop,
+    DropReply,
+    Reset,
+    Refuse,
+    Throttle,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+enum KafkaError {
+    UnknownServerError = -1,
+    NotLeaderOrFollower = 6,
+    CoordinatorLoadInProgress = 14,
+    CoordinatorNotAvailable = 15,
+    NotCoordinator = 16,
+    NotEnoughReplicas = 19,
+    IllegalGeneration = 22,
+    UnknownMemberId = 25,
+    RebalanceInProgress = 27,
+    TopicAuthorizationFailed = 29,
+    UnsupportedSaslMechanism = 33,
+}
+
+impl Tamper {
+    pub(super) fn step(self) -> Result<Step, String> {
+        let delay = delay_if(self.action == Verb::Throttle, self.delay, "throttle")?;
+        if self.error.is_some() && self.action != Verb::Refuse {
+            return Err("`error` goes with the action \"refuse\" only".to_owned());
+        }
+        let action = match self.action {
+            Verb::Hold => Action::Hold,
+            Verb::HoldReply => Action::HoldReply,
+            Verb::Drop => Action::Drop,
+            Verb::DropReply => Action::DropReply,
+            Verb::Reset => Action::Reset,
+            Verb::Refuse => Action::Refuse { code: self.error.unwrap_or(KafkaError::UnknownServerError) as i16 },
+            Verb::Throttle => Action::Throttle { milliseconds: delay.as_millis() as i32 },
+        };
+        let fault = RequestFault { request: self.tamper, action, times: self.times.map(u32::from) };
+        Ok(Step::Inject { fault: Fault::Request(fault), instance: self.instance })
+    }
+}
+
+fn delay_if(needed: bool, delay: Option<Duration>, owner: &str) -> Result<Duration, String> {
+    match delay {
+        Some(delay) if delay > MAX_DELAY => Err("`delay` may be 60s at most".to_owned()),
+        _ if needed == delay.is_some() => Ok(delay.unwrap_or_default()),
+        _ => Err(format!("`delay` and {owner:?} go together: write both or neither")),
+    }
+}

@@ -1,0 +1,77 @@
+//! The `publish` step: the messages of a scenario.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::Script;
+use crate::stack::{Codec, Transaction};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Publish {
+    #[serde(rename = "publish")]
+    pub(crate) name: String,
+    pub(crate) count: Option<u32>,
+    pub(crate) calls: Script,
+    /// The handler rejects the message as permanent until the one named here has had an ok call.
+    pub(crate) after: Option<String>,
+    pub(crate) key: Option<String>,
+    /// Cycle through this many keys.
+    pub(crate) keys: Option<u32>,
+    pub(crate) partition: Option<i32>,
+    /// Cycle through the partitions, keeping each key on one.
+    pub(crate) spread: bool,
+    /// Use a partition that this instance owns at the time.
+    pub(crate) owner: Option<String>,
+    pub(crate) body: Body,
+    /// Pad the body to this many bytes.
+    pub(crate) size: usize,
+    pub(crate) context: Context,
+    pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) codec: Option<Codec>,
+    pub(crate) transaction: Option<Transaction>,
+}
+
+impl Publish {
+    pub(crate) fn messages(&self) -> u32 {
+        self.count.unwrap_or(1)
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        u64::from(self.messages()).saturating_mul(self.size as u64)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Body {
+    #[default]
+    Json,
+    /// Valid JSON that no encoder would write: odd spacing, escapes, unsorted keys.
+    OddJson,
+    /// Not UTF-8.
+    Binary,
+    /// JSON cut off in the middle.
+    Truncated,
+    Empty,
+    /// Kafka's tombstone; on NATS the same as empty.
+    Null,
+}
+
+impl Body {
+    pub(crate) fn is_undecodable(self) -> bool {
+        !matches!(self, Self::Json | Self::OddJson)
+    }
+}
+
+/// Which of tenant, user and trace the message carries. The values differ from message to message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Context {
+    #[default]
+    Full,
+    NoTenant,
+    TenantOnly,
+    None,
+}

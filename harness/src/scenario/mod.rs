@@ -1,0 +1,85 @@
+//! Scenarios: what to publish, how the handler answers, what breaks and what is expected.
+
+mod file;
+mod fit;
+mod injection;
+mod message;
+mod script;
+mod step;
+mod validate;
+
+use std::collections::BTreeMap;
+
+pub(crate) use file::load;
+pub(crate) use message::{Body, Context, Publish};
+pub(crate) use script::{Count, Reply, Script};
+use serde::{Deserialize, Serialize};
+pub(crate) use step::{Await, Awaited, Release, Start, Step, Window};
+
+use crate::{
+    Broker,
+    clause::Clause,
+    fault::{BrokerFault, Fault},
+    history::Answer,
+    policy::Policy,
+};
+
+/// One scenario, for one broker and one policy.
+#[derive(Clone, Debug)]
+pub(crate) struct Scenario {
+    pub(crate) id: String,
+    pub(crate) broker: Broker,
+    pub(crate) about: String,
+    /// The clauses that it must exercise in order to pass.
+    pub(crate) clauses: Vec<Clause>,
+    pub(crate) slow: bool,
+    pub(crate) reference_only: bool,
+    pub(crate) source: String,
+    pub(crate) partitions: i32,
+    pub(crate) instances: u8,
+    pub(crate) login: bool,
+    pub(crate) policy: Policy,
+    /// Policy keys that a subject's fixed policy may not change.
+    pub(crate) exact: Vec<String>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) expectations: BTreeMap<String, Expectation>,
+}
+
+/// What must be true, at the end, of each message of one name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Expectation {
+    pub(crate) calls: Option<Count>,
+    /// How its last call ended.
+    pub(crate) answer: Option<Answer>,
+    pub(crate) settled: Option<bool>,
+    pub(crate) dead_letters: Option<usize>,
+    /// How many instances called for these messages, taken together.
+    pub(crate) instances: Option<usize>,
+    pub(crate) disturbed: Option<bool>,
+}
+
+impl Scenario {
+    /// The instances that start by themselves are `a`, `b` and so on.
+    pub(crate) fn first_instances(&self) -> impl Iterator<Item = String> + use<> {
+        ('a'..='z').take(self.instances.into()).map(String::from)
+    }
+
+    pub(crate) fn kills_broker(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Inject { fault: Fault::Broker(BrokerFault::KillBroker), .. }))
+    }
+
+    /// A rough guess, good enough to start the longest scenarios first.
+    pub(crate) fn expected_seconds(&self) -> u32 {
+        let waits = self.steps.iter().map(|step| match step {
+            Step::Watch(window) => window.length(&self.policy).as_secs(),
+            Step::Signal { .. } | Step::Grow(_) => 5,
+            Step::Inject { .. } => 3,
+            Step::Publish(publish) => publish.bytes() >> 24,
+            _ => 0,
+        });
+        let retries = self.policy.gap(self.policy.attempts(self.broker)).as_secs();
+        let seconds = waits.sum::<u64>() + retries + u64::from(self.instances) + 30 * u64::from(self.kills_broker());
+        u32::try_from(seconds).unwrap_or(u32::MAX)
+    }
+}

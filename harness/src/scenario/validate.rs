@@ -1,0 +1,181 @@
+//! Walks a scenario's steps without running them, to refuse those that cannot work.
+
+use std::collections::BTreeSet;
+
+use super::{Await, Awaited, Publish, Reply, Scenario, Start, Step, file::is_word};
+use crate::{
+    Broker,
+    fault::{Action, BrokerFault, Fault, Request},
+    history::Signal,
+};
+
+const MAX_STEPS: usize = 1000;
+const MAX_MESSAGES: u64 = 5000;
+const MAX_BODY_BYTES: usize = 950_000;
+const MAX_TOTAL_BYTES: u64 = 512 << 20;
+const MAX_INSTANCES: usize = 26;
+
+pub(super) struct Validator<'a> {
+    scenario: &'a Scenario,
+    names: BTreeSet<String>,
+    running: BTreeSet<String>,
+    started: BTreeSet<String>,
+    partitions: i32,
+    steps: usize,
+    messages: u64,
+    bytes: u64,
+    injected: bool,
+}
+
+fn ensure(holds: bool, cause: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(cause.to_owned()) }
+}
+
+impl<'a> Validator<'a> {
+    pub(super) fn new(scenario: &'a Scenario) -> Self {
+        Self {
+            scenario,
+            names: BTreeSet::new(),
+            running: scenario.first_instances().collect(),
+            started: scenario.first_instances().collect(),
+            partitions: scenario.partitions,
+            steps: 0,
+            messages: 0,
+            bytes: 0,
+            injected: false,
+        }
+    }
+
+    pub(super) fn has_published(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+
+    pub(super) fn step(&mut self, step: &Step) -> Result<(), String> {
+        self.steps += 1;
+        ensure(self.steps <= MAX_STEPS, "a scenario may have 1,000 steps at most")?;
+        match step {
+            Step::Publish(publish) => self.publish(publish),
+            Step::Await(awaited) => self.awaited(awaited),
+            Step::Release(release) => {
+                ensure(release.answer != Reply::Hold, "a release cannot answer \"hold\"")?;
+                self.message(&release.name)
+            }
+            Step::Start(start) => self.start(start),
+            Step::Signal { instance, signal } => {
+                self.instance(instance)?;
+                if *signal == Signal::Kill {
+                    self.running.remove(instance);
+                }
+                Ok(())
+            }
+            Step::Inject { fault, instance } => {
+                self.injected = true;
+                instance.iter().try_for_each(|instance| self.instance(instance))?;
+                self.fault(fault)
+            }
+            Step::Grow(partitions) => {
+                self.on_kafka("`grow`")?;
+                ensure((self.partitions + 1..=64).contains(partitions), "`grow` must raise the count, to 64 at most")?;
+                self.partitions = *partitions;
+                Ok(())
+            }
+            Step::Watch(_) | Step::Heal | Step::Truncate => Ok(()),
+        }
+    }
+
+    fn publish(&mut self, publish: &Publish) -> Result<(), String> {
+        self.messages += u64::from(publish.messages());
+        self.bytes = self.bytes.saturating_add(publish.bytes());
+        ensure(publish.messages() > 0 && publish.keys != Some(0), "`count` and `keys` start at 1")?;
+        ensure(self.messages <= MAX_MESSAGES, "a scenario may publish 5,000 messages at most")?;
+        ensure(publish.size <= MAX_BODY_BYTES, "a body may have 950,000 bytes at most")?;
+        ensure(self.bytes <= MAX_TOTAL_BYTES, "a scenario may publish 512 MiB at most")?;
+        ensure(publish.key.as_deref().is_none_or(is_word), "a key has 1 to 60 letters, digits, `-` or `_`")?;
+        let plain = |(name, value): (&String, &String)| {
+            is_word(name) && value.len() <= 200 && value.trim() == value && !value.contains(char::is_control)
+        };
+        ensure(
+            publish.headers.len() <= 32 && publish.headers.iter().all(plain),
+            "write at most 32 headers, each a word with a trimmed, one-line value of up to 200 bytes",
+        )?;
+        let placements = [publish.partition.is_some(), publish.spread, publish.owner.is_some()];
+        ensure(placements.iter().filter(|&&set| set).count() <= 1, "write one of `partition`, `spread` and `owner`")?;
+        if self.scenario.broker == Broker::Kafka {
+            let exists = publish.partition.is_none_or(|partition| (0..self.partitions).contains(&partition));
+            ensure(exists, "the source has no such partition: raise `partitions`")?;
+        }
+        if publish.codec.is_some() || publish.transaction.is_some() || publish.owner.is_some() {
+            self.on_kafka("`codec`, `transaction` or `owner`")?;
+        }
+        publish.owner.iter().try_for_each(|owner| self.instance(owner))?;
+        publish.after.iter().try_for_each(|earlier| self.message(earlier))?;
+        ensure(self.names.insert(publish.name.clone()), "this name is taken: give each `publish` its own")
+    }
+
+    fn awaited(&mut self, Await { what, of, count, text }: &Await) -> Result<(), String> {
+        ensure(
+            text.is_some() == (*what == Awaited::Output),
+            "`text` and \"output\" go together: write both or neither",
+        )?;
+        let counts = matches!(what, Awaited::Call | Awaited::Answer | Awaited::Fault);
+        ensure(counts || count.is_none(), "`count` goes with \"call\", \"answer\" and \"fault\" only")?;
+        ensure(self.injected || *what != Awaited::Fault, "no fault was injected before this step")?;
+        match (what, of) {
+            (Awaited::Exit, Some(instance)) => {
+                self.instance(instance)?;
+                self.running.remove(instance);
+                Ok(())
+            }
+            (Awaited::Exit, None) => Err("say whose exit, with `of`".to_owned()),
+            (Awaited::Call | Awaited::Answer | Awaited::UsedUp | Awaited::Resolved | Awaited::Settled, Some(name)) => {
+                self.message(name)
+            }
+            (_, of) => ensure(of.is_none(), "this wait takes no `of`"),
+        }
+    }
+
+    fn start(&mut self, start: &Start) -> Result<(), String> {
+        let words = is_word(&start.instance) && start.group.as_deref().is_none_or(is_word);
+        ensure(words, "instances and groups are named with 1 to 60 letters, digits, `-` or `_`")?;
+        ensure(self.scenario.login || !start.wrong_password, "a wrong password needs `login = true`")?;
+        ensure(start.group.is_some() || start.attempts.is_none(), "`attempts` goes with a `group` of its own")?;
+        let shares_destination = start.group.is_some() && self.scenario.policy.has_destination();
+        ensure(!shares_destination, "two groups cannot share a dead-letter destination")?;
+        self.started.insert(start.instance.clone());
+        ensure(self.started.len() <= MAX_INSTANCES, "a scenario may have 26 instances at most")?;
+        ensure(self.running.insert(start.instance.clone()), "this instance is running: kill it or await its exit first")
+    }
+
+    fn fault(&self, fault: &Fault) -> Result<(), String> {
+        let (login, destination) = match fault {
+            Fault::Request(fault) => {
+                let kafka_request =
+                    matches!(fault.request, Request::Credentials | Request::OffsetLookup | Request::Heartbeat);
+                if kafka_request || matches!(fault.action, Action::Throttle { .. }) {
+                    self.on_kafka("this fault")?;
+                }
+                (matches!(fault.request, Request::Login | Request::Credentials), fault.request == Request::DeadLetter)
+            }
+            Fault::Broker(fault) => (*fault != BrokerFault::KillBroker, *fault == BrokerFault::DenyDeadLetter),
+            Fault::Connection(_) | Fault::Link(_) => (false, false),
+        };
+        ensure(self.scenario.login || !login, "this fault needs `login = true`")?;
+        ensure(
+            self.scenario.policy.has_destination() || !destination,
+            "this fault needs `dead_letter = true` in `policy`",
+        )
+    }
+
+    fn message(&self, name: &str) -> Result<(), String> {
+        ensure(self.has_published(name), &format!("no earlier step publishes {name:?}"))
+    }
+
+    fn instance(&self, name: &str) -> Result<(), String> {
+        ensure(self.running.contains(name), &format!("the instance {name:?} is not running at this step"))
+    }
+
+    fn on_kafka(&self, what: &str) -> Result<(), String> {
+        let remedy = format!("{what} needs Kafka: add `only = \"kafka\"` to the step, or set `brokers`");
+        ensure(self.scenario.broker == Broker::Kafka, &remedy)
+    }
+}
