@@ -72,7 +72,9 @@ impl Stage<'_> {
                 (met, format!("{whom} was not resolved or settled in time"))
             }
             Awaited::Fault => {
-                let latest = FaultId(self.faults_injected.saturating_sub(1));
+                // One that acts once has fired by now, and may have been there only to bring on a lasting one.
+                let latest =
+                    self.unhealed.last().map_or(FaultId(self.faults_injected.saturating_sub(1)), |(id, _)| *id);
                 let fired =
                     |facts: &Facts| facts.faults.iter().any(|fault| fault.id == latest && fault.fired.len() >= count);
                 (self.wait(recovery, |groups, _| groups.iter().any(fired)).await?, "the fault never fired".to_owned())
