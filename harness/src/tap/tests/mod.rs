@@ -1,5 +1,6 @@
 //! The tap's tests, and a bench that plays both peers of one connection without sockets.
 
+mod brokers;
 mod connections;
 mod kafka_events;
 mod kafka_faults;

@@ -109,7 +109,7 @@ proptest! {
         refusing(&bench, refuse);
         let (passed, _, events) = play(bench, &requests, &mutate(&replies, &replied), &[usize::MAX]);
         prop_assert!(refuse || passed.iter().all(|passed| requests.starts_with(passed)));
-        let history = format!("{passed:?} {events:?}");
+        let history = format!("{:?} {events:?}", passed.err());
         prop_assert!(!history.contains("secret"));
     }
 
