@@ -28,7 +28,7 @@ impl Delivery {
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Ack {
-    Ack,
+    Done,
     /// An ack and a pull in one.
     Next,
     Term,
@@ -40,7 +40,7 @@ impl Ack {
     /// `None` for a body that the server ignores.
     pub(super) fn of(body: &[u8]) -> Option<Self> {
         match body {
-            b"" | b"+ACK" | b"+OK" => Some(Self::Ack),
+            b"" | b"+ACK" | b"+OK" => Some(Self::Done),
             b"+WPI" => Some(Self::Progress),
             _ if body.starts_with(b"+NXT") => Some(Self::Next),
             _ if body.starts_with(b"+TERM") => Some(Self::Term),

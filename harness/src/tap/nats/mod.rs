@@ -154,7 +154,7 @@ impl Nats {
     fn acknowledged(&mut self, offset: i64, message: &Message, frame: &mut Frame) {
         let Some(ack) = Ack::of(&message.body) else { return };
         let kind = match ack {
-            Ack::Ack | Ack::Next => SettlementKind::Ack,
+            Ack::Done | Ack::Next => SettlementKind::Ack,
             Ack::Term => SettlementKind::Term,
             Ack::Progress => return self.link.record(Wire::InProgress { offset }),
             Ack::Nak(delay) => {
