@@ -1,6 +1,6 @@
 //! The few calls of Toxiproxy's HTTP API that Ackid needs. Every status is checked, so no fault fails unnoticed.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, time::Duration};
 
 use reqwest::{Client, Method, StatusCode};
 use serde_json::Value;
@@ -15,8 +15,8 @@ pub(in crate::stack) struct Api {
 
 impl Api {
     pub(in crate::stack) fn new(address: SocketAddr) -> Result<Self> {
-        // A pooled connection could be closed as idle just as a fault is sent over it.
-        let client = Client::builder().no_proxy().timeout(REQUEST).pool_max_idle_per_host(0);
+        // Toxiproxy closes a connection after an idle minute, which must not happen just as a fault is sent over it.
+        let client = Client::builder().no_proxy().timeout(REQUEST).pool_idle_timeout(Duration::from_secs(20));
         Ok(Self { client: client.build().to("create an HTTP client")?, address })
     }
 
