@@ -1,1 +1,132 @@
-fn main() {}
+//! The `ackid` program: reads the command line, and joins the harness, the suite and the reference consumer.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use ackid_harness::{
+    Broker,
+    internal::{self, Backend, RunOptions, Selection, Shard},
+};
+use clap::{Args, Parser, Subcommand, value_parser};
+
+const EXIT_CODES: &str = "Exit codes: 0 conformant or partial, 1 a clause was violated, 2 bad usage or input, \
+                          3 inconclusive.";
+
+/// Tests a Kafka or NATS JetStream consumer against real brokers, under faults.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run scenarios against a consumer
+    #[command(after_help = EXIT_CODES)]
+    Run(Box<Run>),
+    /// Show the scenarios that `run` would run
+    List(Choice),
+    /// Say whether this machine can start the brokers, and what is missing
+    Doctor(BackendChoice),
+    /// Judge a saved run again, without brokers
+    #[command(after_help = EXIT_CODES)]
+    Check {
+        /// The folder that `run` wrote
+        dir: PathBuf,
+    },
+    #[command(name = internal::REFERENCE_ARGUMENT, hide = true)]
+    Reference,
+}
+
+#[derive(Args)]
+struct Choice {
+    /// Scenario ids (BROKER/AREA/NAME), prefixes such as kafka/retry, or globs, in which * crosses /
+    #[arg(value_name = "GLOB")]
+    globs: Vec<String>,
+    /// The file that describes your consumer [default: the reference consumer]
+    #[arg(long, value_name = "FILE")]
+    subject: Option<PathBuf>,
+    /// Only this broker's scenarios
+    #[arg(long, value_name = "kafka|nats")]
+    broker: Option<Broker>,
+    /// Your own scenario file or folder, in place of the built-in suite
+    #[arg(long, value_name = "PATH")]
+    scenarios: Option<PathBuf>,
+    /// Include the slow scenarios
+    #[arg(long)]
+    slow: bool,
+    /// Only share I of N, counted from 1
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+}
+
+#[derive(Args)]
+struct BackendChoice {
+    /// How to start the brokers
+    #[arg(long, env = "ACKID_BACKEND", default_value = "auto", value_name = "auto|containers|local")]
+    #[arg(value_parser = backend)]
+    backend: Backend,
+}
+
+#[derive(Args)]
+struct Run {
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    backend: BackendChoice,
+    /// Use the brokers that docker-compose.yml has started
+    #[arg(long, conflicts_with_all = ["kafka", "nats"])]
+    compose: bool,
+    /// Use this running Kafka
+    #[arg(long, value_name = "HOST:PORT")]
+    kafka: Option<String>,
+    /// Use this running NATS
+    #[arg(long, value_name = "URL")]
+    nats: Option<String>,
+    /// Scenarios to run at once [default: 16 per core, 64 at most]
+    #[arg(long, short, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// The folder for histories, logs and reports [default: a new one in ./ackid-runs]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Write the JUnit report here too
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Stop at the first failure
+    #[arg(long)]
+    fail_fast: bool,
+    /// Run each scenario this many times
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1000))]
+    repeat: u32,
+}
+
+/// CI systems set a variable to the empty string where they mean to leave it unset.
+fn backend(name: &str) -> Result<Backend, <Backend as std::str::FromStr>::Err> {
+    if name.is_empty() { Ok(Backend::default()) } else { name.parse() }
+}
+
+impl Choice {
+    fn split(self) -> (Selection, Option<PathBuf>) {
+        let Self { globs, subject, broker, scenarios, slow, shard } = self;
+        (Selection { globs, broker, scenarios, slow, shard }, subject)
+    }
+}
+
+fn main() -> ExitCode {
+    match Cli::parse().command {
+        Command::Run(run) => {
+            let Run { choice, backend, compose, kafka, nats, jobs, out, junit, fail_fast, repeat } = *run;
+            let (selection, subject) = choice.split();
+            let (backend, jobs) = (backend.backend, jobs.map(usize::from));
+            let options = RunOptions { subject, backend, compose, kafka, nats, jobs, out, junit, fail_fast, repeat };
+            internal::run(&ackid_suites::scenarios(), &selection, &options)
+        }
+        Command::List(choice) => {
+            let (selection, subject) = choice.split();
+            internal::list(&ackid_suites::scenarios(), &selection, subject.as_deref())
+        }
+        Command::Doctor(choice) => internal::doctor(choice.backend),
+        Command::Check { dir } => internal::check(&dir),
+        Command::Reference => ackid_suites::reference::run(),
+    }
+}

@@ -1,10 +1,24 @@
 //! The consumer under test, as its file describes it.
 
-use std::{collections::BTreeSet, ffi::OsString, path::PathBuf};
+mod file;
+mod pattern;
+mod program;
+mod template;
+
+use std::{
+    collections::BTreeSet,
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+pub(crate) use pattern::Pattern;
+use template::Template;
 
 use crate::{
     Broker,
     clause::Clause,
+    input::{InputError, Source},
     policy::{Policy, Timeouts},
 };
 
@@ -20,11 +34,87 @@ pub struct Subject {
     pub(crate) policy: Policy,
     pub(crate) timeouts: Timeouts,
     pub(crate) is_reference: bool,
+    own_variables: Vec<(String, Template)>,
+    known_failing: Option<KnownFailing>,
+}
+
+/// The patterns keep their place in the file, since they can be checked only once the suite is known.
+#[derive(Clone, Debug)]
+struct KnownFailing {
+    source: Source,
+    patterns: Vec<(usize, Pattern)>,
+}
+
+/// Why a subject cannot be used. The message names the cause, and the file and line if there is one.
+#[derive(thiserror::Error)]
+#[error("{0}")]
+pub struct SubjectError(String);
+
+// `main` and `unwrap` show errors through `Debug`.
+impl std::fmt::Debug for SubjectError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
 }
 
 impl Subject {
+    /// Reads a subject file. The command will run in that file's folder.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, SubjectError> {
+        file::read(path.as_ref()).map_err(|error| SubjectError(error.to_string()))
+    }
+
+    /// A subject that claims every clause on these brokers, and takes its settings from the `ACKID_` variables.
+    ///
+    /// `command` is the program followed by its arguments. It will run in the current folder.
+    pub fn command(
+        name: &str,
+        brokers: &[Broker],
+        command: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Result<Self, SubjectError> {
+        if brokers.is_empty() {
+            return Err(SubjectError(format!("subject {name:?} claims no broker: name at least one")));
+        }
+        let folder = env::current_dir()
+            .map_err(|cause| SubjectError(format!("the current folder cannot be used: {cause}")))?;
+        let mut words = command.into_iter().map(Into::into);
+        let program = program::find(&words.next().unwrap_or_default(), &folder, env::var_os("PATH"))
+            .map_err(|error| SubjectError(error.to_string()))?;
+        Ok(Self {
+            name: name.to_owned(),
+            program,
+            arguments: words.collect(),
+            folder,
+            brokers: brokers.to_vec(),
+            unsupported: BTreeSet::new(),
+            policy: Policy::default(),
+            timeouts: Timeouts::default(),
+            is_reference: false,
+            own_variables: Vec::new(),
+            known_failing: None,
+        })
+    }
+
     /// The `ACKID_` variables, followed by the subject's own.
     pub(crate) fn environment(&self, variables: Vec<(&'static str, String)>) -> Vec<(String, String)> {
-        variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+        let look_up = |wanted: &str| match variables.iter().find(|(name, _)| *name == wanted) {
+            Some((_, value)) => Some(value.clone()),
+            None => env::var(wanted).ok(),
+        };
+        let own = self.own_variables.iter().filter_map(|(name, value)| Some((name.clone(), value.expand(&look_up)?)));
+        variables.iter().map(|(name, value)| ((*name).to_owned(), value.clone())).chain(own).collect()
+    }
+
+    pub(crate) fn is_known_failing(&self, id: &str) -> bool {
+        self.known_failing.iter().flat_map(|known| &known.patterns).any(|(_, pattern)| pattern.matches(id))
+    }
+
+    /// A pattern that matches nothing is a typo, or outlived its scenario.
+    pub(crate) fn check_known_failing(&self, ids: &[&str]) -> Result<(), InputError> {
+        let Some(KnownFailing { source, patterns }) = &self.known_failing else { return Ok(()) };
+        match patterns.iter().find(|(_, pattern)| !ids.iter().any(|id| pattern.matches(id))) {
+            Some((byte, pattern)) => Err(source
+                .invalid(*byte, format!("known failure {pattern} matches no scenario; `ackid list` shows the ids"))),
+            None => Ok(()),
+        }
     }
 }

@@ -1,0 +1,130 @@
+//! Pins the conclusions, and the reports as users see them.
+
+use std::collections::BTreeSet;
+
+use super::{Again, Conclusion, Conditions, Entry, Report, Wording};
+use crate::{
+    Verdict::{self, Fail, Inconclusive, Pass, Skipped},
+    clause::Clause,
+    outcome::{Evidence, Outcome, Violation},
+};
+
+fn entry(id: &str, verdict: Verdict) -> Entry {
+    let broker = id.split('/').next().unwrap().parse().unwrap();
+    let mut outcome = Outcome::unjudged(id, broker, verdict, String::new());
+    outcome.seconds = 1.25;
+    outcome.reason = match verdict {
+        Inconclusive => Some("it exited at start; its last output:\n\x1b[2J<b>\0\u{ffff}\r!\nPASS forged".to_owned()),
+        Skipped => Some("it needs 3 attempts, and the subject has 5".to_owned()),
+        Pass | Fail => None,
+    };
+    outcome.exercised = if verdict == Pass { [Clause::NoLoss, Clause::StoredFirst] } else { [Clause::Intact; 2] }.into();
+    if verdict == Fail {
+        let evidence = [(9.204, "call 3 of 3 -> retryable", false), (10.209, "commit payments[0] = 5", true)];
+        outcome.violations.push(Violation {
+            clause: Clause::StoredFirst,
+            message: "\"charge\" was committed, but its dead letter was never stored.".to_owned(),
+            evidence: evidence.map(|(seconds, text, here)| Evidence { seconds, text: text.to_owned(), here }).into(),
+        });
+    }
+    Entry { outcome, folder: id.to_owned(), repetition: None, known_failing: false, cut_short: false }
+}
+
+fn known(id: &str, verdict: Verdict) -> Entry {
+    Entry { known_failing: true, ..entry(id, verdict) }
+}
+
+fn report(unsupported: &[Clause], entries: Vec<Entry>) -> Report {
+    let conditions = Conditions { stack: Some("local".to_owned()), seconds: Some(4.2) };
+    Report::new("payments", &BTreeSet::from_iter(unsupported.iter().copied()), conditions, entries)
+}
+
+fn wording() -> Wording {
+    let words = |words: [&str; 2]| words.map(str::to_owned).into();
+    let again = Again { before: words(["ackid", "run"]), after: words(["--subject", "my app/$ubject.toml"]) };
+    Wording { again, folder: "runs/1".into() }
+}
+
+fn shown(report: &Report) -> String {
+    let headlines = report.scenarios.iter().filter(|entry| !entry.cut_short).map(|entry| entry.headline() + "\n");
+    headlines.collect::<String>() + &wording().ending(report)
+}
+
+fn troubled() -> Report {
+    let mut stopped = Entry { cut_short: true, ..entry("nats/order/stopped", Inconclusive) };
+    stopped.outcome.reason = Some("the run was interrupted".to_owned());
+    let entries = vec![
+        entry("nats/retry/fine", Pass),
+        entry("kafka/dead-letter/destination-down", Fail),
+        entry("kafka/crash/dies", Inconclusive),
+        entry("kafka/retry/three", Skipped),
+        known("kafka/auth/mended", Pass),
+        stopped,
+    ];
+    report(&[], entries)
+}
+
+fn partial() -> Report {
+    report(&[Clause::Jitter], vec![entry("nats/retry/fine", Pass), known("nats/dead-letter/down", Fail)])
+}
+
+#[test]
+fn a_violation_outranks_doubt_and_doubt_outranks_a_waiver() {
+    let [pass, fail, doubt, skip] = [Pass, Fail, Inconclusive, Skipped].map(|verdict| entry("nats/a/b", verdict));
+    let [stale, expected, known_doubt] = [Pass, Fail, Inconclusive].map(|verdict| known("nats/a/c", verdict));
+    let waived = &[Clause::Jitter][..];
+    for (unsupported, entries, conclusion, code) in [
+        (&[][..], vec![&pass, &skip], Conclusion::Conformant, 0),
+        (waived, vec![&pass], Conclusion::Partial, 0),
+        (&[], vec![&pass, &expected], Conclusion::Partial, 0),
+        (&[], vec![&pass, &stale], Conclusion::Failed, 1),
+        (waived, vec![&pass, &doubt, &fail], Conclusion::Failed, 1),
+        (waived, vec![&pass, &doubt], Conclusion::Inconclusive, 3),
+        (&[], vec![&pass, &known_doubt], Conclusion::Inconclusive, 3),
+        (&[], vec![&skip, &expected], Conclusion::Inconclusive, 3),
+        (&[], vec![], Conclusion::Inconclusive, 3),
+    ] {
+        let report = report(unsupported, entries.into_iter().cloned().collect());
+        assert_eq!((report.result, report.result.exit_code()), (conclusion, code), "{:#?}", report.scenarios);
+    }
+}
+
+#[test]
+fn a_clause_passes_only_on_the_broker_where_a_passing_scenario_exercised_it() {
+    let report = report(&[Clause::Jitter], vec![entry("nats/a/b", Pass), entry("kafka/a/b", Fail)]);
+    let json = serde_json::to_value(report).unwrap();
+    let verdicts = |clause: &str| -> Vec<_> {
+        let rows = json["clauses"].as_array().unwrap().iter().filter(|row| row["clause"] == clause);
+        rows.map(|row| (row["broker"].as_str().unwrap(), row["verdict"].as_str().unwrap())).collect()
+    };
+    assert_eq!(verdicts("delivery.no-loss"), [("kafka", "untested"), ("nats", "pass")]);
+    assert_eq!(verdicts("dead-letter.stored-first"), [("kafka", "fail"), ("nats", "pass")]);
+    assert_eq!(verdicts("delivery.intact"), [("kafka", "untested"), ("nats", "untested")]);
+    assert_eq!(verdicts("retry.jitter"), [("kafka", "waived"), ("nats", "waived")]);
+    assert_eq!(verdicts("commit.in-range"), [("kafka", "untested")]);
+}
+
+#[test]
+fn terminal() {
+    insta::assert_snapshot!("troubled_text", shown(&troubled()));
+    insta::assert_snapshot!("partial_text", shown(&partial()));
+}
+
+#[test]
+fn junit() {
+    insta::assert_snapshot!("troubled_junit", troubled().junit(&wording()).unwrap());
+    insta::assert_snapshot!("partial_junit", partial().junit(&wording()).unwrap());
+}
+
+#[test]
+fn junit_is_not_green_when_nothing_passed() {
+    let xml = report(&[], vec![entry("nats/a/b", Skipped)]).junit(&wording()).unwrap();
+    assert!(xml.contains("errors=\"1\""), "{xml}");
+}
+
+#[test]
+fn json() {
+    let mut report = partial();
+    report.clauses.truncate(1);
+    insta::assert_snapshot!("partial_json", serde_json::to_string_pretty(&report).unwrap());
+}

@@ -1,0 +1,15 @@
+//! Everything between the user and one scenario's run: what to run, where to keep it, and how it ends.
+
+pub(crate) mod commands;
+mod error;
+mod execute;
+mod folder;
+pub(crate) mod libtest;
+mod plan;
+mod saved;
+pub(crate) mod selection;
+pub(crate) mod shared;
+mod suite;
+
+pub use error::SessionError;
+pub use suite::BuiltIn;
