@@ -19,7 +19,8 @@ pub(super) enum ProgramError {
     Missing { program: OsString, folder: PathBuf },
 }
 
-/// A name with a slash is relative to `folder`. A bare name is looked for on `path`, then in `folder`.
+/// A name with a slash is relative to `folder`. A bare name is looked for on `path`, then in `folder`;
+/// under `cargo test`, a binary of the package under test comes before both.
 ///
 /// Links are not followed: a Python virtual environment is known by the link's own place.
 pub(super) fn find(program: &OsStr, folder: &Path, path: Option<OsString>) -> Result<PathBuf, ProgramError> {
@@ -30,7 +31,8 @@ pub(super) fn find(program: &OsStr, folder: &Path, path: Option<OsString>) -> Re
     let is_bare = !program.as_encoded_bytes().contains(&b'/');
     let on_path = searched.iter().filter(|_| is_bare).map(|entry| entry.join(program));
     let beside = folder.join(program);
-    on_path.chain([beside.clone()]).find(|candidate| which::which(candidate).is_ok()).ok_or_else(|| {
+    let built = env::var_os(format!("CARGO_BIN_EXE_{}", program.display())).map(PathBuf::from);
+    built.into_iter().chain(on_path).chain([beside.clone()]).find(|candidate| which::which(candidate).is_ok()).ok_or_else(|| {
         if beside.is_file() {
             ProgramError::NotExecutable(beside)
         } else {
