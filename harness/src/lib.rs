@@ -9,13 +9,29 @@ mod judge;
 mod outcome;
 mod policy;
 mod reaper;
+mod report;
 mod runner;
 mod scenario;
+mod session;
 mod stack;
 mod subject;
 mod tap;
 
 pub use broker::Broker;
 pub use outcome::Verdict;
-pub use stack::{Backend, UnknownBackend};
-pub use subject::Subject;
+pub use subject::{Subject, SubjectError};
+
+/// Public only so that Ackid's own crates can call it. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{
+        session::{
+            BuiltIn, SessionError,
+            commands::{REFERENCE_ARGUMENT, RunOptions, check, doctor, list, reference_subject, run},
+            libtest::certify,
+            selection::{Selection, Shard},
+            shared::{Judgement, Session},
+        },
+        stack::{Backend, UnknownBackend},
+    };
+}
