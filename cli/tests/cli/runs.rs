@@ -144,7 +144,10 @@ fn a_stack_that_cannot_start_exits_3_with_the_remedy() {
 /// Starts a run whose subject never connects, and returns once that subject is running.
 fn stuck_run(desk: &Desk) -> (Child, Pid) {
     desk.write("stuck.sh", "echo $$ > pid.new && mv pid.new pid && exec sleep 600");
-    desk.write("subject.toml", "name = 'a'\ncommand = ['sh', 'stuck.sh']\nbrokers = ['nats']\ntimeouts.startup = '10m'");
+    desk.write(
+        "subject.toml",
+        "name = 'a'\ncommand = ['sh', 'stuck.sh']\nbrokers = ['nats']\ntimeouts.startup = '10m'",
+    );
     let mut command = desk.command(&format!("{RUN} --jobs 1"));
     let mut run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     eventually(|| desk.path("pid").exists() || run.try_wait().unwrap().is_some());
@@ -172,7 +175,10 @@ fn an_interrupted_run_stops_its_subject_and_reports() {
         let (run, subject) = stuck_run(&desk);
         assert_has(&desk.ackid(RUN, 2).err, "another run is using this folder");
         kill(Pid::from_raw(run.id().try_into().unwrap()), signal).unwrap();
-        assert_has(&Said::with_code(run.wait_with_output().unwrap(), 3).out, "2 did not finish: the run was interrupted");
+        assert_has(
+            &Said::with_code(run.wait_with_output().unwrap(), 3).out,
+            "2 did not finish: the run was interrupted",
+        );
         assert_eq!(verdicts(&desk), ["nats/custom/plain inconclusive", "nats/custom/retried inconclusive"]);
         eventually(|| is_gone(subject));
     }

@@ -18,7 +18,8 @@ fn entry(id: &str, verdict: Verdict) -> Entry {
         Skipped => Some("it needs 3 attempts, and the subject has 5".to_owned()),
         Pass | Fail => None,
     };
-    outcome.exercised = if verdict == Pass { [Clause::NoLoss, Clause::StoredFirst] } else { [Clause::Intact; 2] }.into();
+    outcome.exercised =
+        if verdict == Pass { [Clause::NoLoss, Clause::StoredFirst] } else { [Clause::Intact; 2] }.into();
     if verdict == Fail {
         let evidence = [(9.204, "call 3 of 3 -> retryable", false), (10.209, "commit payments[0] = 5", true)];
         outcome.violations.push(Violation {

@@ -44,7 +44,11 @@ pub(crate) fn escape(text: &str) -> String {
     for character in text.chars() {
         match character {
             '\t' | '\n' => escaped.push(character),
-            '\0'..='\x1f' | '\x7f'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}'
+            '\0'..='\x1f'
+            | '\x7f'..='\u{9f}'
+            | '\u{2028}'..='\u{202e}'
+            | '\u{2066}'..='\u{2069}'
+            | '\u{fffe}'
             | '\u{ffff}' => escaped.extend(character.escape_default()),
             _ => escaped.push(character),
         }

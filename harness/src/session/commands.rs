@@ -30,7 +30,8 @@ pub const REFERENCE_ARGUMENT: &str = "reference-consumer";
 /// The reference consumer: this very program, started with [`REFERENCE_ARGUMENT`].
 pub fn reference_subject() -> Result<Subject, SubjectError> {
     let program = env::current_exe().map(PathBuf::into_os_string).ok().or_else(|| env::args_os().next());
-    let mut subject = Subject::command("reference", &Broker::ALL, [program.unwrap_or_default(), REFERENCE_ARGUMENT.into()])?;
+    let mut subject =
+        Subject::command("reference", &Broker::ALL, [program.unwrap_or_default(), REFERENCE_ARGUMENT.into()])?;
     subject.is_reference = true;
     Ok(subject)
 }
@@ -138,7 +139,8 @@ fn try_run(built_in: &BuiltIn, selection: &Selection, options: &RunOptions) -> R
     terminal.print(&folder.wording.ending(&ending.report));
     if let Err(problem) = written {
         complain(&problem);
-        let result = if ending.report.result == Conclusion::Failed { Conclusion::Failed } else { Conclusion::Inconclusive };
+        let result =
+            if ending.report.result == Conclusion::Failed { Conclusion::Failed } else { Conclusion::Inconclusive };
         return Ok(result.exit_code());
     }
     terminal.note(&format!("Saved in {}", folder.path().display()));

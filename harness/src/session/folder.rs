@@ -53,7 +53,9 @@ impl RunFolder {
             return Err(Problem::InTheWay(path.join(BROKER_LOGS)));
         }
         let histories = plan.slots.iter().map(|slot| path.join(slot.folder()).join(HISTORY));
-        if let Some(foreign) = [path.join(REPORT), path.join(JUNIT)].into_iter().chain(histories).find(|file| file.exists()) {
+        if let Some(foreign) =
+            [path.join(REPORT), path.join(JUNIT)].into_iter().chain(histories).find(|file| file.exists())
+        {
             return Err(Problem::InTheWay(foreign));
         }
         write_json(&path.join(PLAN), plan)?;

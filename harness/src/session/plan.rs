@@ -38,7 +38,9 @@ impl Plan {
     pub(super) fn new(subject: &Subject, scenarios: &[Scenario], repeat: u32, again: Again) -> Self {
         let once: Vec<_> = scenarios.iter().map(|scenario| Slot::new(scenario, subject, None)).collect();
         let slots = (1..=repeat)
-            .flat_map(|round| once.iter().map(move |slot| Slot { repetition: (repeat > 1).then_some(round), ..slot.clone() }))
+            .flat_map(|round| {
+                once.iter().map(move |slot| Slot { repetition: (repeat > 1).then_some(round), ..slot.clone() })
+            })
             .collect();
         Self { format: FORMAT, subject: subject.name.clone(), unsupported: subject.unsupported.clone(), again, slots }
     }

@@ -24,9 +24,8 @@ pub(super) fn built_in(files: &BuiltIn) -> Result<Vec<Scenario>, Problem> {
 
 pub(super) fn at(root: &Path) -> Result<Vec<Scenario>, Problem> {
     let scenarios = if root.is_dir() {
-        let visible = |entry: &walkdir::DirEntry| {
-            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-        };
+        let visible =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
         let mut files = Vec::new();
         for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
             let path = entry?.into_path();

@@ -48,7 +48,8 @@ struct SubjectFile {
 
 pub(super) fn read(path: &Path) -> Result<Subject, InputError> {
     let source = Source::read(path)?;
-    let mut folder = path::absolute(path).map_err(|cause| InputError::Unreadable { file: source.file.clone(), cause })?;
+    let mut folder =
+        path::absolute(path).map_err(|cause| InputError::Unreadable { file: source.file.clone(), cause })?;
     folder.pop();
     parse(source, &folder)
 }
@@ -63,7 +64,9 @@ fn parse(source: Source, folder: &Path) -> Result<Subject, InputError> {
         return Err(source.invalid(file.name.span().start, "the name is empty: reports call the subject by it"));
     }
     if file.brokers.get_ref().is_empty() {
-        return Err(source.invalid(file.brokers.span().start, "no broker is claimed: write \"kafka\", \"nats\" or both"));
+        return Err(
+            source.invalid(file.brokers.span().start, "no broker is claimed: write \"kafka\", \"nats\" or both")
+        );
     }
     let unsupported = file.unsupported.iter().map(|clause| waiver(&source, clause));
     let unsupported = unsupported.collect::<Result<BTreeSet<_>, _>>()?;

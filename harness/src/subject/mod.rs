@@ -74,8 +74,8 @@ impl Subject {
         if brokers.is_empty() {
             return Err(SubjectError(format!("subject {name:?} claims no broker: name at least one")));
         }
-        let folder = env::current_dir()
-            .map_err(|cause| SubjectError(format!("the current folder cannot be used: {cause}")))?;
+        let folder =
+            env::current_dir().map_err(|cause| SubjectError(format!("the current folder cannot be used: {cause}")))?;
         let mut words = command.into_iter().map(Into::into);
         let program = program::find(&words.next().unwrap_or_default(), &folder, env::var_os("PATH"))
             .map_err(|error| SubjectError(error.to_string()))?;

@@ -32,11 +32,16 @@ pub(super) fn find(program: &OsStr, folder: &Path, path: Option<OsString>) -> Re
     let on_path = searched.iter().filter(|_| is_bare).map(|entry| entry.join(program));
     let beside = folder.join(program);
     let built = env::var_os(format!("CARGO_BIN_EXE_{}", program.display())).map(PathBuf::from);
-    built.into_iter().chain(on_path).chain([beside.clone()]).find(|candidate| which::which(candidate).is_ok()).ok_or_else(|| {
-        if beside.is_file() {
-            ProgramError::NotExecutable(beside)
-        } else {
-            ProgramError::Missing { program: program.to_owned(), folder: folder.to_owned() }
-        }
-    })
+    built
+        .into_iter()
+        .chain(on_path)
+        .chain([beside.clone()])
+        .find(|candidate| which::which(candidate).is_ok())
+        .ok_or_else(|| {
+            if beside.is_file() {
+                ProgramError::NotExecutable(beside)
+            } else {
+                ProgramError::Missing { program: program.to_owned(), folder: folder.to_owned() }
+            }
+        })
 }
