@@ -58,6 +58,7 @@ fn troubled() -> Report {
         entry("nats/retry/fine", Pass),
         entry("kafka/dead-letter/destination-down", Fail),
         entry("kafka/crash/dies", Inconclusive),
+        entry("kafka/crash/dies-too", Inconclusive),
         entry("kafka/retry/three", Skipped),
         known("kafka/auth/mended", Pass),
         stopped,

@@ -88,6 +88,11 @@ impl Entry {
         format!("{label} {}    {detail}", one_line(&self.name()))
     }
 
+    fn shares_doubt_with(&self, other: &Self) -> bool {
+        [self, other].iter().all(|entry| entry.standing() == Standing::Inconclusive)
+            && self.outcome.reason == other.outcome.reason
+    }
+
     pub(super) fn notes(&self) -> String {
         self.outcome.notes.iter().map(|note| indented(2, &format!("Note: {note}"))).collect()
     }
@@ -115,9 +120,22 @@ impl Wording {
     /// What follows the scenarios' headlines: each one that needs attention in full, then the summary.
     pub(crate) fn ending(&self, report: &Report) -> String {
         let troubled = |entry: &&Entry| entry.fails_the_run() || entry.standing() == Standing::Inconclusive;
-        let accounts = report.scenarios.iter().filter(troubled).filter(|entry| !entry.cut_short);
-        let accounts: String = accounts.map(|entry| format!("\n{}", self.account(entry))).collect();
-        format!("{accounts}\n{}", report.summary())
+        // A broker that died, or a subject that cannot start, gives every scenario the same reason.
+        let mut groups: Vec<Vec<&Entry>> = Vec::new();
+        for entry in report.scenarios.iter().filter(troubled).filter(|entry| !entry.cut_short) {
+            match groups.iter_mut().find(|group| group[0].shares_doubt_with(entry)) {
+                Some(group) => group.push(entry),
+                None => groups.push(vec![entry]),
+            }
+        }
+        let mut text = String::new();
+        for group in groups {
+            text += &format!("\n{}", self.account(group[0]));
+            if group.len() > 1 {
+                text += &format!("  And {} more inconclusive for the same reason.\n", group.len() - 1);
+            }
+        }
+        format!("{text}\n{}", report.summary())
     }
 }
 
