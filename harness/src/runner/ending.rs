@@ -69,7 +69,7 @@ impl Stage<'_> {
             }
             match (dismissed, rejected) {
                 (_, true) => self.signal(&instance, Signal::Kill).await?,
-                (true, _) => drop(self.await_exit(&instance).await?),
+                (true, _) => _ = self.await_exit(&instance).await?,
                 _ => on_duty = true,
             }
         }

@@ -64,13 +64,12 @@ impl Handler {
 
     /// Ends the holds of these messages, present and future.
     pub(super) fn release(&self, name: &str, answer: Reply) {
-        self.released.send_modify(|released| drop(released.insert(name.to_owned(), answer)));
+        self.released.send_modify(|released| _ = released.insert(name.to_owned(), answer));
     }
 
     pub(super) fn release_all(&self) {
         let names: Vec<_> = self.book().scripts.values().map(|publish| publish.name.clone()).collect();
-        self.released
-            .send_modify(|released| names.into_iter().for_each(|name| drop(released.entry(name).or_default())));
+        self.released.send_modify(|released| names.into_iter().for_each(|name| _ = released.entry(name).or_default()));
     }
 
     /// `None` for a caller that Ackid did not start.

@@ -1,9 +1,6 @@
 //! Starts, signals and restarts the subject's instances.
 
-use std::{
-    net::{Ipv4Addr, SocketAddr, TcpListener},
-    time::Duration,
-};
+use std::{net::SocketAddr, time::Duration};
 
 use tokio::process::Command;
 
@@ -14,6 +11,7 @@ use crate::{
     judge::Facts,
     policy::Policy,
     scenario::Start,
+    stack::Port,
 };
 
 /// A subject that starts slowly, or never, lets the next one go ahead after this.
@@ -39,6 +37,7 @@ pub(super) struct Instance {
     pub(super) group: String,
     pub(super) process: Process,
     pub(super) runs: u32,
+    _port: Port,
 }
 
 fn has_exited(groups: &[Facts], id: ProcessId) -> bool {
@@ -114,7 +113,9 @@ impl Stage<'_> {
         for name in OPTIONAL_VARIABLES {
             command.env_remove(name);
         }
-        let mut variables = self.variables(id, start, &group, &servers)?;
+        let port = Port::free()?;
+        let mut variables = self.variables(id, start, &group, &servers);
+        variables.push(("ACKID_PORT", port.number().to_string()));
         variables.extend(policy.variables(self.setup.broker));
         command.envs(self.subject.environment(variables));
 
@@ -133,7 +134,8 @@ impl Stage<'_> {
                 self.subject.program.display()
             ))
         })?;
-        self.instances.insert(start.instance.clone(), Instance { start: start.clone(), group, process, runs });
+        self.instances
+            .insert(start.instance.clone(), Instance { start: start.clone(), group, process, runs, _port: port });
         Ok(id)
     }
 
@@ -143,7 +145,7 @@ impl Stage<'_> {
         start: &Start,
         group: &str,
         servers: &[SocketAddr],
-    ) -> Result<Vec<(&'static str, String)>, Halt> {
+    ) -> Vec<(&'static str, String)> {
         let names = self.lease.names();
         let scheme = if self.setup.broker == Broker::Nats { "nats://" } else { "" };
         let servers: Vec<_> = servers.iter().map(|server| format!("{scheme}{server}")).collect();
@@ -154,14 +156,13 @@ impl Stage<'_> {
             ("ACKID_GROUP", group.to_owned()),
             ("ACKID_HANDLER_URL", self.endpoint.url(id)),
             ("ACKID_INSTANCE", start.instance.clone()),
-            ("ACKID_PORT", TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port().to_string()),
         ];
         variables.extend(names.dead_letter.clone().map(|destination| ("ACKID_DEAD_LETTER", destination)));
         if let Some(login) = &names.login {
             let password = if start.wrong_password { format!("not{}", login.password) } else { login.password.clone() };
             variables.extend([("ACKID_USERNAME", login.username.clone()), ("ACKID_PASSWORD", password)]);
         }
-        Ok(variables)
+        variables
     }
 
     pub(super) async fn signal(&mut self, instance: &str, signal: Signal) -> Result<(), Halt> {

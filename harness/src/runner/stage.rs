@@ -124,7 +124,7 @@ impl<'a> Stage<'a> {
             Step::Await(awaited) => self.awaited(awaited).await?,
             Step::Release(release) => self.handler.release(&release.name, release.answer),
             Step::Watch(window) => {
-                drop(self.wait(Patience::For(window.length(&self.setup.policy)), |_, _| false).await?)
+                self.wait(Patience::For(window.length(&self.setup.policy)), |_, _| false).await?;
             }
             Step::Start(start) => self.start(start).await?,
             Step::Signal { instance, signal } => self.signal(instance, *signal).await?,

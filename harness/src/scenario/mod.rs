@@ -14,12 +14,12 @@ pub(crate) use file::load;
 pub(crate) use message::{Body, Context, Publish};
 pub(crate) use script::{Count, Reply, Script};
 use serde::{Deserialize, Serialize};
-pub(crate) use step::{Await, Awaited, Release, Start, Step, Window};
+pub(crate) use step::{Await, Awaited, Start, Step};
 
 use crate::{
     Broker,
     clause::Clause,
-    fault::{BrokerFault, Fault},
+    fault::{BrokerFault, ConnectionFault, Fault},
     history::Answer,
     policy::Policy,
 };
@@ -74,6 +74,8 @@ impl Scenario {
         let waits = self.steps.iter().map(|step| match step {
             Step::Watch(window) => window.length(&self.policy).as_secs(),
             Step::Signal { .. } | Step::Grow(_) => 5,
+            Step::Await(Await { what: Awaited::Halt, .. }) => 30,
+            Step::Inject { fault: Fault::Connection(ConnectionFault::HalfOpen), .. } => 15,
             Step::Inject { .. } => 3,
             Step::Publish(publish) => publish.bytes() >> 24,
             _ => 0,

@@ -81,7 +81,7 @@ fn placed_messages(records: &[Record]) -> Vec<Message<'_>> {
     let mut messages = Vec::new();
     for record in records {
         match &record.event {
-            Event::Published(publication) => drop(published.insert(publication.message, (&**publication, record.at))),
+            Event::Published(publication) => _ = published.insert(publication.message, (&**publication, record.at)),
             Event::Placed { message, position } => {
                 messages.extend(
                     published.remove(message).map(|(publication, at)| Message::new(publication, at, *position)),

@@ -13,9 +13,9 @@ pub(super) fn memberships(facts: &Facts) -> Vec<Membership> {
         match &record.event {
             Event::Grown { partitions: more } => partitions = *more,
             Event::Started { process, .. } if facts.processes.contains_key(process) => {
-                drop(running.insert(*process, None))
+                running.insert(*process, None);
             }
-            Event::Exited { process, .. } => drop(running.remove(process)),
+            Event::Exited { process, .. } => _ = running.remove(process),
             Event::Signalled { process, signal: Signal::Pause }
             | Event::Wire { process, wire: Wire::Unassigned, .. } => {
                 running.entry(*process).and_modify(|share| *share = None);
