@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use tempfile::TempDir;
-use tokio::{runtime::Runtime, sync::Semaphore};
+use tokio::runtime::Runtime;
 
 use super::{
     BuiltIn, SessionError,
@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     Broker, Subject, Verdict,
+    clause::Clause,
     report::{Terminal, Wording},
     runner::Runner,
     scenario::Scenario,
@@ -29,7 +30,6 @@ use crate::{
 pub struct Session {
     runner: Arc<Runner>,
     scenarios: Vec<Scenario>,
-    jobs: Semaphore,
     runs: AtomicU32,
     keep_logs: AtomicBool,
     runtime: Runtime,
@@ -62,13 +62,18 @@ impl Session {
         };
         let runner = runtime.block_on(async { Stack::start(options, brokers).await.map(Runner::new) });
         let runner = Arc::new(runner.map_err(|error| Problem::Stack(error.to_string()))?);
-        let (jobs, runs, keep_logs) = (Semaphore::new(Self::jobs()), AtomicU32::new(1), AtomicBool::new(false));
-        Ok(Self { runner, scenarios, jobs, runs, keep_logs, runtime, folder })
+        let (runs, keep_logs) = (AtomicU32::new(1), AtomicBool::new(false));
+        Ok(Self { runner, scenarios, runs, keep_logs, runtime, folder })
     }
 
-    /// How many scenarios run at once, and so how many test threads are of use.
+    /// How many scenarios to run at once, each from a thread of its own.
     pub fn jobs() -> usize {
         default_jobs()
+    }
+
+    /// The id of every clause that a run is judged by.
+    pub fn clauses() -> impl Iterator<Item = &'static str> {
+        Clause::ALL.iter().map(|clause| clause.id())
     }
 
     /// Runs the scenario with this id, and blocks until it is judged.
@@ -78,10 +83,8 @@ impl Session {
         let slot = Slot::new(&scenario, subject, None);
         let run = self.folder.path().join(self.runs.fetch_add(1, Ordering::Relaxed).to_string());
         let (runner, subject, folder) = (self.runner.clone(), subject.clone(), run.join(slot.folder()));
-        let result = self.runtime.block_on(async {
-            let _job = self.jobs.acquire().await;
-            tokio::spawn(async move { runner.run(&scenario, &subject, &folder).await }).await
-        });
+        let result =
+            self.runtime.block_on(self.runtime.spawn(async move { runner.run(&scenario, &subject, &folder).await }));
         let entry = entry_of(&slot, result);
         let violated = entry.violated().iter().map(|clause| clause.id()).collect();
         let text = Wording { again: libtest::again(&[]), folder: run }.account(&entry);

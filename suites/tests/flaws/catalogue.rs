@@ -1,0 +1,223 @@
+//! Every flaw: its kind, what the consumer does wrong, and which scenario catches it by which clause.
+
+use crate::kind::Kind;
+
+pub(crate) struct Entry {
+    pub(crate) flaw: Flaw,
+    pub(crate) kind: Kind,
+    pub(crate) bug: &'static str,
+    /// Scenario ids, each with the clause that must be violated there.
+    pub(crate) catches: &'static [(&'static str, &'static str)],
+}
+
+macro_rules! flaws {
+    ($($kind:ident { $($flaw:ident $bug:literal $($scenario:literal => $clause:literal)+)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Flaw {
+            $($($flaw,)*)*
+        }
+
+        pub(crate) const CATALOGUE: &[Entry] = &[
+            $($(Entry { flaw: Flaw::$flaw, kind: Kind::$kind, bug: $bug, catches: &[$(($scenario, $clause)),+] },)*)*
+        ];
+    };
+}
+
+impl Flaw {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        CATALOGUE.iter().map(|entry| entry.flaw).find(|flaw| format!("{flaw:?}") == name)
+    }
+}
+
+// Tests start in this order, so the kinds that take longest to prove come first.
+flaws! {
+    Outage {
+        ReconnectBudget "stops reconnecting after 20 tries"
+            "nats/reconnect/long-outage" => "reconnect.recovers"
+        ExitsWhenBrokersDown "exits when the client reports all brokers down"
+            "kafka/reconnect/long-outage" => "reconnect.recovers"
+        DurableInMemory "keeps its durable in the server's memory, and creates it only at start"
+            "nats/reconnect/broker-restart" => "reconnect.recovers"
+    }
+    Log {
+        ResetsToLatest "jumps to the end of the log when its commit is out of range"
+            "kafka/delivery/log-start-past-commit" => "delivery.no-loss"
+        WaitsForGaps "commits only an unbroken run of offsets, so a transaction marker stops its commits"
+            "kafka/delivery/transactions" => "commit.eventually"
+        CrashesOnTombstone "assumes that every record has a value"
+            "kafka/poison/null-value" => "delivery.progress"
+        IgnoresEmptyBody "takes an empty message for a status frame, and never answers it"
+            "nats/poison/empty" => "commit.eventually"
+    }
+    HalfOpen {
+        IgnoresIoTimeout "waits five minutes for a silent connection"
+            "kafka/reconnect/half-open" => "reconnect.recovers"
+            "nats/reconnect/half-open" => "reconnect.recovers"
+    }
+    Rewind {
+        StartsAtTheEnd "creates its durable for new messages only"
+            "nats/delivery/from-the-beginning" => "delivery.no-loss"
+        NoRewindBeforeFirstCommit "rewinds to its last commit, and carries on when there is none"
+            "kafka/redelivery/before-first-commit" => "redelivery.after-exhaustion"
+        PassesOverUsedUp "leaves a used-up message uncommitted, but commits the next one"
+            "kafka/commit/strict-holds-offset" => "commit.not-early"
+        RewindsOneTooFar "rewinds to the last message that succeeded"
+            "kafka/redelivery/first-after-idling" => "delivery.no-repeat"
+        RewindsEveryPartition "seeks all its partitions to the failed message's offset"
+            "kafka/redelivery/unequal-offsets" => "delivery.no-repeat"
+        AcksFailures "acks in a `finally` block, whatever the call returned"
+            "nats/commit/failure-in-batch" => "commit.not-early"
+    }
+    Prefetch {
+        RetryDropsBuffer "throws away what it had fetched behind a message that it retried"
+            "kafka/retry/deep-in-backlog" => "delivery.no-loss"
+        RewindDropsEveryBuffer "empties the buffers of all partitions, and seeks only the failed one"
+            "kafka/redelivery/deep-in-backlog" => "delivery.no-loss"
+        NeverResumes "pauses a partition for a back-off, and never resumes it"
+            "kafka/retry/deep-in-backlog" => "delivery.progress"
+    }
+    Rebalance {
+        KeptPartitionStaysPaused "pauses everything on a revocation, and resumes only what it is newly assigned"
+            "kafka/rebalance/join-during-call-cooperative" => "delivery.progress"
+            "kafka/rebalance/join-during-backoff-consumer" => "delivery.progress"
+        AssignsItself "assigns itself every partition instead of joining the group"
+            "kafka/rebalance/fifth-consumer" => "group.exclusive"
+        RevocationDropsEveryBuffer "treats a partial revocation as a full one, and drops the work of the kept partition"
+            "kafka/rebalance/join-during-backoff-cooperative" => "delivery.no-loss"
+        AssignmentDropsBuffers "starts all workers afresh when it gains a partition, without seeking back"
+            "kafka/rebalance/leave-while-other-is-busy-cooperative" => "delivery.no-loss"
+        WorksOnAfterRevocation "goes on retrying for a partition that it has lost"
+            "kafka/rebalance/join-during-backoff" => "group.exclusive"
+        ResumesFromOwnPosition "resumes a partition that comes back from where it left it"
+            "kafka/rebalance/join-and-leave" => "delivery.no-repeat"
+    }
+    Crash {
+        AutoCommit "leaves the client's automatic commits on"
+            "kafka/crash/kill-after-auto-commit-interval" => "commit.not-early"
+        AcksOnReceipt "acks before the call"
+            "nats/crash/kill-mid-call" => "delivery.no-loss"
+        SkipsRedeliveries "takes every redelivery for a duplicate, and acks it without a call"
+            "nats/crash/restart-after-ack-wait" => "delivery.no-loss"
+        ShutdownHangs "waits at shutdown for a background task that never ends"
+            "nats/crash/terminate-mid-call" => "shutdown.drains"
+        ShutdownCommitsPosition "commits everything it has fetched when it shuts down"
+            "kafka/crash/terminate-during-backoff" => "commit.not-early"
+        ShutdownSkipsCommit "commits on a 10 s timer, and not at shutdown"
+            "kafka/crash/drain-restart-one-more" => "shutdown.drains"
+        RecreatesDurable "deletes and recreates its durable at each start"
+            "nats/crash/drain-restart-one-more" => "delivery.no-repeat"
+    }
+    DeadLetter {
+        NoRescue "ignores the advisory for a message whose last delivery was lost"
+            "nats/dead-letter/stranded" => "dead-letter.stranded"
+        CopiesPublishConditions "copies `Nats-Expected-*` headers, which get the dead letter refused"
+            "nats/dead-letter/publisher-headers" => "dead-letter.routed"
+        IgnoresLetterError "logs a failed dead-letter write and settles anyway"
+            "kafka/dead-letter/destination-down" => "dead-letter.stored-first"
+            "nats/dead-letter/destination-down" => "dead-letter.stored-first"
+            "nats/dead-letter/reply-lost" => "dead-letter.stored-first"
+        LetterInBackground "settles without waiting for the dead letter's confirmation"
+            "kafka/dead-letter/write-delayed" => "dead-letter.stored-first"
+            "nats/dead-letter/write-delayed" => "dead-letter.stored-first"
+        LetterReencoded "writes the parsed JSON to the destination, not the bytes"
+            "kafka/dead-letter/keeps-bytes-and-headers" => "dead-letter.intact"
+        LetterLosesKey "leaves the key off the dead letter"
+            "kafka/dead-letter/keeps-bytes-and-headers" => "dead-letter.intact"
+        LetterLosesHeaders "copies only the headers that it knows"
+            "nats/dead-letter/keeps-bytes-and-headers" => "dead-letter.intact"
+        LetterPerFailure "writes a dead letter after every failed attempt"
+            "nats/dead-letter/used-up" => "dead-letter.routed"
+    }
+    Commit {
+        ForgetsRefusedCommit "never repeats a commit that was refused"
+            "kafka/commit/refused-then-idle" => "commit.eventually"
+        DuplicateNotAcked "sends acks unconfirmed, and drops a duplicate without acking it again"
+            "nats/commit/dropped" => "commit.eventually"
+        CommitsOwnOffset "commits the handled offset, not the next one"
+            "kafka/commit/ok-is-settled" => "commit.eventually"
+        CommitsOneTooMany "adds one to the offset twice"
+            "kafka/commit/ok-is-settled" => "commit.in-range"
+        ReplaysRefusedCommit "sends a refused commit again after a newer one"
+            "kafka/commit/refused-then-overtaken" => "commit.monotonic"
+        ExitsOnCommitError "exits when a commit fails"
+            "kafka/commit/illegal-generation" => "reconnect.recovers"
+    }
+    Lease {
+        AcksExpiredBuffer "acks without a call what outlasted AckWait in its buffer, as if another instance had it"
+            "nats/redelivery/buffer-outlasts-deliveries" => "commit.not-early"
+        CommitsAfterEviction "commits its old position once it has rejoined the group"
+            "kafka/rebalance/lease-expires" => "commit.monotonic"
+        ExitsOnEviction "exits when the group has evicted it"
+            "kafka/rebalance/lease-expires" => "delivery.progress"
+    }
+    Flow {
+        LockAcrossInstances "holds a lock that all instances share during each call"
+            "kafka/order/order-8842-keyed" => "order.parallel"
+        UnboundedBuffer "keeps fetching into memory while its calls are held"
+            "kafka/back-pressure/backlog" => "back-pressure.bounded"
+        UnboundedCalls "starts a call for every message that arrives"
+            "nats/back-pressure/concurrency" => "back-pressure.bounded"
+        RetriesSkipTheLimit "does not count retries against the concurrency"
+            "kafka/back-pressure/retries-count-too" => "back-pressure.bounded"
+    }
+    Connection {
+        RetriesRejectedLogin "lets the client try a rejected login for ever"
+            "kafka/auth/wrong-password" => "auth.halts"
+            "nats/auth/password-revoked" => "auth.halts"
+        HaltsOnBrokenLogin "takes a reset inside the login for a wrong password"
+            "kafka/reconnect/reset-inside-login" => "reconnect.recovers"
+        ReconnectStorm "reconnects every 5 ms"
+            "nats/reconnect/paced" => "reconnect.paced"
+    }
+    Overlap {
+        TaskPerRecord "hands each record to any free worker, and commits each as it finishes"
+            "kafka/order/one-key-two-workers" => "order.per-key"
+            "kafka/commit/slow-call-not-overtaken" => "commit.not-early"
+        ManyPendingWhenOrdered "leaves MaxAckPending high when order is asked for"
+            "nats/order/one-key-two-workers" => "order.per-key"
+            "nats/order/retry-keeps-its-place" => "order.per-key"
+        AckAll "uses cumulative acks with concurrent calls"
+            "nats/commit/slow-call-not-overtaken" => "commit.not-early"
+    }
+    Count {
+        SuccessResetsCount "forgets all failures when any message succeeds"
+            "kafka/retry/count-beside-busy-partition" => "retry.attempts"
+        NewErrorResetsCount "starts counting again when the error changes"
+            "kafka/retry/alternating-errors" => "retry.attempts"
+        OneCountForAll "keeps one count of failures for all messages"
+            "kafka/retry/count-per-message" => "retry.attempts"
+            "nats/retry/count-per-message" => "retry.attempts"
+    }
+    Content {
+        BodyAsText "decodes the body as UTF-8, and replaces what does not fit"
+            "nats/delivery/bytes-unchanged" => "delivery.intact"
+        BodyReencoded "parses the JSON and encodes it again for the call"
+            "kafka/delivery/bytes-unchanged" => "delivery.intact"
+        StickyTenant "keeps the previous message's tenant when a message has none"
+            "kafka/context/own-context" => "context.preserved"
+            "nats/context/own-context" => "context.preserved"
+        RetryLosesContext "passes the context on the first attempt only"
+            "kafka/context/through-retries" => "context.preserved"
+    }
+    Policy {
+        NoMaxDeliver "leaves MaxDeliver unlimited"
+            "nats/redelivery/push-notifications" => "redelivery.max-deliver"
+        RetriesPermanent "retries every error, permanent or not"
+            "kafka/retry/email-already-sent" => "retry.permanent-once"
+            "nats/retry/email-already-sent" => "retry.permanent-once"
+        AttemptsAsRetries "makes the configured number of retries after the first call"
+            "kafka/retry/single-attempt" => "retry.attempts"
+        NoCapOfTen "makes as many attempts as are configured"
+            "kafka/retry/cap-of-ten" => "retry.attempts"
+        RetriesBySeeking "seeks back and fetches the message again for each attempt"
+            "kafka/retry/succeeds-on-last-attempt" => "retry.in-process"
+        NaksAtOnce "naks a retryable failure instead of letting AckWait run"
+            "nats/redelivery/after-ack-wait" => "redelivery.ack-wait"
+        FlatBackoff "ignores the back-off's factor"
+            "nats/retry/backoff-ceiling" => "retry.backoff"
+        NoBackoffCeiling "ignores the back-off's maximum"
+            "kafka/retry/backoff-ceiling" => "retry.backoff"
+        NoJitter "ignores the jitter"
+            "kafka/retry/jitter" => "retry.jitter"
+    }
+}

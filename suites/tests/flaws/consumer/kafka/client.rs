@@ -1,0 +1,78 @@
+//! librdkafka's settings and errors, and the dead-letter producer.
+
+use std::sync::LazyLock;
+
+use rdkafka::{
+    ClientConfig,
+    error::{KafkaError, KafkaResult, RDKafkaErrorCode},
+    message::{Header, OwnedHeaders},
+    producer::{FutureProducer, FutureRecord},
+    util::Timeout,
+};
+
+use super::Member;
+use crate::consumer::{Flaw, Message, halt, has, settings};
+
+static PRODUCER: LazyLock<FutureProducer<Member>> =
+    LazyLock::new(|| connection_config().create_with_context(Member::default()).expect("a producer"));
+
+fn connection_config() -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config
+        .set("bootstrap.servers", settings::required::<String>("SERVERS"))
+        .set("socket.timeout.ms", settings::io_timeout().as_millis().to_string())
+        .set("reconnect.backoff.ms", "300")
+        .set("reconnect.backoff.max.ms", "1000");
+    if let Some((username, password)) = settings::login() {
+        config
+            .set("security.protocol", "SASL_PLAINTEXT")
+            .set("sasl.mechanism", "SCRAM-SHA-256")
+            .set("sasl.username", username)
+            .set("sasl.password", password);
+    }
+    config
+}
+
+pub(super) fn consumer_config() -> ClientConfig {
+    let mut config = connection_config();
+    config
+        .set("group.id", settings::required::<String>("GROUP"))
+        .set("enable.auto.commit", has(Flaw::AutoCommit).to_string())
+        .set("auto.offset.reset", if has(Flaw::ResetsToLatest) { "latest" } else { "earliest" })
+        .set("max.poll.interval.ms", settings::required::<String>("MAX_POLL_INTERVAL_MS"))
+        .set("queued.max.messages.kbytes", "8192")
+        .set("fetch.queue.backoff.ms", "10");
+    match settings::optional::<String>("GROUP_PROTOCOL").as_deref() {
+        Some("consumer") => config.set("group.protocol", "consumer"),
+        classic => config
+            .set(
+                "partition.assignment.strategy",
+                if classic == Some("cooperative") { "cooperative-sticky" } else { "range" },
+            )
+            .set("session.timeout.ms", settings::required::<String>("SESSION_TIMEOUT_MS"))
+            .set("heartbeat.interval.ms", "500"),
+    };
+    config
+}
+
+pub(super) fn on_error(error: &KafkaError, reason: &str) {
+    eprintln!("{error}: {reason}");
+    // A login that was cut short has the same code as a rejected one. Only the text differs.
+    let cut_short = ["failed: Local:", "Disconnected"].iter().any(|sign| reason.contains(sign));
+    let is_fatal = match error.rdkafka_error_code() {
+        Some(RDKafkaErrorCode::Authentication) if cut_short => has(Flaw::HaltsOnBrokenLogin),
+        Some(RDKafkaErrorCode::Authentication) => !has(Flaw::RetriesRejectedLogin),
+        Some(RDKafkaErrorCode::AllBrokersDown) => has(Flaw::ExitsWhenBrokersDown),
+        _ => false,
+    };
+    if is_fatal {
+        halt(error);
+    }
+}
+
+pub(super) async fn produce(topic: String, message: Message) -> KafkaResult<()> {
+    let headers = message.headers.iter().map(|(key, value)| Header { key, value: Some(value) });
+    let mut record = FutureRecord::to(&topic).headers(headers.fold(OwnedHeaders::new(), OwnedHeaders::insert));
+    (record.key, record.payload) = (message.key.as_ref(), message.body.as_ref());
+    PRODUCER.send(record, Timeout::Never).await.map(drop).map_err(|(error, _)| error)
+}

@@ -1,0 +1,114 @@
+//! One partition's buffer, and the task that works it off in order.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use rdkafka::{
+    Message as _,
+    message::{BorrowedMessage, Headers},
+};
+use tokio::{
+    sync::mpsc::{self, UnboundedReceiver, UnboundedSender},
+    task::{JoinHandle, JoinSet},
+};
+
+use super::retries::{self, Fate};
+use crate::consumer::{Flaw, Message, has};
+
+pub(super) struct Record {
+    pub(super) partition: i32,
+    pub(super) offset: i64,
+    pub(super) message: Message,
+}
+
+#[derive(Default)]
+pub(super) struct Progress {
+    /// Everything before this offset is resolved.
+    pub(super) next: i64,
+    /// `next` has moved since the polling thread last looked.
+    pub(super) advanced: bool,
+    pub(super) rewind_to: Option<i64>,
+    pub(super) has_retried: bool,
+    pub(super) buffered_bytes: usize,
+}
+
+#[derive(Clone)]
+pub(super) struct SharedProgress(Arc<Mutex<Progress>>);
+
+impl SharedProgress {
+    pub(super) fn get(&self) -> MutexGuard<'_, Progress> {
+        self.0.lock().expect("no panic")
+    }
+}
+
+/// Dropping it stops its work.
+pub(super) struct Lane {
+    buffer: UnboundedSender<Record>,
+    progress: SharedProgress,
+    task: JoinHandle<()>,
+    pub(super) fetched_to: i64,
+}
+
+impl Lane {
+    pub(super) fn open(next: i64) -> Self {
+        let (buffer, records) = mpsc::unbounded_channel();
+        let progress = SharedProgress(Arc::new(Mutex::new(Progress { next, ..Progress::default() })));
+        Self { buffer, task: tokio::spawn(work(records, progress.clone())), progress, fetched_to: next }
+    }
+
+    pub(super) fn push(&mut self, fetched: &BorrowedMessage) {
+        let body = fetched.payload().map(<[u8]>::to_vec);
+        assert!(body.is_some() || !has(Flaw::CrashesOnTombstone), "a record has a value");
+        let headers = fetched.headers().into_iter().flat_map(Headers::iter).map(|header| {
+            (header.key.to_owned(), String::from_utf8_lossy(header.value.unwrap_or_default()).into_owned())
+        });
+        let message = Message { body, key: fetched.key().map(<[u8]>::to_vec), headers: headers.collect() };
+        self.progress().buffered_bytes += fetched.payload_len();
+        self.fetched_to = fetched.offset() + 1;
+        // A lane that waits for its rewind takes no more.
+        let _ = self.buffer.send(Record { partition: fetched.partition(), offset: fetched.offset(), message });
+    }
+
+    pub(super) fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.progress.get()
+    }
+
+    pub(super) fn stop(&self) {
+        self.task.abort();
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+async fn work(mut records: UnboundedReceiver<Record>, progress: SharedProgress) {
+    let mut overlapping = JoinSet::new();
+    while let Some(record) = records.recv().await {
+        progress.get().buffered_bytes -= record.message.body.as_ref().map_or(0, Vec::len);
+        if has(Flaw::TaskPerRecord) {
+            overlapping.spawn(finish(record, progress.clone()));
+            continue;
+        }
+        finish(record, progress.clone()).await;
+        if progress.get().rewind_to.is_some() {
+            return;
+        }
+        if has(Flaw::RetryDropsBuffer) && std::mem::take(&mut progress.get().has_retried) {
+            while records.try_recv().is_ok() {}
+        }
+    }
+}
+
+async fn finish(record: Record, progress: SharedProgress) {
+    let fate = retries::round(&record, &progress).await;
+    let mut progress = progress.get();
+    match fate {
+        Fate::Resolved if has(Flaw::WaitsForGaps) && record.offset != progress.next => {}
+        Fate::Resolved => (progress.next, progress.advanced) = (progress.next.max(record.offset + 1), true),
+        Fate::FetchAgain if has(Flaw::PassesOverUsedUp) => {}
+        Fate::FetchAgain if has(Flaw::NoRewindBeforeFirstCommit) && progress.next == 0 => {}
+        Fate::FetchAgain => progress.rewind_to = Some(record.offset),
+    }
+}

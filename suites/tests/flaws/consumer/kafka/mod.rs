@@ -1,0 +1,187 @@
+//! The Kafka consumer: one thread polls, rewinds and commits, and each partition has a task that makes its calls.
+
+mod client;
+mod commits;
+mod lane;
+mod retries;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard},
+    thread,
+    time::{Duration, Instant},
+};
+
+use rdkafka::{
+    ClientContext, Message as _, Offset, TopicPartitionList,
+    consumer::{BaseConsumer, Consumer as _, ConsumerContext, Rebalance},
+    error::KafkaError,
+    message::BorrowedMessage,
+};
+
+use super::{Flaw, halt, has, is_stopping, settings};
+use commits::Commits;
+use lane::Lane;
+
+const TICK: Duration = Duration::from_millis(100);
+const BUFFER_BYTES: usize = 16 << 20;
+
+type Consumer = BaseConsumer<Member>;
+
+#[derive(Default)]
+struct Member(Mutex<Assignment>);
+
+#[derive(Default)]
+struct Assignment {
+    lanes: BTreeMap<i32, Lane>,
+    commits: Commits,
+    /// Where each revoked partition had got to. Only flaws have a use for it.
+    left_at: BTreeMap<i32, i64>,
+}
+
+pub(super) fn consume() {
+    let consumer: Consumer = client::consumer_config().create_with_context(Member::default()).expect("a consumer");
+    subscribe(&consumer);
+    let assignment = || consumer.context().assignment();
+    let mut tended = Instant::now();
+    while !is_stopping() {
+        let buffered: usize = assignment().lanes.values().map(|lane| lane.progress().buffered_bytes).sum();
+        if buffered > BUFFER_BYTES && !has(Flaw::UnboundedBuffer) {
+            thread::sleep(TICK);
+        } else if let Some(Ok(record)) = consumer.poll(TICK) {
+            assignment().accept(&record);
+        }
+        if tended.elapsed() >= TICK {
+            assignment().tend(&consumer);
+            tended = Instant::now();
+        }
+    }
+    assignment().shut_down(&consumer);
+}
+
+fn subscribe(consumer: &Consumer) {
+    if has(Flaw::AssignsItself) {
+        let metadata = consumer.fetch_metadata(Some(&topic()), Duration::from_secs(30)).expect("metadata");
+        let partitions = metadata.topics()[0].partitions().iter().map(|partition| (partition.id(), Offset::Stored));
+        consumer.assign(&list_of(partitions)).expect("an assignment");
+    } else {
+        consumer.subscribe(&[&topic()]).expect("a subscription");
+    }
+}
+
+fn topic() -> String {
+    settings::required("SOURCE")
+}
+
+fn list_of(offsets: impl IntoIterator<Item = (i32, Offset)>) -> TopicPartitionList {
+    let offsets = offsets.into_iter().map(|(partition, offset)| ((topic(), partition), offset));
+    TopicPartitionList::from_topic_map(&offsets.collect()).expect("valid offsets")
+}
+
+impl Assignment {
+    fn accept(&mut self, record: &BorrowedMessage) {
+        self.lanes.entry(record.partition()).or_insert_with(|| Lane::open(record.offset())).push(record);
+    }
+
+    /// Acts on what the lanes have done since the last time.
+    fn tend(&mut self, consumer: &Consumer) {
+        let mut rewinds = Vec::new();
+        for (&partition, lane) in &self.lanes {
+            let mut progress = lane.progress();
+            if std::mem::take(&mut progress.advanced) {
+                self.commits.mark(partition, progress.next);
+            }
+            if has(Flaw::NeverResumes) && progress.has_retried {
+                consumer.pause(&list_of([(partition, Offset::Invalid)])).expect("a pause");
+            }
+            rewinds.extend(progress.rewind_to.map(|offset| (partition, offset)));
+        }
+        self.commits.send(consumer);
+        for (partition, offset) in rewinds {
+            self.rewind(consumer, partition, offset - i64::from(has(Flaw::RewindsOneTooFar)));
+        }
+    }
+
+    fn rewind(&mut self, consumer: &Consumer, failed: i32, offset: i64) {
+        let partitions = self.lanes.keys().filter(|&&other| other == failed || has(Flaw::RewindsEveryPartition));
+        for partition in partitions.copied().collect::<Vec<_>>() {
+            // After a failure the lane stays, and so the next tick tries again.
+            if consumer.seek(&topic(), partition, Offset::Offset(offset), settings::io_timeout()).is_ok() {
+                self.lanes.remove(&partition);
+            }
+        }
+        if has(Flaw::RewindDropsEveryBuffer) {
+            self.lanes.clear();
+        }
+    }
+
+    fn revoke(&mut self, consumer: &Consumer, partitions: &TopicPartitionList) {
+        if has(Flaw::ExitsOnEviction) && consumer.assignment_lost() {
+            halt("evicted from the group");
+        }
+        if has(Flaw::KeptPartitionStaysPaused) {
+            consumer.pause(&consumer.assignment().expect("an assignment")).expect("a pause");
+        }
+        for partition in partitions.elements().iter().map(|element| element.partition()) {
+            self.commits.forget(partition);
+            let Some(lane) = self.lanes.remove(&partition) else { continue };
+            self.left_at.insert(partition, lane.progress().next);
+            if has(Flaw::WorksOnAfterRevocation) {
+                std::mem::forget(lane);
+            }
+        }
+        if has(Flaw::RevocationDropsEveryBuffer) {
+            self.lanes.clear();
+        }
+    }
+
+    fn assign(&mut self, consumer: &Consumer, partitions: &TopicPartitionList) {
+        if has(Flaw::KeptPartitionStaysPaused) {
+            consumer.resume(partitions).expect("a resumption");
+        }
+        if has(Flaw::AssignmentDropsBuffers) {
+            self.lanes.clear();
+        }
+        for mut element in partitions.elements() {
+            let Some(&next) = self.left_at.get(&element.partition()) else { continue };
+            if has(Flaw::ResumesFromOwnPosition) {
+                element.set_offset(Offset::Offset(next)).expect("a valid offset");
+            }
+            if has(Flaw::CommitsAfterEviction) {
+                self.commits.mark(element.partition(), next);
+            }
+        }
+    }
+
+    /// Calls in flight are abandoned.
+    fn shut_down(&mut self, consumer: &Consumer) {
+        self.lanes.values().for_each(Lane::stop);
+        self.tend(consumer);
+        if has(Flaw::ShutdownCommitsPosition) {
+            self.lanes.iter().for_each(|(&partition, lane)| self.commits.mark(partition, lane.fetched_to));
+            self.commits.send(consumer);
+        }
+    }
+}
+
+impl Member {
+    fn assignment(&self) -> MutexGuard<'_, Assignment> {
+        self.0.lock().expect("no panic")
+    }
+}
+
+impl ClientContext for Member {
+    fn error(&self, error: KafkaError, reason: &str) {
+        client::on_error(&error, reason);
+    }
+}
+
+impl ConsumerContext for Member {
+    fn pre_rebalance(&self, consumer: &Consumer, rebalance: &Rebalance<'_>) {
+        match rebalance {
+            Rebalance::Assign(partitions) => self.assignment().assign(consumer, partitions),
+            Rebalance::Revoke(partitions) => self.assignment().revoke(consumer, partitions),
+            Rebalance::Error(error) => eprintln!("rebalancing: {error}"),
+        }
+    }
+}

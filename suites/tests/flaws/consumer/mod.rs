@@ -1,0 +1,85 @@
+//! A plain consumer for each broker. Wherever one asks `has(flaw)`, that flaw's bug takes the place of correct code.
+
+mod handler;
+mod kafka;
+mod letter;
+mod nats;
+mod settings;
+
+use std::{
+    fmt::Display,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use tokio::{
+    runtime,
+    signal::unix::{SignalKind, signal},
+    time::sleep,
+};
+
+use crate::catalogue::Flaw;
+
+/// Between tries of anything that failed.
+const PAUSE: Duration = Duration::from_millis(250);
+
+static FLAW: OnceLock<Flaw> = OnceLock::new();
+static STOPPING: AtomicBool = AtomicBool::new(false);
+
+/// A message of either broker.
+#[derive(Clone)]
+struct Message {
+    body: Option<Vec<u8>>,
+    key: Option<Vec<u8>>,
+    headers: Vec<(String, String)>,
+}
+
+/// Consumes until SIGTERM.
+pub(crate) fn run(flaw: Option<Flaw>) {
+    if let Some(flaw) = flaw {
+        FLAW.get_or_init(|| flaw);
+    }
+    let runtime = runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a runtime");
+    let _context = runtime.enter();
+    let mut terminate = signal(SignalKind::terminate()).expect("a signal handler");
+    runtime.spawn(async move {
+        terminate.recv().await;
+        STOPPING.store(true, Ordering::Relaxed);
+    });
+    match settings::required::<String>("BROKER").as_str() {
+        "kafka" => kafka::consume(),
+        _ => runtime.block_on(nats::consume()),
+    }
+}
+
+fn has(flaw: Flaw) -> bool {
+    FLAW.get() == Some(&flaw)
+}
+
+fn is_stopping() -> bool {
+    STOPPING.load(Ordering::Relaxed)
+}
+
+fn halt(reason: impl Display) -> ! {
+    eprintln!("halting: {reason}");
+    std::process::exit(1)
+}
+
+/// Tries until it works. The clients reconnect by themselves meanwhile.
+async fn persist<T, E: Display, F: Future<Output = Result<T, E>>>(what: &str, attempt: impl Fn() -> F) -> T {
+    loop {
+        match attempt().await {
+            Ok(done) => return done,
+            Err(error) => eprintln!("{what}: {error}"),
+        }
+        sleep(PAUSE).await;
+    }
+}
+
+/// What a consumer that works on parsed JSON would send on.
+fn reencoded(body: Vec<u8>) -> Vec<u8> {
+    serde_json::from_slice::<serde_json::Value>(&body).map_or(body, |value| value.to_string().into_bytes())
+}

@@ -1,0 +1,37 @@
+//! The kinds into which consumer bugs fall.
+
+macro_rules! kinds {
+    ($($kind:ident $title:literal)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub(crate) enum Kind {
+            $($kind,)*
+        }
+
+        impl Kind {
+            pub(crate) const ALL: &[Self] = &[$(Self::$kind),*];
+
+            pub(crate) fn title(self) -> &'static str {
+                match self { $(Self::$kind => $title,)* }
+            }
+        }
+    };
+}
+
+kinds! {
+    Rewind "Failure passed over, wrong rewind"
+    Count "Attempt count reset"
+    DeadLetter "Dead-letter path"
+    Prefetch "Pause or seek drops prefetch"
+    Crash "Crash and shutdown"
+    Rebalance "Rebalance with work in flight"
+    Commit "Commit and coordinator faults"
+    Lease "Expired lease"
+    Outage "Long outage"
+    HalfOpen "Half-open link"
+    Log "Unusual logs"
+    Overlap "Overlapping calls"
+    Policy "Retry policy"
+    Connection "Logins and reconnects"
+    Content "Body and context"
+    Flow "Flow control"
+}

@@ -1,0 +1,88 @@
+//! Proves the judge: each flawed consumer must fail by its clause, in a scenario that the same consumer passes
+//! without the flaw. The consumers are this same program.
+
+mod catalogue;
+mod consumer;
+mod kind;
+mod table;
+
+use std::{
+    collections::BTreeSet,
+    env,
+    process::ExitCode,
+    sync::{Arc, LazyLock},
+};
+
+use ackid_harness::{
+    Broker, Subject, Verdict,
+    internal::{Session, SessionError},
+};
+use libtest_mimic::{Arguments, Failed, Trial};
+
+use catalogue::{CATALOGUE, Flaw};
+use kind::Kind;
+
+/// Makes this program a consumer. A flaw's name may follow.
+const CONSUME: &str = "--consume";
+const BROKERS: [Broker; 2] = [Broker::Kafka, Broker::Nats];
+
+/// Started by the first test that needs it.
+type Brokers = LazyLock<Result<Session, SessionError>>;
+
+fn main() -> ExitCode {
+    if env::args().nth(1).is_some_and(|argument| argument == CONSUME) {
+        consumer::run(env::args().nth(2).map(|name| Flaw::named(&name).expect("the flaw is in the catalogue")));
+        return ExitCode::SUCCESS;
+    }
+    let brokers: Arc<Brokers> = Arc::new(LazyLock::new(|| Session::start(&ackid_suites::scenarios(), &BROKERS)));
+    let mut trials = vec![
+        Trial::test("every_clause_has_a_flaw", every_clause_has_a_flaw),
+        Trial::test("every_kind_has_a_flaw", every_kind_has_a_flaw),
+        Trial::test("the_documented_table_is_current", table::check),
+    ];
+    let mut scenarios = BTreeSet::new();
+    for entry in CATALOGUE {
+        for &(scenario, clause) in entry.catches {
+            let brokers = brokers.clone();
+            let name = format!("caught::{:?}::{scenario}", entry.flaw);
+            trials.push(Trial::test(name, move || play(&brokers, scenario, Some((entry.flaw, clause)))));
+            scenarios.insert(scenario);
+        }
+    }
+    for scenario in scenarios {
+        let brokers = brokers.clone();
+        trials.push(Trial::test(format!("control::{scenario}"), move || play(&brokers, scenario, None)));
+    }
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads.get_or_insert_with(Session::jobs);
+    libtest_mimic::run(&arguments, trials).exit_code()
+}
+
+/// With a flaw the consumer must violate that clause, and with none it must pass.
+fn play(brokers: &Brokers, scenario: &str, flaw: Option<(Flaw, &str)>) -> Result<(), Failed> {
+    let session = brokers.as_ref()?;
+    let mut command = vec![env::current_exe()?.into_os_string(), CONSUME.into()];
+    command.extend(flaw.map(|(flaw, _)| format!("{flaw:?}").into()));
+    let judgement = session.run(&Subject::command("plain consumer", &BROKERS, command)?, scenario)?;
+    let (as_expected, expected) = match flaw {
+        Some((_, clause)) => (judgement.verdict == Verdict::Fail && judgement.violated.contains(&clause), clause),
+        None => (judgement.verdict == Verdict::Pass, "none"),
+    };
+    if as_expected {
+        return Ok(());
+    }
+    session.keep_logs();
+    Err(format!("expected violation: {expected}\n{}", judgement.text).into())
+}
+
+fn every_clause_has_a_flaw() -> Result<(), Failed> {
+    let covered: BTreeSet<_> = CATALOGUE.iter().flat_map(|entry| entry.catches).map(|(_, clause)| *clause).collect();
+    assert_eq!(covered, Session::clauses().collect());
+    Ok(())
+}
+
+fn every_kind_has_a_flaw() -> Result<(), Failed> {
+    let covered: BTreeSet<_> = CATALOGUE.iter().map(|entry| entry.kind).collect();
+    assert_eq!(covered, Kind::ALL.iter().copied().collect());
+    Ok(())
+}
