@@ -1,8 +1,11 @@
 //! Tests the `ackid` program as a user runs it.
 
 mod bad_input;
+mod live;
+mod rig_faults;
 mod runs;
 mod selection;
+mod subject_faults;
 
 use std::{
     fs,
@@ -14,6 +17,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 const ACKID: &str = env!("CARGO_BIN_EXE_ackid");
+const RUN: &str = "run --scenarios suite --subject subject.toml --out out";
 
 /// An empty folder to work in, whose name needs quoting.
 struct Desk(TempDir);
@@ -40,6 +44,25 @@ impl Desk {
     fn write_subject(&self, more: &str) {
         let head = format!("name = 'mine'\ncommand = [{ACKID:?}, 'reference-consumer']\nbrokers = ['nats']\n");
         self.write("subject.toml", head + more);
+    }
+
+    /// `subject.toml`, for a shell script whose arguments are the reference consumer's command.
+    fn write_script(&self, script: &str, more: &str) {
+        self.write("subject.sh", script);
+        self.write_subject(more);
+        self.write("subject.toml", self.read("subject.toml").replace("command = [", "command = ['sh', 'subject.sh', "));
+    }
+
+    /// Its source is named after it. No lease runs out in it, however busy the machine is.
+    fn write_scenario(&self, name: &str, steps: &str, more: &str) {
+        let head = format!("about = 'a'\nsource = '{name}'\npolicy.ack_wait_ms = 600_000\nsteps = [{steps}]\n");
+        self.write(&format!("suite/{name}.toml"), head + more);
+    }
+
+    fn verdicts(&self) -> Vec<String> {
+        let report = self.report();
+        let scenarios = report["scenarios"].as_array().unwrap().iter();
+        scenarios.map(|one| format!("{} {}", one["id"].as_str().unwrap(), one["verdict"].as_str().unwrap())).collect()
     }
 
     fn report(&self) -> Value {

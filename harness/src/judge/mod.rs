@@ -4,6 +4,8 @@ mod clauses;
 mod evidence;
 mod expectation;
 mod facts;
+#[cfg(test)]
+mod tests;
 
 use std::{collections::BTreeSet, path::Path};
 

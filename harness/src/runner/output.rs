@@ -3,19 +3,16 @@
 use std::{
     collections::VecDeque,
     fs::File,
-    io::{self, BufWriter, Write},
+    io::{self, BufRead, BufWriter, Write},
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
-    net::unix::pipe,
-};
+use tokio::{io::AsyncReadExt, net::unix::pipe};
 
 const MAX_LOG_BYTES: usize = 1 << 20;
-const MAX_LINE_BYTES: u64 = 8 << 10;
+const MAX_LINE_BYTES: usize = 8 << 10;
 const TAIL_LINES: usize = 100;
 const SHOWN_LINES: usize = 10;
 const SHOWN_CHARS: usize = 300;
@@ -27,65 +24,47 @@ const REST: Duration = Duration::from_millis(10);
 /// The log holds the start of the output and, if that is not all, its last lines.
 pub(super) struct Output {
     path: PathBuf,
-    password: Option<String>,
     log: Mutex<Log>,
 }
 
 struct Log {
     file: BufWriter<File>,
+    password: Option<String>,
     bytes: usize,
     tail: VecDeque<String>,
+    /// A subject that hangs may never end its last line, and that one often says why.
+    open_line: Vec<u8>,
 }
 
 impl Output {
     pub(super) fn create(path: &Path, password: Option<String>) -> io::Result<Self> {
-        let log = Log { file: BufWriter::new(File::create(path)?), bytes: 0, tail: VecDeque::new() };
-        Ok(Self { path: path.to_owned(), password, log: Mutex::new(log) })
+        let file = BufWriter::new(File::create(path)?);
+        let log = Log { file, password, bytes: 0, tail: VecDeque::new(), open_line: Vec::new() };
+        Ok(Self { path: path.to_owned(), log: Mutex::new(log) })
     }
 
     /// Returns once every process that holds the pipe has gone.
-    pub(super) async fn capture(&self, pipe: pipe::Receiver) {
-        let mut reader = BufReader::new(pipe);
-        let (mut line, mut lines, mut bytes) = (Vec::new(), 0, 0);
-        while let Ok(size @ 1..) = (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await {
-            self.keep(&line, reader.buffer().is_empty());
-            line.clear();
-            (lines, bytes) = (lines + 1, bytes + size);
+    pub(super) async fn capture(&self, mut pipe: pipe::Receiver) {
+        let mut chunk = vec![0; MAX_LINE_BYTES];
+        let (mut lines, mut bytes) = (0, 0);
+        while let Ok(size @ 1..) = pipe.read(&mut chunk).await {
+            (lines, bytes) = (lines + self.log().append(&chunk[..size]), bytes + size);
             if lines >= BURST_LINES || bytes >= BURST_BYTES {
+                tokio::time::sleep(REST * (lines / BURST_LINES).max(1) as u32).await;
                 (lines, bytes) = (0, 0);
-                tokio::time::sleep(REST).await;
             }
         }
     }
 
-    fn keep(&self, line: &[u8], flush: bool) {
-        let mut line = String::from_utf8_lossy(line).into_owned();
-        if let Some(password) = &self.password {
-            line = line.replace(password, "[password]");
-        }
-        let mut log = self.log();
-        if log.bytes < MAX_LOG_BYTES {
-            // A full disk must not block the subject; the history reports it.
-            let _ = log.file.write_all(line.as_bytes());
-        }
-        if flush {
-            let _ = log.file.flush();
-        }
-        log.bytes += line.len();
-        if log.tail.len() == TAIL_LINES {
-            log.tail.pop_front();
-        }
-        log.tail.push_back(line);
-    }
-
     pub(super) fn contains(&self, text: &str) -> bool {
-        std::fs::read_to_string(&self.path).is_ok_and(|log| log.contains(text))
+        let recently = self.log().recent().any(|line| line.contains(text));
+        recently || std::fs::read_to_string(&self.path).is_ok_and(|log| log.contains(text))
     }
 
     pub(super) fn last_lines(&self) -> Vec<String> {
-        let log = self.log();
-        let last = log.tail.iter().skip(log.tail.len().saturating_sub(SHOWN_LINES));
-        last.map(|line| line.trim_end().chars().take(SHOWN_CHARS).collect()).collect()
+        let lines: Vec<_> = self.log().recent().collect();
+        let last = &lines[lines.len().saturating_sub(SHOWN_LINES)..];
+        last.iter().map(|line| line.trim_end().chars().take(SHOWN_CHARS).collect()).collect()
     }
 
     fn log(&self) -> MutexGuard<'_, Log> {
@@ -93,11 +72,69 @@ impl Output {
     }
 }
 
+impl Log {
+    /// Returns how many lines the chunk ended.
+    fn append(&mut self, mut chunk: &[u8]) -> usize {
+        let mut lines = 0;
+        while let Ok(1..) = BufRead::read_until(&mut chunk, b'\n', &mut self.open_line) {
+            if self.open_line.ends_with(b"\n") || self.open_line.len() >= MAX_LINE_BYTES {
+                self.end_line();
+                lines += 1;
+            }
+        }
+        // A full disk must not block the subject; the history reports it.
+        let _ = self.file.flush();
+        lines
+    }
+
+    fn open_text(&self) -> String {
+        let text = String::from_utf8_lossy(&self.open_line).into_owned();
+        self.password.iter().fold(text, |text, password| text.replace(password, "[password]"))
+    }
+
+    fn end_line(&mut self) {
+        let line = self.open_text();
+        self.open_line.clear();
+        if self.bytes < MAX_LOG_BYTES {
+            let _ = self.file.write_all(line.as_bytes());
+        }
+        self.bytes += line.len();
+        if self.tail.len() == TAIL_LINES {
+            self.tail.pop_front();
+        }
+        self.tail.push_back(line);
+    }
+
+    fn recent(&self) -> impl Iterator<Item = String> {
+        self.tail.iter().cloned().chain((!self.open_line.is_empty()).then(|| self.open_text()))
+    }
+}
+
 impl Drop for Log {
     fn drop(&mut self) {
+        self.end_line();
         if self.bytes > MAX_LOG_BYTES {
             let tail: String = self.tail.drain(..).collect();
             let _ = write!(self.file, "\n[ackid: {} bytes were printed; the last lines follow]\n{tail}", self.bytes);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Output;
+
+    #[test]
+    fn the_password_is_hidden_wherever_the_reads_split_it() {
+        let printed = b"login s3cret failed\nagain with s3cret";
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for split in 0..printed.len() {
+            let output = Output::create(file.path(), Some("s3cret".to_owned())).unwrap();
+            let ended = [&printed[..split], &printed[split..]].map(|chunk| output.log().append(chunk));
+            let hidden = ["login [password] failed", "again with [password]"];
+            assert_eq!((output.last_lines(), ended[0] + ended[1]), (hidden.map(String::from).into(), 1));
+            drop(output);
+            assert_eq!(std::fs::read_to_string(file.path()).unwrap(), hidden.join("\n"));
         }
     }
 }

@@ -6,6 +6,8 @@ mod injection;
 mod message;
 mod script;
 mod step;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,64 @@
+//! What disturbs a message: each disturbance excuses one repeat of an ok call, and no more.
+
+use super::*;
+
+fn succeeded(on: Broker) -> History {
+    run(on, "attempts = 10").publish("m").take("m", OK)
+}
+
+fn twice_and_once(disturbed: History) -> [History; 2] {
+    [disturbed.take("m", OK).handle("m"), disturbed.handle("m")]
+}
+
+pairs! {
+    a_kill: NoRepeat on BOTH, "2 times for 1", |on| twice_and_once(succeeded(on).restart());
+    a_sigterm: NoRepeat on BOTH, "2 times for 1", |on| twice_and_once(succeeded(on).terminate().exit().start("a"));
+    a_reset: NoRepeat on BOTH, "2 times for 1", |on| twice_and_once(succeeded(on).reset());
+    a_freeze: NoRepeat on BOTH, "2 times for 1", |on| {
+        twice_and_once(succeeded(on).signal(Signal::Pause).wait(7).start("b"))
+    };
+    a_new_generation: NoRepeat on KAFKA, "2 times for 1", |on| twice_and_once(succeeded(on).rejoin().assign(&[0, 1]));
+    a_faulted_settlement: NoRepeat on BOTH, "2 times for 1", |on| {
+        let dropping = RequestFault { request: Request::Settlement, action: Action::Drop, times: Some(1) };
+        twice_and_once(succeeded(on).send_settlement("m").inject(Fault::Request(dropping)).tamper().heal())
+    };
+    a_commit_however_often_it_is_refused: NoRepeat on KAFKA, "2 times for 1", |on| {
+        twice_and_once(succeeded(on).times(3, |history, _| history.send_settlement("m").refuse()))
+    };
+    connections_that_are_lost_together: NoRepeat on BOTH, "2 times for 1", |on| {
+        twice_and_once(succeeded(on).times(3, |history, _| history.wire(Wire::Disconnected { by: Closer::Upstream })))
+    };
+    a_delivery_that_never_arrived: NoRepeat on NATS, "2 times for 1", |on| {
+        twice_and_once(succeeded(on).lose_delivery("m"))
+    };
+    two_disturbances_excuse_two_repeats: NoRepeat on BOTH, "3 times for 2", |on| {
+        twice_and_once(succeeded(on).restart().take("m", OK).wait(1).reset())
+    };
+    a_rewind_to_an_owed_message_before_it: NoRepeat on KAFKA, "2 times for 1", |on| {
+        let owed = run(on, "concurrency = 2").publish("owed m").take("m", OK).fail("owed", 3);
+        let rewound = owed.handle("owed").take("m", OK);
+        [rewound.call("m", OK).settle("m"), rewound.settle("m")]
+    };
+    ack_wait_running_out_behind_a_held_call: NoRepeat on NATS, "nothing had disturbed it", |on| {
+        let buffered = run(on, "").publish("slow m").deliver("slow").deliver("m");
+        let held = buffered.hold("slow").wait(2).deliver("m").answer("slow", OK);
+        [buffered.call("slow", OK).wait(2).deliver("m"), held]
+            .map(|twice| twice.settle("slow").call("m", OK).call("m", OK).settle("m"))
+    };
+    ack_wait_running_out_in_a_stall: NoRepeat on NATS, "nothing had disturbed it", |on| {
+        [succeeded(on).wait(2).handle("m"), succeeded(on).stall(2).handle("m")]
+    };
+    but_not_a_fault_before_its_first_delivery: NoRepeat on BOTH, "nothing had disturbed it", |on| {
+        let published = run(on, "").publish("m");
+        [published.reset().deliver("m"), published.deliver("m").reset()].map(|held| held.call("m", OK).handle("m"))
+    };
+    nor_a_connection_that_the_subject_closes: NoRepeat on BOTH, "nothing had disturbed it", |on| {
+        [Closer::Subject, Closer::Upstream].map(|by| succeeded(on).wire(Wire::Disconnected { by }).handle("m"))
+    };
+    nor_the_death_of_another_instance: NoRepeat on NATS, "nothing had disturbed it", |on| {
+        ["b", "a"].map(|victim| succeeded(on).start("b").by(victim).restart().by("a").handle("m"))
+    };
+    nor_a_fault_after_the_repeat: NoRepeat on BOTH, "nothing had disturbed it", |on| {
+        [succeeded(on).take("m", OK).reset().settle("m"), succeeded(on).reset().handle("m")]
+    };
+}

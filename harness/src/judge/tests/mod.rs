@@ -1,0 +1,146 @@
+//! The judge on written histories. A pair is a history that breaks a clause and a near miss that breaks none.
+
+/// `name: Clause on BROKERS, "part of the accusation", |broker| [broken, near miss];` makes one test.
+macro_rules! pairs {
+    ($($name:ident: $clause:ident on $brokers:ident, $anomaly:literal, $histories:expr;)*) => {
+        pub(super) const PAIRS: &[Pair] = &[$(
+            Pair {
+                name: stringify!($name),
+                clause: Clause::$clause,
+                brokers: $brokers,
+                anomaly: $anomaly,
+                histories: $histories,
+            }
+        ),*];
+        $(
+            #[test]
+            fn $name() {
+                PAIRS.iter().find(|pair| pair.name == stringify!($name)).unwrap().check();
+            }
+        )*
+    };
+}
+
+mod back_pressure;
+mod builder;
+mod commit;
+mod connection;
+mod context;
+mod dead_letter;
+mod delivery;
+mod disturbance;
+mod evidence;
+mod files;
+mod order;
+mod pending;
+mod properties;
+mod redelivery;
+mod retry;
+mod shutdown;
+mod traffic;
+mod verdict;
+
+use builder::{History, idle, run};
+use traffic::set_header;
+
+use crate::{
+    Broker, Verdict,
+    clause::Clause,
+    fault::{Action, BrokerFault, ConnectionFault, Fault, LinkFault, Request, RequestFault},
+    history::{
+        Answer::{self, Abandoned, Permanent, Retryable},
+        *,
+    },
+    outcome::Outcome,
+};
+
+const BOTH: &[Broker] = &Broker::ALL;
+const KAFKA: &[Broker] = &[Broker::Kafka];
+const NATS: &[Broker] = &[Broker::Nats];
+
+const OK: Answer = Answer::Ok;
+const LOOSE: &str = "mode = 'loose'";
+const DESTINATION: &str = "dead_letter = true";
+const REFUSAL: Fault = Fault::Connection(ConnectionFault::Refuse);
+
+struct Pair {
+    name: &'static str,
+    clause: Clause,
+    brokers: &'static [Broker],
+    anomaly: &'static str,
+    histories: fn(Broker) -> [History; 2],
+}
+
+impl Pair {
+    fn outcomes(&self, broker: Broker) -> [Outcome; 2] {
+        (self.histories)(broker).map(|history| history.end().outcome())
+    }
+
+    fn check(&self) {
+        for &broker in self.brokers {
+            let [broken, near_miss] = self.outcomes(broker);
+            let of_clause = broken.violations.iter().filter(|violation| violation.clause == self.clause);
+            let found: Vec<_> = of_clause.map(|violation| &violation.message).collect();
+            assert!(
+                matches!(found[..], [only] if only.contains(self.anomaly)),
+                "{broker}: wanted one breach of {} with {:?}, got {:?}",
+                self.clause,
+                self.anomaly,
+                accusations(&broken)
+            );
+            assert_eq!(broken.verdict, Verdict::Fail, "{broker}");
+            let complaints = (accusations(&near_miss), &near_miss.reason);
+            assert_eq!(near_miss.verdict, Verdict::Pass, "{broker}: the near miss got {complaints:?}");
+        }
+    }
+}
+
+fn accusations(outcome: &Outcome) -> Vec<String> {
+    outcome.violations.iter().map(|violation| format!("{}: {}", violation.clause, violation.message)).collect()
+}
+
+fn broken_clauses(outcome: &Outcome) -> Vec<Clause> {
+    outcome.violations.iter().map(|violation| violation.clause).collect()
+}
+
+fn all_pairs() -> impl Iterator<Item = &'static Pair> {
+    let families = [
+        back_pressure::PAIRS,
+        commit::PAIRS,
+        connection::PAIRS,
+        context::PAIRS,
+        dead_letter::PAIRS,
+        delivery::PAIRS,
+        disturbance::PAIRS,
+        order::PAIRS,
+        redelivery::PAIRS,
+        retry::PAIRS,
+        shutdown::PAIRS,
+    ];
+    families.into_iter().flatten()
+}
+
+#[test]
+fn every_clause_has_a_pair_whose_near_miss_exercises_it_on_each_of_its_brokers() {
+    for &clause in Clause::ALL {
+        for broker in Broker::ALL {
+            let mut pairs = all_pairs().filter(|pair| pair.clause == clause && pair.brokers.contains(&broker));
+            let covered = pairs.any(|pair| pair.outcomes(broker)[1].exercised.contains(&clause));
+            assert_eq!(covered, clause.applies_to(broker), "{clause} on {broker}");
+        }
+    }
+}
+
+#[test]
+fn the_manual_lists_every_clause_with_its_brokers_and_core_mark() {
+    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/contract.md")).unwrap();
+    for &clause in Clause::ALL {
+        let brokers = match Broker::ALL.map(|broker| clause.applies_to(broker)) {
+            [true, true] => "both",
+            [true, false] => "Kafka",
+            _ => "NATS",
+        };
+        let row = format!("| `{clause}`{} | {brokers} |", if clause.is_core() { " ★" } else { "" });
+        assert!(manual.contains(&row), "no row starts with {row}");
+    }
+}

@@ -1,0 +1,117 @@
+//! A bad file is refused with its name, the line and the cause.
+
+use super::load;
+
+#[track_caller]
+fn assert_refused(settings: &str, line: usize, cause: &str) {
+    let Err(error) = load(settings) else { panic!("accepted: {settings}") };
+    let error = error.to_string();
+    let reason = error.lines().next().unwrap();
+    assert!(reason.starts_with(&format!("name.toml:{line}: ")) && reason.contains(cause), "{error}");
+}
+
+/// The step stands on line 4, after one that publishes `a`.
+fn with_step(step: &str) -> String {
+    format!("steps = [\n{{ publish = 'a' }},\n{{ {step} }},\n]")
+}
+
+#[test]
+fn a_bad_setting() {
+    for (setting, cause) in [
+        ("stepz = []", "unknown field `stepz`"),
+        ("clauses = ['retry.jiter']", "unknown clause \"retry.jiter\""),
+        ("brokers = ['rabbit']", "unknown broker"),
+        ("brokers = []", "no broker to run on"),
+        ("brokers = ['nats']\npolicy.mode = 'loose'", "no broker to run on"),
+        ("tags = ['fast']", "unknown variant `fast`"),
+        ("source = 'a.b'", "letters, digits"),
+        ("variants.'../up' = {}", "letters, digits"),
+        ("policy.attempts = 0", "0 is out of range"),
+        ("policy.jitter = nan", "NaN is out of range"),
+        ("policy.retries = 1", "unknown field `retries`"),
+        ("exact = ['retries']", "lists keys of `policy`"),
+        ("expect.nobody = {}", "no step publishes this name"),
+        ("expect.a.calls = 'many'", "\"many\" is not a count"),
+        ("format = 2\nnovelty = true", "upgrade Ackid"),
+    ] {
+        assert_refused(&format!("steps = [{{ publish = 'a' }}]\n{setting}"), 3, cause);
+    }
+}
+
+#[test]
+fn a_step_that_cannot_be_read() {
+    for (step, cause) in [
+        ("wait = 'call'", "a step needs one of publish, await"),
+        ("publish = 'b', kill = 'a'", "unknown field `kill`"),
+        ("kill = 'a', after = '1s'", "unknown field `after`"),
+        ("publish = 'b', calls = ['fine']", "cannot read the answer \"fine\""),
+        ("publish = 'b', calls = ['ok * twice']", "is not a count"),
+        ("await = 'rain'", "unknown variant `rain`"),
+        ("watch = '5'", "cannot watch for \"5\""),
+        ("heal = 'some'", "expected `all`"),
+        ("inject = 'latency'", "go together"),
+        ("inject = 'reset', kilobytes_per_second = 1", "go together"),
+        ("inject = 'silence', instance = 'a'", "hits every instance"),
+        ("tamper = 'fetch', action = 'drop', error = 'NOT_COORDINATOR'", "goes with the action \"refuse\""),
+        ("tamper = 'fetch', action = 'drop', times = 0", "nonzero"),
+    ] {
+        assert_refused(&with_step(step), 4, cause);
+    }
+}
+
+#[test]
+fn a_step_that_cannot_work() {
+    for (step, cause) in [
+        ("publish = 'a'", "this name is taken"),
+        ("publish = 'b', count = 0", "start at 1"),
+        ("publish = 'b', keys = 0", "start at 1"),
+        ("publish = 'b', key = 'a.*'", "a key has"),
+        ("publish = 'b', headers.note = \"two\\nlines\"", "one-line value"),
+        ("publish = 'b', partition = 1", "no such partition"),
+        ("publish = 'b', partition = 0, spread = true", "write one of"),
+        ("publish = 'b', after = 'c'", "no earlier step publishes \"c\""),
+        ("publish = 'b', codec = 'zstd'", "needs Kafka"),
+        ("await = 'call', of = 'b'", "no earlier step publishes \"b\""),
+        ("await = 'fault'", "no fault was injected"),
+        ("await = 'exit'", "say whose exit"),
+        ("await = 'output'", "go together"),
+        ("await = 'settled', count = 2", "`count` goes with"),
+        ("await = 'balanced', of = 'a'", "takes no `of`"),
+        ("release = 'a', answer = 'hold'", "cannot answer \"hold\""),
+        ("kill = 'b'", "\"b\" is not running"),
+        ("kill = 'a' }, { pause = 'a'", "\"a\" is not running"),
+        ("start = 'a'", "this instance is running"),
+        ("start = '../b'", "are named with"),
+        ("start = 'b', wrong_password = true", "needs `login = true`"),
+        ("start = 'b', attempts = 2", "goes with a `group`"),
+        ("grow = 1", "must raise the count"),
+        ("grow = 2", "(on nats)"),
+        ("inject = 'deny'", "needs `login = true`"),
+        ("tamper = 'dead-letter', action = 'drop'", "needs `dead_letter = true`"),
+        ("tamper = 'heartbeat', action = 'drop'", "needs Kafka"),
+    ] {
+        assert_refused(&with_step(step), 4, cause);
+    }
+}
+
+#[test]
+fn each_limit_is_reached_but_not_passed() {
+    let numbered = |count, pattern: &str| (0..count).map(|n| pattern.replace('#', &format!("{n}"))).collect::<String>();
+    let limits: [(usize, &dyn Fn(usize) -> String, usize, &str); 11] = [
+        (64, &|n| format!("partitions = {n}\nsteps = []"), 2, "64 partitions"),
+        (26, &|n| format!("instances = {n}\nsteps = []"), 2, "26 instances"),
+        (25, &|n| format!("steps = [{}]", numbered(n, "{ start = 'i#' },")), 2, "26 instances"),
+        (32, &|n| format!("steps = []\nvariants = {{ {} }}", numbered(n, "v# = {},")), 3, "32 variants"),
+        (1000, &|n| format!("steps = [\n{}]", "{ heal = 'all' },\n".repeat(n)), 1003, "1,000 steps"),
+        (4999, &|n| with_step(&format!("publish = 'b', count = {n}")), 4, "5,000 messages"),
+        (950_000, &|n| with_step(&format!("publish = 'b', size = {n}")), 4, "950,000 bytes"),
+        (1024, &|n| with_step(&format!("publish = 'b', size = 524288, count = {n}")), 4, "512 MiB"),
+        (600, &|n| with_step(&format!("watch = '{n}s'")), 4, "up to \"10m\""),
+        (50, &|n| with_step(&format!("publish = 'b', calls = ['ok after {n}s']")), 4, "50s at most"),
+        (60, &|n| with_step(&format!("inject = 'latency', delay = '{n}s'")), 4, "60s at most"),
+    ];
+    for (limit, file, line, cause) in limits {
+        load(&file(limit)).unwrap();
+        assert_refused(&file(limit + 1), line, cause);
+    }
+}
