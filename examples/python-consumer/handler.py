@@ -1,0 +1,33 @@
+"""The business logic: one HTTP request for each attempt at a message."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from http.client import HTTPException
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
+
+FORWARDED_HEADERS = ("ackid-id", "tenant-id", "user-id", "traceparent")
+TIMEOUT_SECONDS = 65
+
+# The handler is on this machine, whatever HTTP_PROXY says.
+opener = build_opener(ProxyHandler({}))
+
+
+class Result(Enum):
+    OK = auto()
+    RETRYABLE = auto()
+    PERMANENT = auto()
+
+
+def call(url: str, body: bytes, headers: Mapping[str, str | bytes | None]) -> Result:
+    request = Request(url, data=body, method="POST")
+    for name in FORWARDED_HEADERS:
+        if (value := headers.get(name)) is not None:
+            request.add_header(name, value if isinstance(value, str) else value.decode("latin-1"))
+    try:
+        with opener.open(request, timeout=TIMEOUT_SECONDS):
+            return Result.OK
+    except HTTPError as error:
+        return Result.PERMANENT if 400 <= error.code < 500 else Result.RETRYABLE
+    except (OSError, HTTPException):
+        return Result.RETRYABLE
