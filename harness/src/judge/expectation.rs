@@ -5,19 +5,20 @@ use std::{collections::BTreeSet, fmt::Debug};
 use super::{Facts, Message, clauses::Breach};
 use crate::scenario::Expectation;
 
-/// The first expectation that was missed, and whether a disturbance may explain it.
+/// The first expectation that was missed, and whether a disturbance may explain it. One that none explains goes first.
 pub(super) fn first_miss(facts: &Facts) -> Option<(Breach, bool)> {
-    facts.setup.expectations.iter().find_map(|(name, expected)| {
-        let named = || facts.messages.iter().filter(|message| message.publication.name == *name);
+    let misses = facts.setup.expectations.iter().flat_map(|(name, expected)| {
+        let named = move || facts.messages.iter().filter(move |message| message.publication.name == *name);
         let callers: BTreeSet<_> =
             named().flat_map(|message| &message.calls).map(|call| facts.instance(call.process)).collect();
-        named().find_map(|message| {
+        named().filter_map(move |message| {
             let miss =
                 differs("instances", expected.instances, callers.len()).or_else(|| miss(facts, message, expected))?;
             let excusable = !message.disturbances.is_empty() && expected.disturbed != Some(false);
             Some((Breach::about(facts, message, facts.end, &miss), excusable))
         })
-    })
+    });
+    misses.min_by_key(|(_, excusable)| *excusable)
 }
 
 fn miss(facts: &Facts, message: &Message, expected: &Expectation) -> Option<String> {

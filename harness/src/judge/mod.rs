@@ -55,6 +55,13 @@ pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
         outcome.notes.extend(stranded.map(|message| format!("{} was stranded", facts.label(message))));
     }
 
+    outcome.notes.extend(records.iter().find_map(|record| match &record.event {
+        Event::Wire { wire: Wire::Garbage { reason }, .. } => {
+            Some(format!("the subject sent something that is not the {} protocol: {reason}", setup.broker))
+        }
+        _ => None,
+    }));
+
     if outcome.violations.is_empty() {
         let skipped = records.iter().find_map(|record| match &record.event {
             Event::Skipped { reason } => Some((Verdict::Skipped, reason.clone())),

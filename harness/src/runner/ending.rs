@@ -1,6 +1,6 @@
 //! How every scenario ends: calm, fresh probes, a restart only if one is needed, and the broker's last word.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{
     Halt,
@@ -10,23 +10,38 @@ use super::{
 };
 use crate::{
     clause::Clause,
-    history::{Event, Signal},
+    history::{Event, MessageId, Signal},
     judge::{Facts, Message},
     scenario::{Publish, Start},
 };
 
 /// How long a strict subject gets to rewind by itself, before a restart does it.
 const REWIND: Duration = Duration::from_secs(4);
+/// How many more rounds an owed message is given.
+const ROUNDS: usize = 2;
 
 fn any_message(groups: &[Facts], matches: impl Fn(&Facts, &Message) -> bool) -> bool {
     groups.iter().any(|facts| facts.messages.iter().any(|message| matches(facts, message)))
 }
 
-fn awaits_redelivery(groups: &[Facts]) -> bool {
-    any_message(groups, |facts, message| {
-        let first_in_line = !message.blocked.iter().any(|span| span.contains(facts.end));
-        message.owed().is_some_and(|owed| owed.contains(facts.end)) && first_in_line && !message.is_redelivered()
-    })
+/// The calls so far of each message that is owed and first in its partition, by the index of its group.
+type Debts = BTreeMap<(usize, MessageId), usize>;
+
+fn debts(groups: &[Facts]) -> Debts {
+    let debts = groups.iter().enumerate().flat_map(|(group, facts)| {
+        let open = facts.messages.iter().filter(|message| {
+            let first_in_line = !message.blocked.iter().any(|span| span.contains(facts.end));
+            message.owed().is_some_and(|owed| owed.contains(facts.end)) && first_in_line
+        });
+        open.map(move |message| ((group, message.publication.message), message.calls.len()))
+    });
+    debts.collect()
+}
+
+/// Whether each earlier debt was paid, or has reached the calls that `wanted` gives for its earlier calls and attempts.
+fn has_moved(groups: &[Facts], earlier: &Debts, wanted: fn(usize, usize) -> usize) -> bool {
+    let mut open = debts(groups).into_iter();
+    open.all(|(debt, calls)| earlier.get(&debt).is_none_or(|&before| calls >= wanted(before, groups[debt.0].attempts)))
 }
 
 impl Stage<'_> {
@@ -35,7 +50,7 @@ impl Stage<'_> {
         // A restart hides a stall, so the probes come first.
         let overdue = self.look(|groups| any_message(groups, |facts, message| facts.overdue(message).is_some()));
         let mut resolved = !overdue && self.probe().await?;
-        if resolved && self.look(awaits_redelivery) {
+        if resolved {
             resolved = self.redeliver_owed().await?;
         }
         let may_return = |facts: &Facts, message: &Message| message.is_due_at(facts.end) && message.settled.is_none();
@@ -88,22 +103,30 @@ impl Stage<'_> {
         self.wait(Patience::Recovery, |groups, _| is_resolved(groups, None)).await
     }
 
-    /// Each restart may uncover another owed message, further down the partition.
+    /// Each round may fail again, or uncover another owed message further down the partition.
     async fn redeliver_owed(&mut self) -> Result<bool, Halt> {
-        for _ in 0..3 {
-            if !self.wait(Patience::For(REWIND), |groups, _| !awaits_redelivery(groups)).await? {
+        for _ in 0..ROUNDS {
+            let earlier = self.look(debts);
+            if earlier.is_empty() {
+                break;
+            }
+            let called = |groups: &[Facts], _| has_moved(groups, &earlier, |calls, _| calls + 1);
+            if !self.wait(Patience::For(REWIND), called).await? {
                 self.restart(Signal::Terminate).await?;
-                if !self.wait(Patience::Recovery, |groups, _| !awaits_redelivery(groups)).await? {
+                if !self.wait(Patience::Recovery, called).await? {
                     return Ok(false);
                 }
             }
             let answered =
                 |groups: &[Facts]| groups.iter().all(|facts| facts.calls().all(|(_, call)| call.answer.is_some()));
-            if !self.wait(Patience::Recovery, |groups, _| answered(groups) && is_resolved(groups, None)).await? {
+            let round_over = |groups: &[Facts], _| {
+                has_moved(groups, &earlier, |calls, attempts| (calls + 1).next_multiple_of(attempts))
+                    && answered(groups)
+                    && is_resolved(groups, None)
+            };
+            // A round that a restart cut short ends on another count.
+            if !self.wait(Patience::Recovery, round_over).await? && !self.look(|groups| is_resolved(groups, None)) {
                 return Ok(false);
-            }
-            if !self.look(awaits_redelivery) {
-                break;
             }
         }
         Ok(true)

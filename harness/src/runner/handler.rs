@@ -120,7 +120,8 @@ impl Book {
         let earlier = self.earlier_calls.entry((group, id)).or_default();
         let entry = publish.calls.entry(*earlier, attempts);
         *earlier += 1;
-        let premature = publish.after.as_ref().is_some_and(|name| !self.succeeded.contains(name));
+        let premature =
+            entry.reply == Reply::Ok && publish.after.as_ref().is_some_and(|name| !self.succeeded.contains(name));
         Some((self.calls, Some(publish), if premature { Reply::Permanent } else { entry.reply }, entry.delay))
     }
 }

@@ -14,7 +14,7 @@ pub(crate) struct Publish {
     pub(crate) name: String,
     pub(crate) count: Option<u32>,
     pub(crate) calls: Script,
-    /// The handler rejects the message as permanent until the one named here has had an ok call.
+    /// Until the message named here has had an ok call, a call that would be ok is rejected as permanent.
     pub(crate) after: Option<String>,
     pub(crate) key: Option<String>,
     /// Cycle through this many keys.

@@ -42,27 +42,34 @@ pub(crate) async fn diagnose(backend: Backend) -> Diagnosis {
         findings.push(Finding::new("container engine", found.map_err(Clone::clone)));
         if let Ok(engine) = &engine {
             for tool in Tool::ALL {
-                let state = if engine.has_image(tool).await { "is present" } else { "will be pulled on first use" };
-                findings.push(Finding::new(tool, Ok(format!("{} {state}", image_name(tool)))));
+                findings.push(Finding::new(tool, describe_image(tool, engine).await));
             }
         }
         if engine.is_ok() || backend == Backend::Containers {
-            return Diagnosis { findings, ready: engine.is_ok() };
+            return Diagnosis { ready: findings.iter().all(|finding| finding.ok), findings };
         }
     }
     let java = cache::java().await.map(|(path, major)| format!("{major} at {}", path.display()));
     let mut local = vec![Finding::new("Java", java)];
-    local.extend(Tool::ALL.map(|tool| Finding::new(tool, cache::locate(tool).map(|place| describe(tool, &place)))));
+    local
+        .extend(Tool::ALL.map(|tool| Finding::new(tool, cache::locate(tool).and_then(|place| describe(tool, &place)))));
     let ready = local.iter().all(|finding| finding.ok);
     findings.extend(local);
     Diagnosis { findings, ready }
 }
 
-fn describe(tool: Tool, place: &Place) -> String {
-    let spec = tool.spec();
-    match place {
-        Place::Given(path) => format!("{}, from {}", path.display(), spec.path_variable),
-        Place::Cached(path) => format!("{} at {}", spec.version, path.display()),
-        Place::Fetchable { with } => format!("{} will be fetched on first use, with {}", spec.version, with.display()),
-    }
+async fn describe_image(tool: Tool, engine: &Engine) -> Result<String> {
+    let name = image_name(tool)?;
+    let state = if engine.has_image(&name).await { "is present" } else { "will be pulled on first use" };
+    Ok(format!("{name} {state}"))
+}
+
+fn describe(tool: Tool, place: &Place) -> Result<String> {
+    Ok(match place {
+        Place::Given(path) => format!("{}, from {}", path.display(), tool.spec().path_variable),
+        Place::Cached(path) => format!("{} at {}", tool.version()?, path.display()),
+        Place::Fetchable { with } => {
+            format!("{} will be fetched on first use, with {}", tool.version()?, with.display())
+        }
+    })
 }

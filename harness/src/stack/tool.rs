@@ -2,6 +2,7 @@
 
 use std::{env, ffi::OsString, fmt};
 
+use super::error::{Result, StackError};
 use crate::Broker;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,6 +15,7 @@ pub(crate) enum Tool {
 pub(super) struct Spec {
     pub(super) name: &'static str,
     pub(super) version: &'static str,
+    pub(super) version_variable: &'static str,
     /// The official image, which is tagged with the version.
     pub(super) repository: &'static str,
     pub(super) image_variable: &'static str,
@@ -28,6 +30,7 @@ impl Tool {
             Self::Kafka => Spec {
                 name: "Kafka",
                 version: "4.1.2",
+                version_variable: "ACKID_KAFKA_VERSION",
                 repository: "docker.io/apache/kafka",
                 image_variable: "ACKID_KAFKA_IMAGE",
                 path_variable: "ACKID_KAFKA_LIBS",
@@ -35,6 +38,7 @@ impl Tool {
             Self::Nats => Spec {
                 name: "nats-server",
                 version: "2.15.3",
+                version_variable: "ACKID_NATS_VERSION",
                 repository: "docker.io/library/nats",
                 image_variable: "ACKID_NATS_IMAGE",
                 path_variable: "ACKID_NATS_SERVER",
@@ -42,6 +46,7 @@ impl Tool {
             Self::Toxiproxy => Spec {
                 name: "Toxiproxy",
                 version: "2.11.0",
+                version_variable: "ACKID_TOXIPROXY_VERSION",
                 repository: "ghcr.io/shopify/toxiproxy",
                 image_variable: "ACKID_TOXIPROXY_IMAGE",
                 path_variable: "ACKID_TOXIPROXY_SERVER",
@@ -49,10 +54,28 @@ impl Tool {
         }
     }
 
-    /// Such as `kafka-4.1.2`.
-    pub(super) fn slug(self) -> String {
-        format!("{}-{}", self.spec().name.to_lowercase(), self.spec().version)
+    /// The pinned version, unless its variable names another.
+    pub(super) fn version(self) -> Result<String> {
+        let Spec { name, version, version_variable, .. } = self.spec();
+        let Some(given) = setting(version_variable) else { return Ok(version.to_owned()) };
+        release_number(&given.to_string_lossy()).ok_or_else(|| StackError::Missing {
+            name,
+            remedy: format!("{version_variable} is {given:?}; write a release such as {version}, or unset it"),
+        })
     }
+
+    /// Such as `kafka-4.1.2`.
+    pub(super) fn slug(self) -> Result<String> {
+        Ok(format!("{}-{}", self.spec().name.to_lowercase(), self.version()?))
+    }
+}
+
+/// It becomes part of a path, a command and an image's name.
+fn release_number(text: &str) -> Option<String> {
+    let number = text.trim().trim_start_matches('v');
+    let parts: Vec<_> = number.split('.').collect();
+    let is_digits = |part: &&str| (1..=5).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
+    (parts.len() == 3 && parts.iter().all(is_digits)).then(|| number.to_owned())
 }
 
 impl From<Broker> for Tool {
@@ -73,4 +96,17 @@ impl fmt::Display for Tool {
 /// An empty variable counts as unset.
 pub(super) fn setting(variable: &str) -> Option<OsString> {
     env::var_os(variable).filter(|value| !value.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::release_number;
+
+    #[test]
+    fn a_version_is_three_numbers() {
+        assert_eq!(release_number(" v2.11.10").as_deref(), Some("2.11.10"));
+        for text in ["3.9", "latest", "3.9.1/..", "3..1", "3.9.1.0", "-1.0.0"] {
+            assert_eq!(release_number(text), None, "{text}");
+        }
+    }
 }

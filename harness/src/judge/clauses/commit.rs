@@ -7,8 +7,8 @@ use crate::judge::{NEVER, facts::Settlement};
 
 pub(super) fn not_early(facts: &Facts, findings: &mut Findings) {
     for message in facts.messages.iter().filter(|_| !facts.is_loose()) {
+        findings.exercised |= message.settlement_sent.is_some() || message.owed().is_some();
         let Some((sent, _)) = message.settlement_sent else { continue };
-        findings.exercised = true;
         if message.cleared().is_none_or(|cleared| cleared > sent) {
             findings.accuse(facts, message, sent, &format!("was settled {}.", state(facts, message, sent)));
         }

@@ -19,7 +19,7 @@ pub(super) fn routed(facts: &Facts, findings: &mut Findings) {
                 sent(allowed),
                 &format!("was dead-lettered {copies} times, where {allowed} is the most."),
             );
-        } else if copies == 0 && belongs && message.stranded.is_none() && facts.overdue(message).is_some() {
+        } else if copies == 0 && belongs && facts.overdue(message).is_some() {
             findings.accuse(facts, message, facts.end, "failed for good, but never reached the destination.");
         }
     }

@@ -34,8 +34,8 @@ pub(super) fn progress(facts: &Facts, findings: &mut Findings) {
 }
 
 pub(super) fn no_repeat(facts: &Facts, findings: &mut Findings) {
-    for message in facts.messages.iter().filter(|message| message.succeeded.is_some()) {
-        findings.exercised = true;
+    for message in facts.messages.iter().filter(|message| message.resolved.is_some()) {
+        findings.exercised |= message.succeeded.is_some();
         if let Some(at) = call_after_settlement(facts, message) {
             findings.accuse(facts, message, at, "was fetched and called again after the broker showed it settled.");
         } else if let Some((at, excuse)) = unexcused_repeat(message, Answer::Ok) {

@@ -30,8 +30,13 @@ pub(super) fn per_key(facts: &Facts, findings: &mut Findings) {
 }
 
 fn made_way(facts: &Facts, message: &Message) -> Time {
-    if message.lost_to_crash || message.stranded.is_some() {
+    if message.lost_to_crash {
         return Time::ZERO;
+    }
+    if message.stranded.is_some() {
+        // The server gave up on it at a moment that the wire does not show, but not before its last delivery.
+        let last_seen = message.deliveries.last().map_or(Time::ZERO, |last| last.at);
+        return message.resolved.map_or(last_seen, |resolved| resolved.min(last_seen));
     }
     let exhausted = message.used_up.filter(|_| !facts.is_kafka());
     message.cleared().into_iter().chain(exhausted).min().unwrap_or(NEVER)

@@ -9,6 +9,7 @@ const LATE_ALLOWANCE: Duration = Duration::from_millis(500);
 const JITTER_SAMPLE: usize = 40;
 /// An even spread makes 15 of 40 gaps short, so fewer than 4 happens by chance once in 30,000 runs.
 const SHORT_GAPS: usize = 4;
+const EXPECTED_SHORT_GAPS: f64 = 15.0;
 /// Below this, the noise of a call hides the spread.
 const SMALLEST_SPREAD: Duration = Duration::from_millis(20);
 
@@ -129,17 +130,20 @@ pub(super) fn backoff(facts: &Facts, findings: &mut Findings) {
 }
 
 pub(super) fn jitter(facts: &Facts, findings: &mut Findings) {
-    let (mut gaps, mut short, mut last) = (0, 0, Time::ZERO);
+    let (mut gaps, mut short, mut expected, mut last) = (0, 0, 0.0, Time::ZERO);
     for retry in retries(facts) {
         let nominal = facts.policy.gap(retry.number);
-        let quarter = nominal.mul_f64(facts.policy.jitter() / 4.0);
-        if quarter >= SMALLEST_SPREAD && retry.stall(facts) <= quarter {
+        let spread = nominal.mul_f64(facts.policy.jitter());
+        if spread / 4 >= SMALLEST_SPREAD {
             gaps += 1;
-            short += usize::from(retry.gap() < nominal - quarter);
+            short += usize::from(retry.gap() < nominal - spread / 4);
+            // The chance that an evenly spread gap is still short after this stall.
+            expected += (spread * 3 / 4).saturating_sub(retry.stall(facts)).div_duration_f64(spread * 2);
             last = last.max(retry.next.started);
         }
     }
-    findings.exercised = gaps >= JITTER_SAMPLE;
+    // Short gaps prove a spread on any machine. Their absence proves something only on a calm one.
+    findings.exercised = gaps >= JITTER_SAMPLE && (short >= SHORT_GAPS || expected >= EXPECTED_SHORT_GAPS);
     if findings.exercised && short < SHORT_GAPS {
         findings.report(last, format!("Only {short} of {gaps} gaps fell clearly below the nominal back-off."));
     } else if findings.exercised && short == gaps {

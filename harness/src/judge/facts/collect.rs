@@ -61,6 +61,7 @@ pub(super) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
             holds: Vec::new(),
             memberships: Vec::new(),
             stray_letters: None,
+            gave_up: NEVER,
             lapses: Vec::new(),
             calm: Vec::new(),
             stalls: Vec::new(),
@@ -99,6 +100,7 @@ impl<'h> Collector<'h> {
         let facts = &mut self.facts;
         match event {
             Event::Published(_) | Event::Placed { .. } | Event::Grown { .. } => facts.stimuli.push(at),
+            Event::GaveUp { .. } => facts.gave_up = facts.gave_up.min(at),
             Event::Truncated => {
                 facts.stimuli.push(at);
                 for message in facts.messages.iter_mut().filter(|message| message.published < at) {

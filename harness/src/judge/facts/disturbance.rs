@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Facts, Message, NEVER, Time, UpsetKind};
+use super::{Delivery, Facts, Message, NEVER, Process, Time, UpsetKind};
 use crate::{
     fault::{BrokerFault, Fault},
     history::{Answer, ProcessId},
@@ -32,8 +32,20 @@ impl Facts<'_> {
             found.extend(self.expired_leases(message));
         }
         found.retain(|&at| at <= done);
+        let unaware = message.deliveries.iter().filter(|delivery| self.is_unaware_of_loss(delivery, message));
+        found.extend(unaware.map(|delivery| delivery.at));
         found.sort();
         found
+    }
+
+    /// An evicted instance goes on fetching until its next heartbeat tells it that the partition has a new owner.
+    fn is_unaware_of_loss(&self, delivery: &Delivery, message: &Message) -> bool {
+        let assigned = |process: &Process| {
+            let latest = process.assignments.iter().rfind(|(at, _)| *at < delivery.at);
+            latest.filter(|(_, partitions)| partitions.contains(&message.position.partition)).map(|(at, _)| *at)
+        };
+        let own = self.processes.get(&delivery.process).and_then(assigned);
+        own.is_some() && self.processes.values().any(|other| assigned(other) > own)
     }
 
     /// NATS writes acks to disk some time after confirming them, so a kill can make it forget one.

@@ -152,11 +152,13 @@ impl<'h> Facts<'h> {
 
     fn is_lost_to_crash(&self, message: &Message) -> bool {
         let Some((_, committer)) = message.settlement_sent else { return false };
-        let crashed = self.processes.get(&committer).is_some_and(|process| {
-            let cut_short = |told| message.calls.iter().any(|call| call.ended > told && call.is(Answer::Abandoned));
-            process.signalled(Signal::Kill).is_some() || process.signalled(Signal::Terminate).is_some_and(cut_short)
+        let crashed = self.processes.get(&committer).and_then(|process| {
+            let cut_short =
+                |&told: &Time| message.calls.iter().any(|call| call.ended > told && call.is(Answer::Abandoned));
+            process.signalled(Signal::Terminate).filter(cut_short).or(process.signalled(Signal::Kill))
         });
-        self.is_loose() && message.resolved.is_none() && crashed
+        // The kill that follows a missed deadline is no excuse for missing it.
+        self.is_loose() && message.resolved.is_none() && crashed.is_some_and(|crashed| crashed < self.gave_up)
     }
 }
 

@@ -63,6 +63,8 @@ pub(crate) struct Facts<'h> {
     pub(crate) memberships: Vec<Membership>,
     /// The destination's contents that match no message; `None` until it was read back.
     pub(crate) stray_letters: Option<Vec<&'h Content>>,
+    /// When the runner first stopped waiting for the subject, or `NEVER`.
+    gave_up: Time,
     lapses: Vec<Lapse>,
     calm: Vec<Span>,
     stalls: Vec<Span>,

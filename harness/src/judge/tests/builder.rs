@@ -177,6 +177,15 @@ impl History {
         self.signal(Signal::Kill).exit().start(&self.processes[self.actor].0)
     }
 
+    /// The runner records a missed deadline before it restarts the subject.
+    pub(super) fn given_up_if(&self, overdue: bool) -> Self {
+        if overdue {
+            self.event(Event::GaveUp { reason: "a message was left unresolved".to_owned() })
+        } else {
+            self.clone()
+        }
+    }
+
     /// A fault that has yet to hit anything.
     pub(super) fn arm(&self, fault: Fault) -> Self {
         self.with(|next| next.faults += 1).event(Event::FaultBegan { id: FaultId(self.faults), fault, process: None })

@@ -119,6 +119,10 @@ pairs! {
         let expired = buffered.hold("slow").wait(3).answer("slow", OK).settle("slow");
         [expired.wait(60), expired.letter("m").wait(60)]
     };
+    a_kill_after_the_deadline_does_not_excuse_a_missing_letter: Routed on NATS, "never reached the destination", |on| {
+        let used_up = run(on, DESTINATION).publish("m").fail("m", 3);
+        [used_up.wait(60).restart().wait(60), used_up.restart().letter("m").wait(60)]
+    };
 }
 
 #[test]

@@ -131,4 +131,21 @@ pairs! {
             waiting(on, "").deliver("m").call_as("m", OK, |call| (call.id, call.body) = (None, Digest::of(body)))
         })
     };
+    a_thawed_instance_may_fetch_before_it_learns_of_its_loss: NoRepeat on KAFKA, "after the broker showed it settled", |on| {
+        let taken_over = run(on, "").signal(Signal::Pause).wait(7).start("b").publish("m").handle("m");
+        let thawed = taken_over.by("a").signal(Signal::Resume);
+        [thawed.rejoin().assign(&[0]).take("m", OK), thawed.take("m", OK)]
+    };
+    a_crash_before_any_delivery_adds_the_session_timeout_too: Progress on KAFKA, "unresolved after 75.000 s", |on| {
+        let rejoining = run(on, "session_timeout_ms = 45000").signal(Signal::Kill).exit().launch("a").publish("m");
+        [76, 46].map(|seconds| rejoining.wait(seconds).assign(&[0, 1]).handle("m"))
+    };
+    a_crash_does_not_excuse_what_loose_mode_dropped_long_before: Progress on KAFKA, "was still unresolved", |on| {
+        let committed = run(on, LOOSE).publish("first m").handle("first").deliver("m").settle("m");
+        [60, 1].map(|seconds| committed.wait(seconds).given_up_if(seconds > 30).restart().wait(60))
+    };
+    a_settled_failure_is_not_called_again_either: NoRepeat on BOTH, "after the broker showed it settled", |on| {
+        let rejected = run(on, "").publish("m").deliver("m").reset().call("m", Permanent);
+        [rejected.settle("m"), rejected].map(|history| history.restart().take("m", Permanent).settle("m"))
+    };
 }

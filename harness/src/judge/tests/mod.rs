@@ -32,7 +32,6 @@ mod disturbance;
 mod evidence;
 mod files;
 mod order;
-mod pending;
 mod properties;
 mod redelivery;
 mod retry;

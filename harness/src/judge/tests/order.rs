@@ -78,4 +78,9 @@ pairs! {
         let called = idle(on, "").launch("a").launch("b").publish("m").by("a").take("m", OK);
         [called.by("b").handle("m"), called.signal(Signal::Kill).exit().by("b").handle("m")]
     };
+    being_stranded_later_does_not_excuse_overtaking: PerKey on NATS, "was called before \"created\"", |on| {
+        let failed = run(on, "ordered = true").publish_keyed("created", "k").publish_keyed("paid", "k").fail("created", 1);
+        let strand = |history: &History| history.retry("created", Retryable).wait(2).deliver("created").restart();
+        [strand(&failed.handle("paid")), strand(&failed).handle("paid")]
+    };
 }

@@ -185,3 +185,10 @@ fn three_breaches_of_a_clause_are_shown_and_the_rest_are_counted() {
     assert_eq!(broken_clauses(&outcome), [Clause::NotEarly; 3]);
     assert!(outcome.violations[2].message.ends_with("There are 2 more like it."));
 }
+
+#[test]
+fn an_excusable_miss_hides_no_other() {
+    let both = run(Broker::Kafka, "").publish("a").take("a", OK).reset().handle("a").publish("b").handle("b");
+    let expecting = expecting(&expecting(&both, "a", "calls = 1"), "b", "calls = 2");
+    assert_eq!(expecting.end().outcome().verdict, Verdict::Fail);
+}

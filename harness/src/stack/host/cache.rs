@@ -40,7 +40,7 @@ fn cache() -> Result<PathBuf> {
 }
 
 fn cached(tool: Tool) -> Result<PathBuf> {
-    Ok(cache()?.join(tool.slug()).join(match tool {
+    Ok(cache()?.join(tool.slug()?).join(match tool {
         Tool::Kafka => "libs",
         Tool::Nats => "nats-server",
         Tool::Toxiproxy => "server",
@@ -102,8 +102,8 @@ pub(in crate::stack) async fn java() -> Result<(PathBuf, u32)> {
 
 /// A tool's folder appears by a rename, so it is whole or absent; a lock makes a second run wait for the first.
 pub(super) async fn fetch(tool: Tool, with: &Path, notify: &Notify) -> Result<PathBuf> {
-    let (cache, slug, path) = (cache()?, tool.slug(), cached(tool)?);
-    notify(&format!("fetching {tool} {} into {} (first use only)", tool.spec().version, cache.display()));
+    let (cache, slug, path) = (cache()?, tool.slug()?, cached(tool)?);
+    notify(&format!("fetching {tool} {} into {} (first use only)", tool.version()?, cache.display()));
     let work = async {
         fs::create_dir_all(&cache).to("create the cache folder (ACKID_CACHE_DIR names another)")?;
         let _lock = lock(&cache.join(format!("{slug}.lock")), notify).await?;
@@ -143,7 +143,7 @@ async fn lock(path: &Path, notify: &Notify) -> Result<File> {
 }
 
 async fn download(tool: Tool, with: &Path, folder: &Path, notify: &Notify) -> Result<()> {
-    let version = tool.spec().version;
+    let version = tool.version()?;
     let mut command = Command::new(with);
     match tool {
         Tool::Kafka => {

@@ -39,7 +39,7 @@ impl Container {
     pub(super) async fn launch(engine: &Arc<Engine>, launch: &Launch, host_network: bool) -> Result<Self> {
         let _turn = engine.starts.acquire().await.to("start a container")?;
         let name = engine.enrol(launch.tool)?;
-        let mut image = image(launch.tool);
+        let mut image = image(launch.tool)?;
         let ports: Vec<u16> = launch.ports.iter().filter(|_| !host_network).map(|port| port.number()).collect();
         for &port in &ports {
             image = image.with_exposed_port(ContainerPort::Tcp(port));

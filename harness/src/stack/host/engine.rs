@@ -66,17 +66,17 @@ impl Engine {
         })
     }
 
-    pub(in crate::stack) async fn has_image(&self, tool: Tool) -> bool {
-        self.docker.inspect_image(&image_name(tool)).await.is_ok()
+    pub(in crate::stack) async fn has_image(&self, name: &str) -> bool {
+        self.docker.inspect_image(name).await.is_ok()
     }
 
     pub(super) async fn pull_missing(&self, tools: &[Tool], notify: &Notify) -> Result<()> {
         for &tool in tools {
-            if !self.has_image(tool).await {
-                let name = image_name(tool);
+            let name = image_name(tool)?;
+            if !self.has_image(&name).await {
                 notify(&format!("pulling {name} (first use only)"));
                 let failed = |cause| StackError::Image { tool, image: name.clone(), cause };
-                let pulled = tokio::time::timeout(PULL, image(tool).pull_image()).await;
+                let pulled = tokio::time::timeout(PULL, image(tool)?.pull_image()).await;
                 let pulled = pulled.map_err(|late| failed(late.to_string()))?;
                 pulled.map(drop).map_err(|error| failed(root_cause(&error)))?;
             }
@@ -86,7 +86,7 @@ impl Engine {
 
     /// A name for a new container. From now on, a container of that name does not outlive this process.
     pub(super) fn enrol(&self, tool: Tool) -> Result<String> {
-        let name = format!("ackid-{}-{}", tool.slug(), random_word(8));
+        let name = format!("ackid-{}-{}", tool.slug()?, random_word(8));
         let address = quote(&self.address).to("watch a container")?;
         let socket = quote(self.address.trim_start_matches("unix://")).to("watch a container")?;
         let remove = format!(
@@ -133,15 +133,15 @@ fn address() -> String {
     format!("unix://{}", sockets.into_iter().flatten().find(|socket| socket.exists()).unwrap_or(system).display())
 }
 
-pub(in crate::stack) fn image_name(tool: Tool) -> String {
+pub(in crate::stack) fn image_name(tool: Tool) -> Result<String> {
     let spec = tool.spec();
     let given = setting(spec.image_variable).map(|name| name.to_string_lossy().into_owned());
-    given.unwrap_or_else(|| format!("{}:{}", spec.repository, spec.version))
+    Ok(given.unwrap_or(format!("{}:{}", spec.repository, tool.version()?)))
 }
 
-pub(super) fn image(tool: Tool) -> GenericImage {
-    let name = image_name(tool);
+pub(super) fn image(tool: Tool) -> Result<GenericImage> {
+    let name = image_name(tool)?;
     // A colon before a slash belongs to the registry's port.
     let (repository, tag) = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((&name, "latest"));
-    GenericImage::new(repository, tag)
+    Ok(GenericImage::new(repository, tag))
 }

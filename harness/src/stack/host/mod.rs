@@ -65,7 +65,7 @@ impl Host {
             return Installed::prepare(tools, notify).await.map(Self::Local);
         };
         engine.pull_missing(tools, notify).await?;
-        let images: Vec<_> = tools.iter().map(|&tool| engine::image_name(tool)).collect();
+        let images = tools.iter().map(|&tool| engine::image_name(tool)).collect::<Result<Vec<_>>>()?;
         Ok(Self::Containers {
             description: format!("containers on {}: {}", engine.name, images.join(", ")),
             // With no broker to start, Toxiproxy stands in front of the user's.

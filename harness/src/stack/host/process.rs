@@ -39,7 +39,7 @@ impl Installed {
         for (&tool, place) in tools.iter().zip(places) {
             versions.push(match &place {
                 Place::Given(path) => format!("{tool} from {}", path.display()),
-                _ => format!("{tool} {}", tool.spec().version),
+                _ => format!("{tool} {}", tool.version()?),
             });
             let path = match place {
                 Place::Given(path) | Place::Cached(path) => path,

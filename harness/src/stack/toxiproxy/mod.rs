@@ -51,9 +51,14 @@ impl Proxies {
         let (proxy, interface) = match self {
             Self::Started { host, logs, instances } => {
                 let mut instances = instances.lock().await;
-                loop {
-                    if let Some(proxy) = instances.iter().find_map(Instance::vacancy) {
-                        break (proxy, host.interface());
+                'vacancy: loop {
+                    for instance in instances.iter() {
+                        // One that has died spoils the scenarios that were using it, and no later ones.
+                        if let Some(proxy) = instance.vacancy()
+                            && instance.server.alive().await.is_ok()
+                        {
+                            break 'vacancy (proxy, host.interface());
+                        }
                     }
                     let log = logs.join(format!("toxiproxy-{}.log", instances.len() + 1));
                     instances.push(Instance::start(host, log).await?);
