@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Expectation, Scenario, step::WrittenStep, validate::Validator};
+use super::{Expectation, Scenario, Step, step::WrittenStep, validate::Validator};
 use crate::{
     Broker,
     clause::Clause,
@@ -141,6 +141,13 @@ impl File {
         let mut validator = Validator::new(&scenario);
         for (byte, written) in steps() {
             validator.step(&written.step).map_err(|cause| source.invalid(*byte, format!("{cause} (on {broker})")))?;
+        }
+        for (byte, written) in steps() {
+            if let Step::Publish(publish) = &written.step
+                && let Some(name) = publish.after.as_ref().filter(|name| !validator.has_published(name))
+            {
+                return Err(source.invalid(*byte, format!("no step publishes {name:?} (on {broker})")));
+            }
         }
         require(source, self.expect.keys(), |name| validator.has_published(name), "no step publishes this name")?;
         scenario.steps = steps().map(|(_, written)| written.step.clone()).collect();

@@ -108,7 +108,6 @@ impl<'a> Validator<'a> {
             self.on_kafka("`codec`, `transaction` or `owner`")?;
         }
         publish.owner.iter().try_for_each(|owner| self.instance(owner))?;
-        publish.after.iter().try_for_each(|earlier| self.message(earlier))?;
         ensure(self.names.insert(publish.name.clone()), "this name is taken: give each `publish` its own")
     }
 

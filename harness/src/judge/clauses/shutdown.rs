@@ -21,7 +21,7 @@ pub(super) fn drains(facts: &Facts, findings: &mut Findings) {
         if deadline < exited.min(stopped).min(facts.end) {
             let (instance, waited) = (process.instance, seconds(deadline - free));
             findings.report(deadline, format!("Instance {instance} was still running {waited} after SIGTERM."));
-        } else if exited < stopped {
+        } else if exited < stopped && (facts.complete || exited + IN_TRANSIT < facts.end) {
             findings.exercised = true;
             for message in left_unsettled(facts, *id, process, told) {
                 findings.accuse(

@@ -98,10 +98,11 @@ impl Facts<'_> {
     }
 
     fn was_upset_by(&self, time: Time) -> bool {
+        let stops = |process: &Process| process.signals.first().map(|(at, _)| *at).or(process.exited);
         let first_delivery = self.messages.iter().filter_map(|message| Some(message.deliveries.first()?.at)).min();
         let mut upsets = self.upsets.iter().filter(|upset| Some(upset.at) > first_delivery.or(Some(NEVER)));
         self.faults.iter().any(|fault| fault.span.from <= time)
-            || self.processes.values().any(|process| process.exited.is_some() || !process.signals.is_empty())
+            || self.processes.values().flat_map(stops).any(|stopped| stopped <= time)
             || !self.is_kafka() && !self.holds.is_empty()
             || upsets.any(|upset| !matches!(upset.kind, UpsetKind::Assigned { .. }))
     }

@@ -69,7 +69,7 @@ fn a_step_that_cannot_work() {
         ("publish = 'b', headers.note = \"two\\nlines\"", "one-line value"),
         ("publish = 'b', partition = 1", "no such partition"),
         ("publish = 'b', partition = 0, spread = true", "write one of"),
-        ("publish = 'b', after = 'c'", "no earlier step publishes \"c\""),
+        ("publish = 'b', after = 'c'", "no step publishes \"c\""),
         ("publish = 'b', codec = 'zstd'", "needs Kafka"),
         ("await = 'call', of = 'b'", "no earlier step publishes \"b\""),
         ("await = 'fault'", "no fault was injected"),
