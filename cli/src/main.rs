@@ -1,12 +1,15 @@
 //! The `ackid` program: reads the command line, and joins the harness, the suite and the reference consumer.
 
-use std::{path::PathBuf, process::ExitCode};
+mod init;
+
+use std::{io::{self, Write}, path::PathBuf, process::ExitCode};
 
 use ackid_harness::{
     Broker,
     internal::{self, Backend, RunOptions, Selection, Shard},
 };
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
+use clap_complete::Shell;
 
 const EXIT_CODES: &str = "Exit codes: 0 conformant or partial, 1 a clause was violated, 2 bad usage or input, \
                           3 inconclusive.";
@@ -34,8 +37,43 @@ enum Command {
         /// The folder that `run` wrote
         dir: PathBuf,
     },
+    /// Set saved runs side by side, as HTML and Markdown
+    Compare {
+        /// Folders that `run` wrote
+        #[arg(required = true, value_name = "DIR")]
+        dirs: Vec<PathBuf>,
+        /// The folder for scoreboard.html and scoreboard.md
+        #[arg(long, value_name = "DIR", default_value = ".")]
+        out: PathBuf,
+    },
+    /// Write a subject file and a consumer that passes, in the current folder
+    Init {
+        #[arg(long, ignore_case = true)]
+        lang: init::Language,
+    },
+    /// Give a clause's rule, why it matters and the usual fix
+    Explain {
+        /// A clause id, such as commit.not-early [default: list them all]
+        clause: Option<String>,
+    },
+    /// Print the JSON Schema of a kind of file
+    Schema {
+        #[arg(ignore_case = true)]
+        file: FileKind,
+    },
+    /// Print a script that completes Ackid's commands in a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
     #[command(name = internal::REFERENCE_ARGUMENT, hide = true)]
     Reference,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FileKind {
+    Subject,
+    Scenario,
 }
 
 #[derive(Args)]
@@ -112,6 +150,17 @@ impl Choice {
     }
 }
 
+/// A reader that stops early, as `head` does, is no error.
+fn print(text: &[u8]) -> ExitCode {
+    match io::stdout().write_all(text) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            eprintln!("error: cannot write to standard output: {error}");
+            ExitCode::from(2)
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
 fn main() -> ExitCode {
     match Cli::parse().command {
         Command::Run(run) => {
@@ -127,6 +176,22 @@ fn main() -> ExitCode {
         }
         Command::Doctor(choice) => internal::doctor(choice.backend),
         Command::Check { dir } => internal::check(&dir),
+        Command::Compare { dirs, out } => internal::compare(&dirs, &out),
+        Command::Init { lang } => match init::write(lang) {
+            Ok(advice) => print(advice.as_bytes()),
+            Err(error) => {
+                eprintln!("error: {error}");
+                ExitCode::from(2)
+            }
+        },
+        Command::Explain { clause } => internal::explain(&ackid_suites::scenarios(), clause.as_deref()),
+        Command::Schema { file: FileKind::Subject } => print(internal::subject_schema().as_bytes()),
+        Command::Schema { file: FileKind::Scenario } => print(internal::scenario_schema().as_bytes()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "ackid", &mut script);
+            print(&script)
+        }
         Command::Reference => ackid_suites::reference::run(),
     }
 }

@@ -2,6 +2,7 @@
 
 mod broker;
 mod clause;
+mod explanation;
 mod fault;
 mod history;
 mod input;
@@ -12,6 +13,7 @@ mod reaper;
 mod report;
 mod runner;
 mod scenario;
+mod schema;
 mod session;
 mod stack;
 mod subject;
@@ -25,9 +27,11 @@ pub use subject::{Subject, SubjectError};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::{
+        schema::{scenario_schema, subject_schema},
         session::{
             BuiltIn, SessionError,
-            commands::{REFERENCE_ARGUMENT, RunOptions, check, doctor, list, reference_subject, run},
+            commands::{REFERENCE_ARGUMENT, RunOptions, check, compare, doctor, list, reference_subject, run},
+            explain::explain,
             libtest::certify,
             selection::{Selection, Shard},
             shared::{Judgement, Session},

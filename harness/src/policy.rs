@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use crate::{Broker, history::GroupProtocol};
@@ -9,7 +10,7 @@ use crate::{Broker, history::GroupProtocol};
 const KAFKA_ATTEMPT_CAP: u32 = 10;
 const HOUR_MS: u64 = 3_600_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Mode {
     #[serde(alias = "Strict", alias = "STRICT")]
@@ -19,30 +20,40 @@ pub(crate) enum Mode {
 }
 
 /// Settings as a scenario or subject file states them; what is left out has a default.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Policy {
     pub(crate) mode: Option<Mode>,
     #[serde(deserialize_with = "within::<_, 1, 1000>")]
+    #[schemars(range(min = 1, max = 1000))]
     pub(crate) attempts: Option<u64>,
     #[serde(deserialize_with = "within::<_, 0, HOUR_MS>")]
+    #[schemars(range(min = 0, max = HOUR_MS))]
     pub(crate) backoff_ms: Option<u64>,
     #[serde(deserialize_with = "real_within::<_, 1, 100>")]
+    #[schemars(range(min = 1, max = 100))]
     pub(crate) backoff_factor: Option<f64>,
     #[serde(deserialize_with = "within::<_, 0, HOUR_MS>")]
+    #[schemars(range(min = 0, max = HOUR_MS))]
     pub(crate) backoff_max_ms: Option<u64>,
     #[serde(deserialize_with = "real_within::<_, 0, 1>")]
+    #[schemars(range(min = 0, max = 1))]
     pub(crate) jitter: Option<f64>,
     #[serde(deserialize_with = "within::<_, 100, HOUR_MS>")]
+    #[schemars(range(min = 100, max = HOUR_MS))]
     pub(crate) ack_wait_ms: Option<u64>,
     pub(crate) ordered: Option<bool>,
     #[serde(deserialize_with = "within::<_, 1000, HOUR_MS>")]
+    #[schemars(range(min = 1000, max = HOUR_MS))]
     pub(crate) session_timeout_ms: Option<u64>,
     #[serde(deserialize_with = "within::<_, 1000, HOUR_MS>")]
+    #[schemars(range(min = 1000, max = HOUR_MS))]
     pub(crate) max_poll_interval_ms: Option<u64>,
     #[serde(deserialize_with = "within::<_, 100, HOUR_MS>")]
+    #[schemars(range(min = 100, max = HOUR_MS))]
     pub(crate) io_timeout_ms: Option<u64>,
     #[serde(deserialize_with = "within::<_, 1, 10_000>")]
+    #[schemars(range(min = 1, max = 10_000))]
     pub(crate) concurrency: Option<u64>,
     pub(crate) group_protocol: Option<GroupProtocol>,
     /// Whether there is a dead-letter destination.
@@ -178,16 +189,20 @@ impl Policy {
 }
 
 /// How long a subject has. Its file may raise each of these, to an hour at most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Timeouts {
     #[serde(serialize_with = "humantime_serde::serialize", deserialize_with = "at_least::<_, 1>")]
+    #[schemars(with = "String")]
     pub(crate) startup: Duration,
     #[serde(serialize_with = "humantime_serde::serialize", deserialize_with = "at_least::<_, 30>")]
+    #[schemars(with = "String")]
     pub(crate) recovery: Duration,
     #[serde(serialize_with = "humantime_serde::serialize", deserialize_with = "at_least::<_, 15>")]
+    #[schemars(with = "String")]
     pub(crate) settle: Duration,
     #[serde(serialize_with = "humantime_serde::serialize", deserialize_with = "at_least::<_, 35>")]
+    #[schemars(with = "String")]
     pub(crate) shutdown: Duration,
 }
 

@@ -1,7 +1,10 @@
 //! Tests the `ackid` program as a user runs it.
 
 mod bad_input;
+mod deployed;
+mod first_use;
 mod live;
+mod pages;
 mod rig_faults;
 mod runs;
 mod selection;

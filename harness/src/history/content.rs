@@ -21,7 +21,7 @@ impl MessageId {
         format!("{ID_PREFIX}{:0ID_DIGITS$}", self.0)
     }
 
-    fn find_in(bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn find_in(bytes: &[u8]) -> Option<Self> {
         let head = String::from_utf8_lossy(&bytes[..bytes.len().min(ID_SEARCH_BYTES)]);
         let (_, rest) = head.split_once(ID_PREFIX)?;
         rest.get(..ID_DIGITS)?.parse().ok().map(Self)

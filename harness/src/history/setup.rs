@@ -10,6 +10,7 @@ use crate::{
     clause::Clause,
     policy::{Policy, Timeouts},
     scenario::Expectation,
+    subject::HeaderNames,
 };
 
 pub(crate) const FORMAT: u32 = 1;
@@ -31,6 +32,11 @@ pub(crate) struct Setup {
     pub(crate) targets: Vec<Clause>,
     pub(crate) waived: BTreeSet<Clause>,
     pub(crate) expectations: BTreeMap<String, Expectation>,
+    /// An instance that exits by itself is started again.
+    #[serde(default)]
+    pub(crate) supervised: bool,
+    #[serde(default)]
+    pub(crate) headers: HeaderNames,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

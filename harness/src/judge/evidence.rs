@@ -31,7 +31,7 @@ pub(super) fn of(breach: &Breach, facts: &Facts) -> Vec<Evidence> {
 
 impl Facts<'_> {
     /// As in `"charge" (payments[0] offset 4)`.
-    pub(super) fn label(&self, message: &Message) -> String {
+    pub(crate) fn label(&self, message: &Message) -> String {
         let number = message.publication.number.map(|number| format!(" {number}")).unwrap_or_default();
         format!("{:?}{number} ({})", message.publication.name, self.place(message.position))
     }
@@ -44,7 +44,7 @@ impl Facts<'_> {
     }
 }
 
-pub(super) fn fault(fault: &Fault) -> String {
+pub(crate) fn fault(fault: &Fault) -> String {
     match fault {
         Fault::Connection(kind) => spelled(kind),
         Fault::Broker(kind) => spelled(kind),
@@ -171,7 +171,7 @@ impl Narrator<'_> {
     }
 }
 
-fn signal_name(signal: Signal) -> &'static str {
+pub(crate) fn signal_name(signal: Signal) -> &'static str {
     match signal {
         Signal::Kill => "SIGKILL",
         Signal::Terminate => "SIGTERM",

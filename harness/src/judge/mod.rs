@@ -9,6 +9,7 @@ mod tests;
 
 use std::{collections::BTreeSet, path::Path};
 
+pub(crate) use evidence::{fault as fault_name, signal_name};
 pub(crate) use facts::{Facts, Message, NEVER, Time};
 
 use self::clauses::Breach;
@@ -53,6 +54,10 @@ pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
         }
         let stranded = facts.messages.iter().filter(|message| message.stranded.is_some());
         outcome.notes.extend(stranded.map(|message| format!("{} was stranded", facts.label(message))));
+        let exits = facts.processes.values().filter(|process| process.quit().is_some()).count();
+        if setup.supervised && exits > 0 {
+            outcome.notes.push(format!("the subject relied on its supervisor; exits: {exits}"));
+        }
     }
 
     outcome.notes.extend(records.iter().find_map(|record| match &record.event {

@@ -1,7 +1,9 @@
 //! What a run found, and the forms in which it is told.
 
 mod clauses;
+mod html;
 mod junit;
+mod scoreboard;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -9,6 +11,7 @@ mod text;
 
 use std::collections::BTreeSet;
 
+pub(crate) use scoreboard::Scoreboard;
 use serde::{Deserialize, Serialize};
 pub(crate) use terminal::{Terminal, complain};
 pub(crate) use text::{Again, Wording, escape};

@@ -177,7 +177,7 @@ impl Report {
         self.scenarios.iter().filter(|entry| entry.standing() == standing).count()
     }
 
-    fn last_line(&self) -> String {
+    pub(super) fn last_line(&self) -> String {
         let counts = [
             (Standing::Passed, "passed"),
             (Standing::Failed, "failed"),
@@ -223,7 +223,7 @@ impl Report {
     }
 }
 
-fn cell(verdict: &ClauseVerdict) -> String {
+pub(super) fn cell(verdict: &ClauseVerdict) -> String {
     match verdict.verdict {
         Finding::Pass => format!("pass ({})", verdict.held),
         Finding::Fail if verdict.known == verdict.violated => format!("fail ({}, known)", verdict.violated),

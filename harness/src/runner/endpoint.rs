@@ -2,14 +2,14 @@
 
 use std::{
     io,
-    net::{Ipv4Addr, SocketAddr},
+    net::SocketAddr,
     sync::Arc,
     time::Duration,
 };
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
-use hyper::{Method, Request, Response, StatusCode, body::Incoming, server::conn::http1, service::service_fn};
+use hyper::{Request, Response, StatusCode, body::Incoming, header::{CONTENT_TYPE, HeaderValue}, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::{SockRef, Socket};
 use tokio::{
@@ -20,8 +20,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::handler::Handler;
 use crate::{
-    history::{Content, ID_HEADER, ProcessId},
+    history::{Content, ID_HEADER, MessageId, ProcessId},
     scenario::Reply,
+    subject::{Canned, Deployment},
 };
 
 /// Twice the largest message, so that a body which grew on its way is still judged.
@@ -29,33 +30,33 @@ const MAX_BODY_BYTES: usize = 2 << 20;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const MAX_CONNECTIONS: usize = 1024;
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
-const KEPT_HEADERS: [&str; 4] = [ID_HEADER, "tenant-id", "user-id", "traceparent"];
 
+/// One process's listener.
 pub(super) struct Endpoint {
-    address: SocketAddr,
+    pub(super) address: SocketAddr,
     _server: AbortOnDropHandle<()>,
 }
 
-impl Endpoint {
-    pub(super) async fn open(handler: Arc<Handler>) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        Ok(Self {
-            address: listener.local_addr()?,
-            _server: AbortOnDropHandle::new(tokio::spawn(serve(listener, handler))),
-        })
-    }
+struct Caller {
+    handler: Arc<Handler>,
+    process: ProcessId,
+    service: Deployment,
+}
 
-    pub(super) fn url(&self, process: ProcessId) -> String {
-        format!("http://{}/calls/{}", self.address, process.0)
+impl Endpoint {
+    pub(super) async fn open(handler: Arc<Handler>, process: ProcessId, service: Deployment) -> io::Result<Self> {
+        let listener = TcpListener::bind((service.reach.interface, 0)).await?;
+        let (address, caller) = (listener.local_addr()?, Arc::new(Caller { handler, process, service }));
+        Ok(Self { address, _server: AbortOnDropHandle::new(tokio::spawn(serve(listener, caller))) })
     }
 }
 
-async fn serve(listener: TcpListener, handler: Arc<Handler>) {
+async fn serve(listener: TcpListener, caller: Arc<Caller>) {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
             Ok((stream, _)) = listener.accept(), if connections.len() < MAX_CONNECTIONS => {
-                connections.spawn(converse(stream, handler.clone()));
+                connections.spawn(converse(stream, caller.clone()));
             }
             Some(_) = connections.join_next() => {}
             // Out of file descriptors, with no connection of its own to wait for.
@@ -64,42 +65,57 @@ async fn serve(listener: TcpListener, handler: Arc<Handler>) {
     }
 }
 
-async fn converse(stream: TcpStream, handler: Arc<Handler>) -> io::Result<()> {
+async fn converse(stream: TcpStream, caller: Arc<Caller>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let socket = SockRef::from(&stream).try_clone()?;
-    let service = service_fn(|request| respond(request, &handler, &socket));
+    let service = service_fn(|request| respond(request, &caller, &socket));
     // Without keep-alive, since some clients resend by themselves after a reset on a reused connection.
     let mut server = http1::Builder::new();
     server.keep_alive(false).max_buf_size(MAX_HEAD_BYTES).timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT);
     server.serve_connection(TokioIo::new(stream), service).await.map_err(io::Error::other)
 }
 
-async fn respond(request: Request<Incoming>, handler: &Handler, socket: &Socket) -> io::Result<Response<Full<Bytes>>> {
+async fn respond(request: Request<Incoming>, caller: &Caller, socket: &Socket) -> io::Result<Response<Full<Bytes>>> {
     let (head, body) = request.into_parts();
-    let process = head.uri.path().strip_prefix("/calls/").and_then(|number| number.parse().ok()).map(ProcessId);
-    let status = match (process, tokio::time::timeout(READ_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await)
-    {
-        (None, _) => StatusCode::NOT_FOUND,
-        _ if head.method != Method::POST => StatusCode::METHOD_NOT_ALLOWED,
-        (_, Err(_)) => StatusCode::REQUEST_TIMEOUT,
-        (_, Ok(Err(_))) => StatusCode::PAYLOAD_TOO_LARGE,
-        (Some(process), Ok(Ok(body))) => {
-            let headers = KEPT_HEADERS.into_iter().filter_map(|name| Some((name, head.headers.get(name)?.as_bytes())));
-            let content = Content::of(&body.to_bytes(), None, headers);
-            match handler.call(process, content).await {
-                None => StatusCode::NOT_FOUND,
-                Some(Reply::Ok | Reply::Hold) => StatusCode::OK,
-                // Not 503 or 429, which some HTTP clients retry by themselves.
-                Some(Reply::Retryable) => StatusCode::INTERNAL_SERVER_ERROR,
-                Some(Reply::Permanent) => StatusCode::UNPROCESSABLE_ENTITY,
-                Some(Reply::Reset) => {
-                    socket.set_linger(Some(Duration::ZERO))?;
-                    return Err(io::ErrorKind::ConnectionReset.into());
-                }
-            }
-        }
+    let (downstream, names) = (&caller.service.downstream, &caller.service.message.headers);
+    let refuse = |status| Ok(response(&Canned::empty(status), None));
+    let body = match tokio::time::timeout(READ_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
+        Ok(Ok(body)) => body.to_bytes(),
+        Ok(Err(_)) => return refuse(StatusCode::PAYLOAD_TOO_LARGE),
+        Err(_) => return refuse(StatusCode::REQUEST_TIMEOUT),
     };
-    let mut response = Response::new(Full::default());
-    *response.status_mut() = status;
-    Ok(response)
+    let kept = [ID_HEADER, &names.tenant, &names.user, &names.trace].into_iter();
+    let mut content = Content::of(&body, None, kept.filter_map(|name| Some((name, head.headers.get(name)?.as_bytes()))));
+    let own_header = || MessageId::find_in(head.headers.get(&names.id)?.as_bytes());
+    content.id = content.id.or_else(own_header).or_else(|| MessageId::find_in(head.uri.to_string().as_bytes()));
+
+    let (id, path) = (content.id, head.uri.path());
+    if downstream.route.method != head.method || !downstream.route.has_path(path) {
+        let mut stubs = downstream.stubs.iter();
+        return match stubs.find(|stub| stub.route.method == head.method && stub.route.has_path(path)) {
+            Some(stub) => Ok(response(&stub.answer, id)),
+            None if downstream.route.has_path(path) => refuse(StatusCode::METHOD_NOT_ALLOWED),
+            None => refuse(StatusCode::NOT_FOUND),
+        };
+    }
+    match caller.handler.call(caller.process, content).await {
+        None => refuse(StatusCode::NOT_FOUND),
+        Some(Reply::Ok | Reply::Hold) => Ok(response(&downstream.ok, id)),
+        Some(Reply::Retryable) => Ok(response(&downstream.retryable, id)),
+        Some(Reply::Permanent) => Ok(response(&downstream.permanent, id)),
+        Some(Reply::Reset) => {
+            socket.set_linger(Some(Duration::ZERO))?;
+            Err(io::ErrorKind::ConnectionReset.into())
+        }
+    }
+}
+
+fn response(answer: &Canned, id: Option<MessageId>) -> Response<Full<Bytes>> {
+    let mut response = Response::new(answer.body.replace("${id}", &id.map(MessageId::text).unwrap_or_default()).into());
+    *response.status_mut() = answer.status.0;
+    if !answer.body.is_empty() {
+        let own = answer.content_type.as_ref().map(|own| own.0.clone());
+        response.headers_mut().insert(CONTENT_TYPE, own.unwrap_or(HeaderValue::from_static("application/json")));
+    }
+    response
 }

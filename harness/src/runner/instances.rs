@@ -1,17 +1,17 @@
 //! Starts, signals and restarts the subject's instances.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use tokio::process::Command;
 
-use super::{Halt, output::Output, process::Process, stage::Stage, waiting::Patience};
+use super::{Halt, controls::Remote, endpoint::Endpoint, output::Output, process::Process, stage::Stage, waiting::Patience};
 use crate::{
     Broker,
     history::{Event, ProcessId, Signal},
     judge::Facts,
     policy::Policy,
     scenario::Start,
-    stack::Port,
+    stack::{Port, random_word},
 };
 
 /// A subject that starts slowly, or never, lets the next one go ahead after this.
@@ -73,12 +73,19 @@ impl Stage<'_> {
         self.observe().await;
         let turn = self.startups.acquire().await;
         let id = self.spawn(start).await?;
+        // A supervisor may replace the process meanwhile.
+        let is_own = |facts: &Facts, run: ProcessId| run >= id && facts.instance(run) == start.instance;
         let is_up = |groups: &[Facts]| {
-            let mut process = groups.iter().filter_map(|facts| facts.processes.get(&id));
-            process.any(|process| process.ready.or(process.rejected).is_some())
+            groups.iter().any(|facts| {
+                facts.processes.iter().any(|(run, process)| is_own(facts, *run) && process.ready.or(process.rejected).is_some())
+            })
+        };
+        let is_over = |facts: &Facts| {
+            let last = facts.processes.iter().rfind(|(run, _)| is_own(facts, **run));
+            last.is_some_and(|(_, process)| process.exited.is_some() && !(facts.setup.supervised && facts.earns_restart(process)))
         };
         let startup = self.setup.timeouts.startup;
-        let decided = |groups: &[Facts], _| is_up(groups) || has_exited(groups, id);
+        let decided = |groups: &[Facts], _| is_up(groups) || groups.iter().any(is_over);
         let quick = self.wait(Patience::For(STARTUP_TURN.min(startup)), decided).await?;
         drop(turn);
         let in_time = quick || self.wait(Patience::For(startup.saturating_sub(STARTUP_TURN)), decided).await?;
@@ -106,18 +113,30 @@ impl Stage<'_> {
         let group = start.group.iter().fold(self.setup.group.clone(), |group, suffix| format!("{group}-{suffix}"));
         let attempts = start.attempts.map(u16::from);
         let policy = Policy { attempts: attempts.map(u64::from), ..Policy::default() }.over(&self.setup.policy);
+        let service = &self.subject.deployment;
+        if service.precreated_durable && self.instances.values().all(|instance| instance.group != group) {
+            self.lease.create_durable(&group, &policy).await?;
+        }
+        let endpoint = Endpoint::open(self.handler.clone(), id, service.clone()).await.map_err(|error| {
+            let interface = service.reach.interface;
+            Halt::Void(format!("cannot listen on {interface}: {error}; check `listen_on` and the limit on open files"))
+        })?;
         let servers = self.tap.open(id, &group).await?;
 
-        let mut command = Command::new(&self.subject.program);
-        command.args(&self.subject.arguments).current_dir(&self.subject.folder);
+        let port = Port::free()?;
+        let mut variables = self.variables(&endpoint, start, &group, &servers);
+        variables.push(("ACKID_PORT", port.number().to_string()));
+        variables.extend(policy.variables(self.setup.broker));
+        let environment = self.subject.environment(variables);
+        let mut command = Command::new(&self.subject.command.program);
+        command.args(self.subject.command.arguments(&environment)).current_dir(&self.subject.folder);
         for name in OPTIONAL_VARIABLES {
             command.env_remove(name);
         }
-        let port = Port::free()?;
-        let mut variables = self.variables(id, start, &group, &servers);
-        variables.push(("ACKID_PORT", port.number().to_string()));
-        variables.extend(policy.variables(self.setup.broker));
-        command.envs(self.subject.environment(variables));
+        command.envs(environment.clone());
+        let remote = Arc::new(Remote::new(self.subject, environment)?);
+        self.remotes.push(remote.clone());
+        self.endpoints.push(endpoint);
 
         let password = self.lease.names().login.as_ref().map(|login| login.password.clone());
         let output = Output::create(&self.folder.join(format!("instance-{}-{runs}.log", start.instance)), password)?;
@@ -128,10 +147,10 @@ impl Stage<'_> {
             group: group.clone(),
             attempts,
         });
-        let process = Process::spawn(id, command, output, self.recorder.clone()).map_err(|error| {
+        let process = Process::spawn(id, command, remote, output, self.recorder.clone()).map_err(|error| {
             Halt::Void(format!(
                 "{} could not be started: {error}; check the subject's command",
-                self.subject.program.display()
+                self.subject.command.program.display()
             ))
         })?;
         self.instances
@@ -141,20 +160,24 @@ impl Stage<'_> {
 
     fn variables(
         &self,
-        id: ProcessId,
+        endpoint: &Endpoint,
         start: &Start,
         group: &str,
         servers: &[SocketAddr],
     ) -> Vec<(&'static str, String)> {
         let names = self.lease.names();
         let scheme = if self.setup.broker == Broker::Nats { "nats://" } else { "" };
-        let servers: Vec<_> = servers.iter().map(|server| format!("{scheme}{server}")).collect();
+        let service = &self.subject.deployment;
+        let servers: Vec<_> = servers.iter().map(|server| format!("{scheme}{}", service.reach.advertise(*server))).collect();
+        let base_url = format!("http://{}", service.reach.advertise(endpoint.address));
         let mut variables = vec![
             ("ACKID_BROKER", self.setup.broker.to_string()),
             ("ACKID_SERVERS", servers.join(",")),
             ("ACKID_SOURCE", names.source.clone()),
             ("ACKID_GROUP", group.to_owned()),
-            ("ACKID_HANDLER_URL", self.endpoint.url(id)),
+            ("ACKID_HANDLER_URL", format!("{base_url}{}", service.downstream.route.path())),
+("ACKID_HANDLER_BASE_URL", base_url),
+("ACKID_PROCESS", format!("ackid-{}", random_word(12))),
             ("ACKID_INSTANCE", start.instance.clone()),
         ];
         variables.extend(names.dead_letter.clone().map(|destination| ("ACKID_DEAD_LETTER", destination)));
@@ -166,8 +189,15 @@ impl Stage<'_> {
     }
 
     pub(super) async fn signal(&mut self, instance: &str, signal: Signal) -> Result<(), Halt> {
-        let Some(Instance { process, .. }) = self.instances.get(instance) else { return Ok(()) };
-        process.signal(signal);
+        if self.setup.supervised {
+            // Or the signal would miss an instance that is between two runs.
+            let is_down = |facts: &Facts| {
+                facts.processes.values().rfind(|run| run.instance == instance).is_some_and(|run| facts.earns_restart(run))
+            };
+            self.wait(Patience::For(KILL_TIMEOUT), |groups, _| !groups.iter().any(is_down)).await?;
+        }
+        let Some(Instance { process, .. }) = self.instances.get_mut(instance) else { return Ok(()) };
+        process.signal(signal).await;
         let id = process.id;
         if signal == Signal::Kill {
             if !self.wait(Patience::For(KILL_TIMEOUT), |groups, _| has_exited(groups, id)).await? {

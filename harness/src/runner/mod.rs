@@ -1,6 +1,7 @@
 //! Plays one scenario against real brokers and a real subject, and records what happens.
 
 mod conditions;
+mod controls;
 mod ending;
 mod endpoint;
 mod faults;
@@ -87,6 +88,7 @@ impl Runner {
             dead_letter: policy.has_destination(),
             own_broker: scenario.kills_broker(),
             source_hint: scenario.source.clone(),
+            fixed: subject.deployment.names.clone(),
             logs: folder.to_owned(),
         };
         let lease = self.stack.lease(request).await?;
@@ -106,7 +108,7 @@ impl Runner {
         let recorder = Recorder::create(&folder.join(history::FILE_NAME))?;
         recorder.record(Event::Began(Box::new(setup.clone())));
         let _meter = self.stalls.report_to(recorder.clone());
-        let stage = Stage::new(&setup, subject, folder, lease, recorder.clone(), &self.startups).await?;
+        let stage = Stage::new(&setup, subject, folder, lease, recorder.clone(), &self.startups);
         stage.play(scenario).await;
         Ok(judge::judge(&setup, &recorder.since(0)))
     }
@@ -130,5 +132,7 @@ fn setup(scenario: &Scenario, subject: &Subject, policy: Policy, lease: &Lease) 
         targets: scenario.clauses.clone(),
         waived: subject.unsupported.clone(),
         expectations: scenario.expectations.clone(),
+        supervised: subject.deployment.supervised,
+        headers: subject.deployment.message.headers.clone(),
     }
 }

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use crate::{
     history::{ID_HEADER, MessageId},
     scenario::{Body, Context, Publish},
+    subject::{HeaderNames, MessageShape},
 };
 
 /// Random letters, twice as many as the largest body needs. Each message takes its padding from another place.
@@ -15,9 +16,11 @@ static PADDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
     std::iter::repeat_with(|| random.alphanumeric() as u8).take(2 << 20).collect()
 });
 
-pub(super) fn body(id: MessageId, publish: &Publish) -> Option<Bytes> {
+pub(super) fn body(id: MessageId, publish: &Publish, shape: &MessageShape) -> Option<Bytes> {
     let (text, name) = (id.text(), serde_json::Value::from(publish.name.as_str()));
+    let own = shape.body.as_ref().map(|body| body.around_padding(id, publish.body == Body::OddJson));
     let (head, tail): (String, &[u8]) = match publish.body {
+        Body::Json | Body::OddJson if let Some((head, tail)) = &own => (head.clone(), tail.as_bytes()),
         Body::Null => return None,
         Body::Empty => return Some(Bytes::new()),
         Body::Json => (format!(r#"{{"id":"{text}","name":{name},"note":""#), br#""}"#),
@@ -36,18 +39,20 @@ pub(super) fn body(id: MessageId, publish: &Publish) -> Option<Bytes> {
     Some([head.as_bytes(), padding, tail].concat().into())
 }
 
-pub(super) fn headers(id: MessageId, publish: &Publish) -> Vec<(String, String)> {
+pub(super) fn headers(id: MessageId, publish: &Publish, names: &HeaderNames) -> Vec<(String, String)> {
     let mut random = fastrand::Rng::with_seed(id.0.into());
-    let tenant = ("tenant-id", format!("tenant-{}", id.0));
-    let user = ("user-id", format!("user-{}", id.0));
-    let trace = ("traceparent", format!("00-{:032x}-{:016x}-01", random.u128(1..), random.u64(1..)));
+    let tenant = (names.tenant.as_str(), format!("tenant-{}", id.0));
+    let user = (names.user.as_str(), format!("user-{}", id.0));
+    let trace = (names.trace.as_str(), format!("00-{:032x}-{:016x}-01", random.u128(1..), random.u64(1..)));
     let context = match publish.context {
         Context::Full => vec![tenant, user, trace],
         Context::NoTenant => vec![user, trace],
         Context::TenantOnly => vec![tenant],
         Context::None => Vec::new(),
     };
-    let standard = [(ID_HEADER, id.text())].into_iter().chain(context);
+    // Ackid's own id header stays, since it identifies a dead letter that has no body.
+    let own_id = (!names.id.eq_ignore_ascii_case(ID_HEADER)).then(|| (names.id.as_str(), id.text()));
+    let standard = [(ID_HEADER, id.text())].into_iter().chain(own_id).chain(context);
     let overridden = |name: &str| publish.headers.keys().any(|own| own.eq_ignore_ascii_case(name));
     let standard = standard.filter(|(name, _)| !overridden(name)).map(|(name, value)| (name.to_owned(), value));
     standard.chain(publish.headers.clone()).collect()

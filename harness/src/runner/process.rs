@@ -9,7 +9,7 @@ use nix::{
 use tokio::{net::unix::pipe, process::Command, sync::watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::output::Output;
+use super::{controls::Remote, output::Output};
 use crate::{
     history::{Event, ProcessId, Recorder, Signal},
     reaper,
@@ -26,10 +26,13 @@ pub(super) struct Process {
     recorder: Recorder,
     last_signal: watch::Sender<Option<Signal>>,
     supervisor: AbortOnDropHandle<()>,
+    remote: Arc<Remote>,
+    /// The `stop` command, which may wait for calls that only later steps release.
+    stopping: Option<AbortOnDropHandle<()>>,
 }
 
 impl Process {
-    pub(super) fn spawn(id: ProcessId, mut command: Command, output: Output, recorder: Recorder) -> io::Result<Self> {
+    pub(super) fn spawn(id: ProcessId, mut command: Command, remote: Arc<Remote>, output: Output, recorder: Recorder) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0).kill_on_drop(true);
         let mut child = command.spawn()?;
@@ -56,7 +59,7 @@ impl Process {
             history.record(Event::Exited { process: id, status });
         });
         let (group, supervisor) = (Pid::from_raw(leader as i32), AbortOnDropHandle::new(supervisor));
-        Ok(Self { id, output, group, recorder, last_signal, supervisor })
+        Ok(Self { id, output, group, recorder, last_signal, supervisor, remote, stopping: None })
     }
 
     pub(super) fn is_running(&self) -> bool {
@@ -67,12 +70,25 @@ impl Process {
         *self.last_signal.borrow() == Some(Signal::Pause)
     }
 
-    pub(super) fn signal(&self, signal: Signal) {
+    pub(super) async fn signal(&mut self, signal: Signal) {
         if !self.is_running() {
             return;
         }
         self.recorder.record(Event::Signalled { process: self.id, signal });
         self.last_signal.send_replace(Some(signal));
+        if self.remote.replaces(signal) {
+            let (remote, recorder, trusted) = (self.remote.clone(), self.recorder.clone(), self.recorder.now());
+            let send = async move {
+                if let Err(reason) = remote.send(signal).await {
+                    recorder.record(Event::Voided { reason, trusted });
+                }
+            };
+            match signal {
+                Signal::Terminate => return self.stopping = Some(AbortOnDropHandle::new(tokio::spawn(send))),
+                Signal::Pause | Signal::Resume => return send.await,
+                Signal::Kill => send.await,
+            }
+        }
         let signal = match signal {
             Signal::Kill => signal::SIGKILL,
             Signal::Terminate => signal::SIGTERM,

@@ -52,7 +52,8 @@ impl Stage<'_> {
         let key = step.keys.map(|_| format!("{}-{lane}", step.key.as_deref().unwrap_or("key"))).or(step.key.clone());
         let spread = step.spread.then(|| lane as i32 % self.partitions);
         let partition = owned.or(spread).or(step.partition).filter(|_| is_kafka).unwrap_or(0);
-        let (body, headers) = (payload::body(id, step), payload::headers(id, step));
+        let shape = &self.subject.deployment.message;
+        let (body, headers) = (payload::body(id, step, shape), payload::headers(id, step, &shape.headers));
 
         let content = Content::of(
             body.as_deref().unwrap_or_default(),

@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
+use futures::future::join_all;
 use tokio::sync::Semaphore;
 
-use super::{Halt, endpoint::Endpoint, handler::Handler, instances::Instance, waiting::Patience};
+use super::{Halt, controls::Remote, endpoint::Endpoint, handler::Handler, instances::Instance, waiting::Patience};
 use crate::{
     Subject,
     fault::Fault,
@@ -26,7 +27,9 @@ pub(super) struct Stage<'a> {
     pub(super) records: Vec<Record>,
     pub(super) tap: Tap,
     pub(super) handler: Arc<Handler>,
-    pub(super) endpoint: Endpoint,
+    /// One for each process, which is how calls are attributed.
+    pub(super) endpoints: Vec<Endpoint>,
+    pub(super) remotes: Vec<Arc<Remote>>,
     pub(super) instances: BTreeMap<String, Instance>,
     pub(super) processes_started: u32,
     pub(super) partitions: i32,
@@ -39,23 +42,24 @@ pub(super) struct Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
-    pub(super) async fn new(
+    pub(super) fn new(
         setup: &'a Setup,
         subject: &'a Subject,
         folder: &'a Path,
         lease: &'a Lease,
         recorder: Recorder,
         startups: &'a Semaphore,
-    ) -> Result<Self, Halt> {
+    ) -> Self {
         let handler = Arc::new(Handler::new(recorder.clone()));
         let tap = Tap::new(TapConfig {
             broker: setup.broker,
             upstream: lease.nodes().iter().map(|node| (node.id, node.address)).collect(),
             source: setup.source.clone(),
             dead_letter: lease.names().dead_letter.clone(),
+            reach: subject.deployment.reach.clone(),
             recorder: recorder.clone(),
         });
-        Ok(Self {
+        Self {
             setup,
             subject,
             folder,
@@ -64,7 +68,8 @@ impl<'a> Stage<'a> {
             recorder,
             records: Vec::new(),
             tap,
-            endpoint: Endpoint::open(handler.clone()).await?,
+            endpoints: Vec::new(),
+            remotes: Vec::new(),
             handler,
             instances: BTreeMap::new(),
             processes_started: 0,
@@ -74,7 +79,7 @@ impl<'a> Stage<'a> {
             unhealed: Vec::new(),
             observed: BTreeMap::new(),
             healthy: Time::ZERO,
-        })
+        }
     }
 
     /// Always closes the history.
@@ -95,6 +100,7 @@ impl<'a> Stage<'a> {
             Err(halt) => Event::Voided { reason: halt.to_string(), trusted: self.healthy },
         };
         self.recorder.record(last);
+        join_all(self.remotes.iter().map(|remote| remote.clean_up())).await;
     }
 
     async fn steps(&mut self, scenario: &Scenario) -> Result<(), Halt> {

@@ -20,6 +20,8 @@ const OVERRUN: Duration = Duration::from_millis(500);
 const MAX_ALLOWANCES: u32 = 4;
 /// A strict subject may exit over an owed message, and is then restarted, up to this many runs.
 const MAX_RUNS: u32 = 8;
+/// How long a supervisor waits before it starts an instance again.
+const RESTART_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 pub(super) enum Patience {
@@ -66,15 +68,15 @@ impl Stage<'_> {
         loop {
             changes.mark_unchanged();
             let (now, looking) = (self.recorder.now(), Instant::now());
-            let (met, deadline, quit_over_debt) = self.look(|groups| {
+            let (met, deadline, to_restart) = self.look(|groups| {
                 check_protocol(groups)?;
                 let deadline = groups.iter().filter_map(|facts| patience.deadline(facts, began, now)).max();
-                Ok::<_, Halt>((holds(groups, now), deadline, quit_over_debt(groups)))
+                Ok::<_, Halt>((holds(groups, now), deadline, to_restart(groups, now)))
             })?;
             self.check_scope()?;
             // Looking costs more as the history grows; resting in step keeps it to a fraction of one core.
             let rest = looking.elapsed() * 8;
-            self.restart_debtors(&quit_over_debt).await?;
+            self.start_again(&to_restart).await?;
             if met {
                 return Ok(true);
             }
@@ -102,10 +104,10 @@ impl Stage<'_> {
         }
     }
 
-    async fn restart_debtors(&mut self, quit: &BTreeSet<ProcessId>) -> Result<(), Halt> {
-        let debtors = self.instances.values().filter(|instance| quit.contains(&instance.process.id));
-        for (start, runs) in debtors.map(|instance| (instance.start.clone(), instance.runs)).collect::<Vec<_>>() {
-            if runs >= MAX_RUNS {
+    async fn start_again(&mut self, quit: &BTreeSet<ProcessId>) -> Result<(), Halt> {
+        let instances = self.instances.values().filter(|instance| quit.contains(&instance.process.id));
+        for (start, runs) in instances.map(|instance| (instance.start.clone(), instance.runs)).collect::<Vec<_>>() {
+            if runs >= MAX_RUNS && !self.setup.supervised {
                 return Err(Halt::Void(format!(
                     "instance {} exited {runs} times over an owed message",
                     start.instance
@@ -140,9 +142,11 @@ impl Stage<'_> {
     }
 }
 
-fn quit_over_debt(groups: &[Facts]) -> BTreeSet<ProcessId> {
+fn to_restart(groups: &[Facts], now: Time) -> BTreeSet<ProcessId> {
     let quit = groups.iter().flat_map(|facts| {
-        facts.processes.iter().filter(|(_, process)| process.quit().is_some_and(|quit| facts.owes_at(quit)))
+        let delay = if facts.setup.supervised { RESTART_DELAY } else { Duration::ZERO };
+        let rested = move |quit: Time| delay.is_zero() || quit + delay <= now;
+        facts.processes.iter().filter(move |(_, process)| process.quit().is_some_and(rested) && facts.earns_restart(process))
     });
     quit.map(|(id, _)| *id).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -11,6 +12,7 @@ use crate::{
     clause::Clause,
     input::{InputError, Source},
     policy::Policy,
+    schema::BrokerName,
 };
 
 const FORMAT: u32 = 1;
@@ -23,34 +25,53 @@ struct Versioned {
     format: Option<Spanned<u32>>,
 }
 
-#[derive(Deserialize)]
+/// What Ackid publishes, how the handler answers and what breaks.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct File {
+#[schemars(title = "Ackid scenario")]
+pub(crate) struct File {
     #[serde(rename = "format")]
+    #[schemars(range(max = FORMAT))]
     _format: Option<u32>,
+    /// One sentence, for `ackid list`.
     about: String,
+    #[schemars(with = "Option<Vec<BrokerName>>")]
     brokers: Option<Spanned<Vec<Broker>>>,
+    /// The clauses that it must exercise in order to pass.
     #[serde(default)]
     clauses: Vec<Clause>,
     #[serde(default)]
     tags: Vec<Tag>,
+    /// How the name of the topic or stream begins.
+    #[schemars(with = "Option<String>")]
     source: Option<Spanned<String>>,
+    #[schemars(with = "Option<u8>", range(min = 1, max = 64))]
     partitions: Option<Spanned<i32>>,
+    /// How many instances run before the first step, named `a`, `b` and so on.
+    #[schemars(with = "Option<u8>", range(max = 26))]
     instances: Option<Spanned<u8>>,
+    /// Whether the subject gets a user and a password.
     #[serde(default)]
     login: bool,
     #[serde(default)]
     policy: Policy,
+    /// Keys of `policy` that a subject's fixed policy must match.
     #[serde(default)]
+    #[schemars(with = "Vec<String>")]
     exact: Vec<Spanned<String>>,
+    /// Each is laid over `policy`, and makes a scenario of its own.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Policy>")]
     variants: BTreeMap<Spanned<String>, Policy>,
+    #[schemars(with = "Vec<WrittenStep>")]
     steps: Vec<Spanned<toml::Table>>,
+    /// By the name of the message.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Expectation>")]
     expect: BTreeMap<Spanned<String>, Expectation>,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Tag {
     Slow,

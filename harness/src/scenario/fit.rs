@@ -3,12 +3,30 @@
 use serde_json::{Map, Value};
 
 use super::{Scenario, Step};
-use crate::{Broker, Subject, clause::Clause, policy::Policy};
+use crate::{Broker, Subject, clause::Clause, history::Signal, policy::Policy};
 
 pub(super) fn settings(policy: &Policy) -> Map<String, Value> {
     match serde_json::to_value(policy) {
         Ok(Value::Object(settings)) => settings,
         _ => Map::new(),
+    }
+}
+
+/// Why the subject, as it is deployed, cannot go through this step.
+fn obstacle(step: &Step, subject: &Subject) -> Option<&'static str> {
+    let service = &subject.deployment;
+    let cannot_grow = service.message.body.as_ref().is_some_and(|body| !body.can_grow());
+    match step {
+        Step::Start(start) if start.group.is_some() && service.names.group.is_some() => {
+            Some("it needs a second group, and the subject's is fixed")
+        }
+        Step::Signal { signal: Signal::Pause, .. } if !service.controls.can_pause() => {
+            Some("it pauses the subject, which has a `kill` command but no `pause` command")
+        }
+        Step::Publish(publish) if publish.size > 0 && cannot_grow => {
+            Some("it needs large messages, and the subject's body has no ${padding}")
+        }
+        _ => None,
     }
 }
 
@@ -28,6 +46,9 @@ impl Scenario {
         }
         if self.policy.has_destination() && waives(&Clause::Routed) {
             return Err(format!("the subject does not claim {}", Clause::Routed));
+        }
+        if let Some(obstacle) = self.steps.iter().find_map(|step| obstacle(step, subject)) {
+            return Err(obstacle.to_owned());
         }
         let fixed = settings(&subject.policy);
         for (key, wanted) in settings(&self.policy) {

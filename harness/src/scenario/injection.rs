@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Step;
@@ -9,17 +10,18 @@ use crate::fault::{Action, BrokerFault, ConnectionFault, Fault, LinkFault, Reque
 
 const MAX_DELAY: Duration = Duration::from_secs(60);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Inject {
     inject: Kind,
     instance: Option<String>,
     #[serde(default, with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
     delay: Option<Duration>,
     kilobytes_per_second: Option<u32>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Kind {
     Reset,
@@ -67,19 +69,20 @@ impl Inject {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Tamper {
     tamper: Request,
     action: Verb,
     error: Option<KafkaError>,
     #[serde(default, with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
     delay: Option<Duration>,
     times: Option<std::num::NonZeroU32>,
     instance: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Verb {
     Hold,
@@ -91,7 +94,7 @@ enum Verb {
     Throttle,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 enum KafkaError {
     UnknownServerError = -1,

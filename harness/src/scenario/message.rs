@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Script;
 use crate::stack::{Codec, Transaction};
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Publish {
     #[serde(rename = "publish")]
     pub(crate) name: String,
     pub(crate) count: Option<u32>,
+    /// The handler's answers in order, each `REPLY [after TIME] [* COUNT]`. The last one repeats.
+    #[schemars(with = "Vec<String>")]
     pub(crate) calls: Script,
     /// Until the message named here has had an ok call, a call that would be ok is rejected as permanent.
     pub(crate) after: Option<String>,
@@ -43,7 +46,7 @@ impl Publish {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Body {
     #[default]
@@ -66,7 +69,7 @@ impl Body {
 }
 
 /// Which of tenant, user and trace the message carries. The values differ from message to message.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Context {
     #[default]

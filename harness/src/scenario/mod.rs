@@ -12,9 +12,10 @@ mod validate;
 
 use std::collections::BTreeMap;
 
-pub(crate) use file::load;
+pub(crate) use file::{File as ScenarioFile, load};
 pub(crate) use message::{Body, Context, Publish};
 pub(crate) use script::{Count, Reply, Script};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub(crate) use step::{Await, Awaited, Start, Step};
 
@@ -24,6 +25,7 @@ use crate::{
     fault::{BrokerFault, ConnectionFault, Fault},
     history::Answer,
     policy::Policy,
+    schema::CountText,
 };
 
 /// One scenario, for one broker and one policy.
@@ -48,9 +50,10 @@ pub(crate) struct Scenario {
 }
 
 /// What must be true, at the end, of each message of one name.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Expectation {
+    #[schemars(with = "Option<CountText>")]
     pub(crate) calls: Option<Count>,
     /// How its last call ended.
     pub(crate) answer: Option<Answer>,

@@ -1,14 +1,15 @@
 //! The steps of a scenario, each an inline table that starts with its verb.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
     Count, Publish, Reply,
     injection::{Inject, Tamper},
 };
-use crate::{Broker, fault::Fault, history::Signal, policy::Policy};
+use crate::{Broker, fault::Fault, history::Signal, policy::Policy, schema::{BrokerName, CountText}};
 
 const VERBS: &str =
     "publish, await, release, watch, start, kill, terminate, pause, resume, inject, tamper, heal, grow, truncate";
@@ -30,18 +31,19 @@ pub(crate) enum Step {
     Truncate,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Await {
     #[serde(rename = "await")]
     pub(crate) what: Awaited,
     /// A message's name; for `exit`, an instance's. Left out, it means all messages.
     pub(crate) of: Option<String>,
+    #[schemars(with = "Option<CountText>")]
     pub(crate) count: Option<Count>,
     pub(crate) text: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Awaited {
     Call,
@@ -57,7 +59,7 @@ pub(crate) enum Awaited {
     Output,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Release {
     #[serde(rename = "release")]
@@ -66,7 +68,7 @@ pub(crate) struct Release {
     pub(crate) answer: Reply,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Start {
     #[serde(rename = "start")]
@@ -148,6 +150,35 @@ impl TryFrom<toml::Table> for WrittenStep {
             _ => alone(table, verb).map(|All::All| Step::Truncate)?,
         };
         Ok(Self { only, step })
+    }
+}
+
+impl JsonSchema for WrittenStep {
+    fn schema_name() -> Cow<'static, str> {
+        "Step".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let only = generator.subschema_for::<BrokerName>();
+        let forms = VERBS.split(", ").map(|verb| {
+            let alone = |value: Schema| json_schema!({ "properties": { verb: value }, "additionalProperties": false });
+            let mut form = match verb {
+                "publish" => Publish::json_schema(generator),
+                "await" => Await::json_schema(generator),
+                "release" => Release::json_schema(generator),
+                "start" => Start::json_schema(generator),
+                "inject" => Inject::json_schema(generator),
+                "tamper" => Tamper::json_schema(generator),
+                "grow" => alone(json_schema!({ "type": "integer" })),
+                "heal" | "truncate" => alone(json_schema!({ "const": "all" })),
+                _ => alone(json_schema!({ "type": "string" })),
+            }
+            .to_value();
+            form["properties"]["only"] = only.clone().to_value();
+            form["allOf"] = serde_json::json!([{ "required": [verb] }]);
+            form
+        });
+        json_schema!({ "type": "object", "anyOf": forms.collect::<Vec<_>>() })
     }
 }
 

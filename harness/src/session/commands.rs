@@ -11,7 +11,7 @@ use tokio::runtime::Runtime;
 use super::{
     BuiltIn,
     error::Problem,
-    execute::{Execution, default_jobs},
+    execute::{Execution, jobs_for},
     folder::{self, RunFolder},
     plan::Plan,
     saved,
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     Broker, Subject, SubjectError,
-    report::{Again, Conclusion, Terminal, complain, escape},
+    report::{Again, Conclusion, Scoreboard, Terminal, complain, escape},
     runner::skip_reason,
     stack::{self, Attach, Backend},
 };
@@ -94,7 +94,7 @@ fn without_login(address: &str) -> String {
     format!("{scheme}LOGIN@{host}")
 }
 
-fn exit(result: Result<u8, Problem>) -> ExitCode {
+pub(super) fn exit(result: Result<u8, Problem>) -> ExitCode {
     ExitCode::from(result.unwrap_or_else(|problem| {
         complain(&problem);
         problem.exit_code()
@@ -127,7 +127,7 @@ fn try_run(built_in: &BuiltIn, selection: &Selection, options: &RunOptions) -> R
         folder: &folder,
         backend: options.backend,
         attach: options.attach(),
-        jobs: options.jobs.unwrap_or_else(default_jobs),
+        jobs: options.jobs.unwrap_or_else(|| jobs_for(&subject)),
         fail_fast: options.fail_fast,
         terminal: &terminal,
         on_finish: &mut |entry| terminal.finished(entry),
@@ -143,7 +143,7 @@ fn try_run(built_in: &BuiltIn, selection: &Selection, options: &RunOptions) -> R
             if ending.report.result == Conclusion::Failed { Conclusion::Failed } else { Conclusion::Inconclusive };
         return Ok(result.exit_code());
     }
-    terminal.note(&format!("Saved in {}", folder.path().display()));
+    terminal.note(&format!("Saved in {}; open report.html there for timelines", folder.path().display()));
     ending.stack_error.map_or(Ok(ending.report.result.exit_code()), |error| Err(Problem::Stack(error)))
 }
 
@@ -174,6 +174,22 @@ pub fn check(folder: &Path) -> ExitCode {
         terminal.print(&wording.ending(&report));
         report.result.exit_code()
     }))
+}
+
+/// `ackid compare`.
+pub fn compare(folders: &[PathBuf], out: &Path) -> ExitCode {
+    let compare = || {
+        let reports = folders.iter().map(|folder| Ok(saved::judge(folder)?.0));
+        let reports = reports.collect::<Result<Vec<_>, Problem>>()?;
+        let scoreboard = Scoreboard::of(&reports);
+        folder::write_text(&out.join("scoreboard.html"), &scoreboard.html())?;
+        folder::write_text(&out.join("scoreboard.md"), &scoreboard.markdown())?;
+        let terminal = Terminal::plain();
+        terminal.print(&scoreboard.summary_markdown());
+        terminal.note(&format!("Saved scoreboard.html and scoreboard.md in {}", out.display()));
+        Ok(0)
+    };
+    exit(compare())
 }
 
 /// `ackid doctor`.

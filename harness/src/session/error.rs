@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{SubjectError, input::InputError};
+use crate::{SubjectError, clause::UnknownClause, input::InputError};
 
 /// Why a command gave no verdicts.
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +18,8 @@ pub(super) enum Problem {
     Input(#[from] InputError),
     #[error(transparent)]
     Subject(#[from] SubjectError),
+    #[error(transparent)]
+    Clause(#[from] UnknownClause),
     #[error(transparent)]
     Glob(#[from] globset::Error),
     #[error("--scenarios: {0}")]

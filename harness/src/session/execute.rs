@@ -36,6 +36,11 @@ pub(super) fn default_jobs() -> usize {
     (16 * thread::available_parallelism().map_or(1, NonZero::get)).min(64)
 }
 
+/// A service with fixed names takes a broker for each scenario, and often has a fixed port too.
+pub(super) fn jobs_for(subject: &Subject) -> usize {
+    if subject.deployment.names.any() { 1 } else { default_jobs() }
+}
+
 pub(super) struct Execution<'a> {
     pub(super) subject: &'a Subject,
     pub(super) scenarios: &'a [Scenario],

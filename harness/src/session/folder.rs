@@ -16,6 +16,7 @@ pub(super) const PLAN: &str = "ackid-plan.json";
 pub(super) const REPORT: &str = "report.json";
 pub(super) const HISTORY: &str = "history.jsonl";
 pub(super) const BROKER_LOGS: &str = "broker-logs";
+const PAGE: &str = "report.html";
 const JUNIT: &str = "junit.xml";
 const DEFAULT_PARENT: &str = "ackid-runs";
 
@@ -54,7 +55,7 @@ impl RunFolder {
         }
         let histories = plan.slots.iter().map(|slot| path.join(slot.folder()).join(HISTORY));
         if let Some(foreign) =
-            [path.join(REPORT), path.join(JUNIT)].into_iter().chain(histories).find(|file| file.exists())
+            [REPORT, PAGE, JUNIT].map(|name| path.join(name)).into_iter().chain(histories).find(|file| file.exists())
         {
             return Err(Problem::InTheWay(foreign));
         }
@@ -72,8 +73,13 @@ impl RunFolder {
             let xml = report.junit(&self.wording).map_err(io::Error::other);
             xml.and_then(|xml| fs::write(path, xml)).map_err(Problem::unwritable(path))?;
         }
-        Ok(())
+        write_text(&self.path().join(PAGE), &report.html(&self.wording))
     }
+}
+
+pub(super) fn write_text(file: &Path, text: &str) -> Result<(), Problem> {
+    check_writable(file)?;
+    fs::write(file, text).map_err(Problem::unwritable(file))
 }
 
 /// Finds out now, and not after the run, whether a report can be written here.
@@ -94,7 +100,7 @@ fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Problem> {
 
 /// Removes the earlier run's reports, histories and logs, and the folders that this empties.
 fn clear(root: &Path, earlier: &Plan) -> io::Result<()> {
-    let mut files = vec![root.join(REPORT), root.join(JUNIT)];
+    let mut files = Vec::from([REPORT, PAGE, JUNIT].map(|name| root.join(name)));
     let folders = earlier.slots.iter().map(|slot| root.join(slot.folder())).chain([root.join(BROKER_LOGS)]);
     let folders: Vec<_> = folders.filter(|folder| folder.is_dir()).collect();
     for folder in &folders {

@@ -14,7 +14,7 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use super::{
     BuiltIn,
     error::Problem,
-    execute::{Execution, default_jobs},
+    execute::{Execution, jobs_for},
     folder::RunFolder,
     plan::Plan,
     selection::Selection,
@@ -70,7 +70,7 @@ fn try_certify(built_in: &BuiltIn, subject: &Subject, mut arguments: Arguments) 
     }
 
     let backend = backend()?;
-    let jobs = arguments.test_threads.unwrap_or_else(default_jobs).max(1);
+    let jobs = arguments.test_threads.unwrap_or_else(|| jobs_for(subject)).max(1);
     arguments.test_threads = Some(jobs);
     let plan = Plan::new(subject, &scenarios, 1, again(&["--include-ignored", "--exact"]));
     let mut scratch = None;

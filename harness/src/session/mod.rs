@@ -3,6 +3,7 @@
 pub(crate) mod commands;
 mod error;
 mod execute;
+pub(crate) mod explain;
 mod folder;
 pub(crate) mod libtest;
 mod plan;

@@ -19,6 +19,7 @@ use super::{
 use crate::{
     fault::{BrokerFault, LinkFault},
     history::{Content, FaultId, GroupState, Position},
+    policy::Policy,
 };
 
 /// What a subject's user can lose.
@@ -159,6 +160,14 @@ impl Lease {
         match &self.holding.share {
             Share::Kafka(share) => self.explained(share.grow(partitions).await).await,
             Share::Nats(_) => Err(StackError::Unsupported("a NATS stream has no partitions".into())),
+        }
+    }
+
+    /// Kafka has nothing to create: a group exists once it is joined.
+    pub(crate) async fn create_durable(&self, name: &str, policy: &Policy) -> Result<()> {
+        match &self.holding.share {
+            Share::Kafka(_) => Ok(()),
+            Share::Nats(share) => self.explained(share.create_durable(name, policy).await).await,
         }
     }
 

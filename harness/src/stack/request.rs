@@ -3,9 +3,10 @@
 use std::{fmt, iter, net::SocketAddr, path::PathBuf};
 
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Broker;
+use crate::{Broker, subject::FixedNames};
 
 const MAX_HINT_CHARS: usize = 40;
 
@@ -18,6 +19,8 @@ pub(crate) struct LeaseRequest {
     pub(crate) own_broker: bool,
     /// The start of every name, such as `payments`.
     pub(crate) source_hint: String,
+    /// With any of these the lease gets a broker of its own too, where they can clash with nothing.
+    pub(crate) fixed: FixedNames,
     /// The folder for the log of a broker that serves this lease alone.
     pub(crate) logs: PathBuf,
 }
@@ -28,6 +31,14 @@ pub(crate) struct Names {
     pub(crate) group: String,
     pub(crate) dead_letter: Option<String>,
     pub(crate) login: Option<Login>,
+    /// NATS: what the subjects of the source begin with.
+    pub(crate) subject_prefix: String,
+}
+
+impl LeaseRequest {
+    pub(super) fn is_exclusive(&self) -> bool {
+        self.own_broker || self.fixed.any()
+    }
 }
 
 impl Names {
@@ -35,11 +46,15 @@ impl Names {
         // These characters are legal in topics, streams, subjects and durables alike.
         let legal = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '-' };
         let hint: String = request.source_hint.chars().take(MAX_HINT_CHARS).map(legal).collect();
-        let source = format!("{hint}-{}", random_word(8));
+        let unique = format!("{hint}-{}", random_word(8));
+        let FixedNames { source, group, dead_letter, subject_prefix } = request.fixed.clone();
+        let source = source.unwrap_or_else(|| unique.clone());
         Self {
-            group: format!("{source}-group"),
-            dead_letter: request.dead_letter.then(|| format!("{source}.dead-letter")),
-            login: request.login.then(|| Login::random(format!("{source}-user"))),
+            group: group.unwrap_or_else(|| format!("{unique}-group")),
+            dead_letter: request.dead_letter.then(|| dead_letter.unwrap_or_else(|| format!("{unique}.dead-letter"))),
+            login: request.login.then(|| Login::random(format!("{unique}-user"))),
+            // One level down, so that the source does not capture `<source>.dead-letter`.
+            subject_prefix: subject_prefix.unwrap_or_else(|| format!("{source}.events")),
             source,
         }
     }
@@ -63,7 +78,7 @@ impl fmt::Debug for Login {
     }
 }
 
-pub(super) fn random_word(length: usize) -> String {
+pub(crate) fn random_word(length: usize) -> String {
     iter::repeat_with(fastrand::lowercase).take(length).collect()
 }
 
@@ -90,7 +105,7 @@ pub(crate) struct PublishOptions {
     pub(crate) transaction: Option<Transaction>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Codec {
     Gzip,
@@ -99,7 +114,7 @@ pub(crate) enum Codec {
     Zstd,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Transaction {
     Committed,

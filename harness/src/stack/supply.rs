@@ -128,6 +128,9 @@ impl Supply {
         if request.own_broker && self.host.is_none() {
             return Err(unsupported("it kills the broker, which Ackid does only to one that it started"));
         }
+        if request.fixed.any() && self.host.is_none() {
+            return Err(unsupported("the subject has fixed names, which Ackid uses only on a broker that it started"));
+        }
         match request.broker {
             Broker::Kafka => self.place_on_kafka(request, names).await,
             Broker::Nats => self.place_on_nats(request, names).await,
@@ -136,7 +139,7 @@ impl Supply {
 
     async fn place_on_kafka(&self, request: &LeaseRequest, names: &Names) -> Result<Placement> {
         let cluster = match (&self.host, &self.kafka) {
-            (Some(host), _) if request.own_broker => Arc::new(Cluster::start(host, &request.logs, true).await?),
+            (Some(host), _) if request.is_exclusive() => Arc::new(Cluster::start(host, &request.logs, request.own_broker).await?),
             (_, Some(shared)) => shared.clone().await?,
             (_, None) => return Err(unsupported("this run has no Kafka")),
         };
@@ -146,7 +149,7 @@ impl Supply {
             (None, true) => return Err(unsupported(NEEDS_USERS)),
         };
         let tenure = match cluster.server.clone() {
-            Some(server) if request.own_broker => {
+            Some(server) if request.is_exclusive() => {
                 let port = address.parse::<std::net::SocketAddr>().to("read Kafka's address")?.port();
                 Tenure::Own { server, port }
             }

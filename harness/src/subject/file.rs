@@ -4,18 +4,21 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     env,
     ffi::OsString,
+    net::Ipv4Addr,
     path::{self, Path},
 };
 
+use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use toml::{Spanned, Value};
 
-use super::{KnownFailing, Pattern, Subject, Template, program};
+use super::{Controls, Deployment, Downstream, FixedNames, Invocation, KnownFailing, MessageShape, Pattern, Reach, Subject, Template, program};
 use crate::{
     Broker,
     clause::Clause,
     input::{InputError, Source},
     policy::{Policy, Timeouts},
+    schema::{BrokerName, Scalar},
 };
 
 const FORMAT: i64 = 1;
@@ -26,24 +29,71 @@ struct Versioned {
     format: Option<Spanned<i64>>,
 }
 
-#[derive(Deserialize)]
+type Words = Spanned<Vec<String>>;
+
+/// The consumer that Ackid tests.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct SubjectFile {
+#[schemars(title = "Ackid subject")]
+pub(crate) struct SubjectFile {
     #[serde(rename = "format")]
+    #[schemars(with = "Option<u32>", range(min = 1, max = 1))]
     _format: Option<IgnoredAny>,
+    /// What reports call the consumer.
+    #[schemars(with = "String")]
     name: Spanned<String>,
-    command: Spanned<Vec<String>>,
+    /// The program and its arguments, run in this file's folder.
+    #[schemars(with = "Vec<String>")]
+    command: Words,
+    #[schemars(with = "Vec<BrokerName>")]
     brokers: Spanned<Vec<Broker>>,
+    /// Clauses that the consumer does not claim.
     #[serde(default)]
+    #[schemars(with = "Vec<Clause>")]
     unsupported: Vec<Spanned<Clause>>,
+    /// Patterns of scenarios that are expected to fail.
     #[serde(default)]
+    #[schemars(with = "Vec<String>")]
     known_failing: Vec<Spanned<String>>,
+    /// More environment variables. Values may hold `${X}` and `${X:-default}`.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Scalar>")]
     env: BTreeMap<String, Spanned<Value>>,
+    /// Settings that the consumer cannot change.
     #[serde(default)]
     policy: Policy,
     #[serde(default)]
     timeouts: Timeouts,
+    /// The consumer exits on errors, and relies on being restarted.
+    #[serde(default)]
+    supervised: bool,
+    /// NATS: Ackid creates the durable, and the consumer only binds to it.
+    #[serde(default)]
+    precreated_durable: bool,
+    /// A command in place of SIGTERM.
+    #[schemars(with = "Option<Vec<String>>")]
+    stop: Option<Words>,
+    /// A command in place of SIGKILL.
+    #[schemars(with = "Option<Vec<String>>")]
+    kill: Option<Words>,
+    /// A command in place of SIGSTOP.
+    #[schemars(with = "Option<Vec<String>>")]
+    pause: Option<Words>,
+    /// A command in place of SIGCONT.
+    #[schemars(with = "Option<Vec<String>>")]
+    resume: Option<Words>,
+    /// The host at which the consumer reaches this machine.
+    #[schemars(with = "Option<String>")]
+    advertised_host: Option<Spanned<String>>,
+    /// The address on which Ackid listens for the consumer.
+    #[schemars(with = "Option<Ipv4Addr>")]
+    listen_on: Option<Spanned<Ipv4Addr>>,
+    #[schemars(with = "Option<FixedNames>")]
+    names: Option<Spanned<FixedNames>>,
+    #[schemars(with = "Option<MessageShape>")]
+    message: Option<Spanned<MessageShape>>,
+    #[schemars(with = "Option<Downstream>")]
+    handler: Option<Spanned<Downstream>>,
 }
 
 pub(super) fn read(path: &Path) -> Result<Subject, InputError> {
@@ -54,7 +104,7 @@ pub(super) fn read(path: &Path) -> Result<Subject, InputError> {
     parse(source, &folder)
 }
 
-fn parse(source: Source, folder: &Path) -> Result<Subject, InputError> {
+pub(super) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError> {
     if let Some(format) = source.parse::<Versioned>()?.format.filter(|format| *format.get_ref() != FORMAT) {
         let cause = format!("this version of Ackid reads format {FORMAT}, not {format}: upgrade Ackid, or correct it");
         return Err(source.invalid(format.span().start, cause));
@@ -78,29 +128,82 @@ fn parse(source: Source, folder: &Path) -> Result<Subject, InputError> {
     });
     let patterns = patterns.collect::<Result<_, InputError>>()?;
 
-    let bad_command = |cause: String| source.invalid(file.command.span().start, cause);
-    if file.command.get_ref().iter().any(|word| word.contains('\0')) {
-        return Err(bad_command("a command cannot hold a NUL character".to_owned()));
-    }
     let own_path = own_variables.iter().find(|(name, _)| name == "PATH");
     let own_path = own_path.and_then(|(_, value)| value.expand(&|name| env::var(name).ok()));
     let path = own_path.map(OsString::from).or_else(|| env::var_os("PATH"));
-    let mut words = file.command.get_ref().iter().map(OsString::from);
-    let program = program::find(&words.next().unwrap_or_default(), folder, path);
+    let invocation = |words: &Words| invocation(&source, words, folder, path.clone());
+    let deployment = file.deployment(&source, &invocation)?;
+    // A service with the name built in cannot be told that there is no destination.
+    let dead_letter = file.policy.dead_letter.or(deployment.names.dead_letter.as_ref().map(|_| true));
 
     Ok(Subject {
-        program: program.map_err(|error| bad_command(error.to_string()))?,
-        arguments: words.collect(),
+        command: invocation(&file.command)?,
         name: file.name.into_inner(),
         folder: folder.to_owned(),
         brokers: file.brokers.into_inner(),
         unsupported,
-        policy: file.policy,
+        policy: Policy { dead_letter, ..file.policy },
         timeouts: file.timeouts,
         is_reference: false,
+        deployment,
         own_variables,
         known_failing: Some(KnownFailing { source, patterns }),
     })
+}
+
+impl SubjectFile {
+    fn deployment(
+        &self,
+        source: &Source,
+        invocation: &dyn Fn(&Words) -> Result<Invocation, InputError>,
+    ) -> Result<Deployment, InputError> {
+        if let (Some(alone), None) | (None, Some(alone)) = (&self.pause, &self.resume) {
+            return Err(source.invalid(alone.span().start, "`pause` and `resume` go together: write both or neither"));
+        }
+        let control = |words: &Option<Words>| words.as_ref().map(invocation).transpose();
+        let reach = match (&self.advertised_host, &self.listen_on) {
+            (Some(host), interface) => Reach::new(host.get_ref(), interface.as_ref().map(|ip| *ip.get_ref()))
+                .map_err(|cause| source.invalid(host.span().start, cause))?,
+            (None, Some(interface)) => {
+                return Err(source.invalid(interface.span().start, "`listen_on` needs an advertised_host: add one"));
+            }
+            (None, None) => Reach::default(),
+        };
+        Ok(Deployment {
+            supervised: self.supervised,
+            precreated_durable: self.precreated_durable,
+            controls: Controls {
+                stop: control(&self.stop)?,
+                kill: control(&self.kill)?,
+                pause: control(&self.pause)?,
+                resume: control(&self.resume)?,
+            },
+            reach,
+            names: table(source, &self.names, |names| names.check(self.brokers.get_ref().contains(&Broker::Nats)))?,
+            message: table(source, &self.message, |message| message.headers.check())?,
+            downstream: table(source, &self.handler, Downstream::check)?,
+        })
+    }
+}
+
+fn table<T: Clone + Default>(
+    source: &Source,
+    written: &Option<Spanned<T>>,
+    check: impl FnOnce(&T) -> Result<(), String>,
+) -> Result<T, InputError> {
+    let Some(written) = written else { return Ok(T::default()) };
+    check(written.get_ref()).map_err(|cause| source.invalid(written.span().start, cause))?;
+    Ok(written.get_ref().clone())
+}
+
+fn invocation(source: &Source, words: &Words, folder: &Path, path: Option<OsString>) -> Result<Invocation, InputError> {
+    let invalid = |cause: String| source.invalid(words.span().start, cause);
+    if words.get_ref().iter().any(|word| word.contains('\0')) {
+        return Err(invalid("a command cannot hold a NUL character".to_owned()));
+    }
+    let mut words = words.get_ref().iter().map(OsString::from);
+    let program = program::find(&words.next().unwrap_or_default(), folder, path);
+    Ok(Invocation { program: program.map_err(|error| invalid(error.to_string()))?, arguments: words.collect() })
 }
 
 fn waiver(source: &Source, clause: &Spanned<Clause>) -> Result<Clause, InputError> {
@@ -122,62 +225,4 @@ fn variable(source: &Source, name: &str, value: &Spanned<Value>) -> Result<(Stri
         return Err(invalid("a name cannot be empty or hold `=`, and neither name nor value can hold a NUL character"));
     }
     Ok((name.to_owned(), text.parse::<Template>().map_err(|error| invalid(&error.to_string()))?))
-}
-
-#[cfg(test)]
-mod tests {
-    use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
-
-    use super::*;
-
-    fn subject(folder: &Path, text: &str) -> Subject {
-        parse(Source { file: "subject.toml".to_owned(), text: text.to_owned() }, folder).unwrap()
-    }
-
-    #[test]
-    fn reads_every_key_from_a_windows_file() {
-        let text = r#"format = 1
-            name = "payments"
-            command = ["sh", "consumer.sh"]
-            brokers = ["Kafka"]
-            unsupported = ["retry.jitter"]
-            known_failing = ["kafka/auth/*"]
-            [env]
-            BOOTSTRAP = "${ACKID_SERVERS}"
-            LOGIN = "${ACKID_USERNAME}"
-            PACKAGE = "${CARGO_PKG_NAME}"
-            VERSION = 3.10
-            [policy]
-            attempts = 5
-            [timeouts]
-            startup = "60s"
-        "#;
-        let subject = subject(Path::new("/"), &format!("\u{feff}{}", text.replace('\n', "\r\n")));
-        assert_eq!((subject.name.as_str(), &subject.brokers[..]), ("payments", &[Broker::Kafka][..]));
-        assert_eq!(subject.arguments, ["consumer.sh"]);
-        assert_eq!(subject.unsupported, [Clause::Jitter].into());
-        assert_eq!((subject.policy.attempts, subject.timeouts.startup), (Some(5), Duration::from_secs(60)));
-        assert!(subject.is_known_failing("kafka/auth/revoked") && !subject.is_known_failing("nats/auth/revoked"));
-        let environment = subject.environment(vec![("ACKID_SERVERS", "a:1".to_owned())]);
-        assert_eq!(
-            environment.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>(),
-            ["ACKID_SERVERS=a:1", "BOOTSTRAP=a:1", "PACKAGE=ackid-harness", "VERSION=3.10"]
-        );
-    }
-
-    #[test]
-    fn finds_the_program_beside_the_file_or_on_its_own_path() {
-        let root = tempfile::tempdir().unwrap();
-        let folder = root.path().join("café crème");
-        fs::create_dir_all(folder.join("bin")).unwrap();
-        for program in ["beside", "bin/sh"] {
-            fs::write(folder.join(program), "").unwrap();
-            fs::set_permissions(folder.join(program), fs::Permissions::from_mode(0o755)).unwrap();
-        }
-        let found = |rest: &str| subject(&folder, &format!("name = 'a'\nbrokers = ['nats']\n{rest}")).program;
-        assert_eq!(found("command = ['./beside']"), folder.join("beside"));
-        assert_eq!(found("command = ['beside']"), folder.join("beside"));
-        assert_eq!(found("command = ['sh']\nenv.PATH = 'bin:${PATH}'"), folder.join("bin/sh"));
-        assert!(!found("command = ['sh']").starts_with(&folder));
-    }
 }

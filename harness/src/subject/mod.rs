@@ -1,9 +1,16 @@
 //! The consumer under test, as its file describes it.
 
+mod downstream;
 mod file;
+mod invocation;
+mod message;
+mod names;
 mod pattern;
 mod program;
+mod reach;
 mod template;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::BTreeSet,
@@ -12,7 +19,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub(crate) use downstream::{Canned, Downstream};
+pub(crate) use file::SubjectFile;
+pub(crate) use invocation::{Controls, Invocation};
+pub(crate) use message::{HeaderNames, MessageShape};
+pub(crate) use names::FixedNames;
 pub(crate) use pattern::Pattern;
+pub(crate) use reach::Reach;
 use template::Template;
 
 use crate::{
@@ -26,16 +39,28 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Subject {
     pub(crate) name: String,
-    pub(crate) program: PathBuf,
-    pub(crate) arguments: Vec<OsString>,
+    pub(crate) command: Invocation,
     pub(crate) folder: PathBuf,
     pub(crate) brokers: Vec<Broker>,
     pub(crate) unsupported: BTreeSet<Clause>,
     pub(crate) policy: Policy,
     pub(crate) timeouts: Timeouts,
     pub(crate) is_reference: bool,
+    pub(crate) deployment: Deployment,
     own_variables: Vec<(String, Template)>,
     known_failing: Option<KnownFailing>,
+}
+
+/// What sets a service as it is deployed apart from a consumer that was written for Ackid.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Deployment {
+    pub(crate) supervised: bool,
+    pub(crate) precreated_durable: bool,
+    pub(crate) controls: Controls,
+    pub(crate) reach: Reach,
+    pub(crate) names: FixedNames,
+    pub(crate) message: MessageShape,
+    pub(crate) downstream: Downstream,
 }
 
 /// The patterns keep their place in the file, since they can be checked only once the suite is known.
@@ -81,14 +106,14 @@ impl Subject {
             .map_err(|error| SubjectError(error.to_string()))?;
         Ok(Self {
             name: name.to_owned(),
-            program,
-            arguments: words.collect(),
+            command: Invocation { program, arguments: words.collect() },
             folder,
             brokers: brokers.to_vec(),
             unsupported: BTreeSet::new(),
             policy: Policy::default(),
             timeouts: Timeouts::default(),
             is_reference: false,
+            deployment: Deployment::default(),
             own_variables: Vec::new(),
             known_failing: None,
         })

@@ -1,4 +1,4 @@
-//! A loopback listener that can refuse connections without giving up its port.
+//! A listener that can refuse connections without giving up its port.
 
 use std::{
     io,
@@ -20,14 +20,14 @@ pub(super) struct Door {
 
 impl Door {
     /// Reserves a free port, which refuses connections until `listen`.
-    pub(super) fn reserve() -> io::Result<Self> {
-        let attempts = (1..BIND_ATTEMPTS).map(|_| Self::bind_by_number());
-        attempts.flatten().next().map_or_else(Self::bind_by_number, Ok)
+    pub(super) fn reserve(interface: Ipv4Addr) -> io::Result<Self> {
+        let attempts = (1..BIND_ATTEMPTS).map(|_| Self::bind_by_number(interface));
+        attempts.flatten().next().map_or_else(|| Self::bind_by_number(interface), Ok)
     }
 
     /// Linux takes back a port that it chose itself when listening stops, so find a free one and then ask for it.
-    fn bind_by_number() -> io::Result<Self> {
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+    fn bind_by_number(interface: Ipv4Addr) -> io::Result<Self> {
+        let address = TcpListener::bind((interface, 0))?.local_addr()?;
         let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
         socket.bind(&address.into())?;
         socket.set_nonblocking(true)?;

@@ -29,6 +29,7 @@ use crate::{
     Broker,
     fault::{ConnectionFault, RequestFault},
     history::{FaultId, ProcessId, Recorder},
+    subject::Reach,
 };
 
 /// How long a dead process's connections get to end by themselves, and then to end by force.
@@ -43,6 +44,7 @@ pub(crate) struct TapConfig {
     pub(crate) source: String,
     /// The topic or NATS subject.
     pub(crate) dead_letter: Option<String>,
+    pub(crate) reach: Reach,
     pub(crate) recorder: Recorder,
 }
 

@@ -20,7 +20,7 @@ pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
         };
         let mut faults = facts.faults.iter().filter(met).peekable();
         if faults.peek().is_some()
-            && let Some(quit) = process.quit().filter(|&quit| !facts.owes_at(quit))
+            && let Some(quit) = process.quit().filter(|_| !facts.earns_restart(process))
         {
             findings
                 .report(quit, format!("Instance {} exited after an error that it should outlive.", process.instance));
@@ -28,7 +28,8 @@ pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
         }
         for healed in faults.map(|fault| fault.span.to).filter(|&healed| healed < NEVER) {
             let fresh = || facts.messages.iter().filter(|message| message.published > healed);
-            findings.exercised |= fresh().flat_map(|message| &message.calls).any(|call| call.process == *id);
+            let is_own = |caller| caller == *id || facts.setup.supervised && facts.instance(caller) == process.instance;
+            findings.exercised |= fresh().flat_map(|message| &message.calls).any(|call| is_own(call.process));
             let Some(deadline) = facts.lapse_after(healed) else { continue };
             // Calls for what was fetched before the fault show no recovery, if newer messages are waiting.
             let has_fresh = fresh().any(|message| message.published < deadline);

@@ -1,14 +1,14 @@
 //! The `context.preserved` clause.
 
 use super::{Facts, Findings};
-use crate::history::Content;
+use crate::{history::Content, subject::HeaderNames};
 
 pub(super) fn preserved(facts: &Facts, findings: &mut Findings) {
     for message in &facts.messages {
         findings.exercised |= !message.calls.is_empty();
-        let own = context(&message.publication.content);
+        let own = context(&message.publication.content, &facts.setup.headers);
         let wrong = message.calls.iter().find_map(|call| {
-            let differing = own.into_iter().zip(context(call.content)).find(|(own, carried)| own != carried);
+            let differing = own.into_iter().zip(context(call.content, &facts.setup.headers)).find(|(own, carried)| own != carried);
             differing.map(|((name, own), (_, carried))| (call.started, name, own, carried))
         });
         if let Some((at, name, own, carried)) = wrong {
@@ -19,11 +19,11 @@ pub(super) fn preserved(facts: &Facts, findings: &mut Findings) {
     }
 }
 
-fn context(content: &Content) -> [(&'static str, Option<&str>); 3] {
+fn context<'a>(content: &'a Content, names: &HeaderNames) -> [(&'static str, Option<&'a str>); 3] {
     [
-        ("tenant", content.header("tenant-id")),
-        ("user", content.header("user-id")),
-        ("trace id", content.header("traceparent").map(trace_id)),
+        ("tenant", content.header(&names.tenant)),
+        ("user", content.header(&names.user)),
+        ("trace id", content.header(&names.trace).map(trace_id)),
     ]
 }
 

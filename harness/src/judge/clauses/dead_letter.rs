@@ -47,7 +47,7 @@ pub(super) fn stored_first(facts: &Facts, findings: &mut Findings) {
 pub(super) fn intact(facts: &Facts, findings: &mut Findings) {
     for message in &facts.messages {
         findings.exercised |= !message.read_back.is_empty();
-        if let Some(change) = message.read_back.iter().find_map(|letter| change(message, letter)) {
+        if let Some(change) = message.read_back.iter().find_map(|letter| change(message, letter, &facts.setup.headers.trace)) {
             let at = message.letters.first().map_or(facts.end, |letter| letter.sent);
             findings.accuse(facts, message, at, &format!("was dead-lettered {change}."));
         }
@@ -57,7 +57,7 @@ pub(super) fn intact(facts: &Facts, findings: &mut Findings) {
     }
 }
 
-fn change(message: &Message, letter: &Content) -> Option<String> {
+fn change(message: &Message, letter: &Content, trace_header: &str) -> Option<String> {
     let original = &message.publication.content;
     if letter.body != original.body {
         return Some(format!(
@@ -71,7 +71,7 @@ fn change(message: &Message, letter: &Content) -> Option<String> {
     }
     let mut headers = original.headers.iter().filter(|(name, _)| !name.to_ascii_lowercase().starts_with("nats-"));
     let lost = headers.find(|(name, value)| {
-        let same = |kept: &str| if name == "traceparent" { trace_id(kept) == trace_id(value) } else { kept == value };
+        let same = |kept: &str| if name == trace_header { trace_id(kept) == trace_id(value) } else { kept == value };
         !letter.headers.iter().any(|(own, kept)| own.eq_ignore_ascii_case(name) && same(kept))
     });
     lost.map(|(name, value)| format!("without its header {name}: {value}"))

@@ -63,9 +63,9 @@ impl Facts<'_> {
         })
     }
 
-    /// Every instance on duty has quit, and none over an owed message, which would earn it a restart.
+    /// Every instance on duty has quit, and none will be started again.
     pub(crate) fn is_deserted(&self, at: Time) -> bool {
-        let quit = |process: &Process| process.quit().is_some_and(|quit| quit <= at && !self.owes_at(quit));
+        let quit = |process: &Process| process.quit().is_some_and(|quit| quit <= at) && !self.earns_restart(process);
         self.on_duty(at).next().is_some() && self.on_duty(at).all(quit)
     }
 

@@ -27,6 +27,9 @@ pub(crate) type Time = Duration;
 /// Later than any event, yet safe to add to.
 pub(crate) const NEVER: Time = Duration::from_secs(1 << 50);
 
+/// A supervised instance that has exited this often with no fault in force is given up.
+const CRASH_LOOP: usize = 8;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Span {
     pub(crate) from: Time,
@@ -260,6 +263,16 @@ impl<'h> Facts<'h> {
 
     pub(crate) fn is_faulted(&self, from: Time, to: Time) -> bool {
         self.faults.iter().any(|fault| fault.span.overlaps(from, to))
+    }
+
+    /// Whether it quit, and is to be started again: over an owed message, or by a supervisor with patience left.
+    pub(crate) fn earns_restart(&self, process: &Process) -> bool {
+        let Some(quit) = process.quit() else { return false };
+        let runs = self.processes.values().filter(|run| run.instance == process.instance);
+        let unprovoked = runs.filter(|run| {
+            run.quit().is_some_and(|at| at <= quit && !self.owes_at(at) && !self.is_faulted(run.started, at))
+        });
+        self.owes_at(quit) || self.setup.supervised && unprovoked.count() < CRASH_LOOP
     }
 
     pub(crate) fn owes_at(&self, time: Time) -> bool {

@@ -59,6 +59,8 @@ pub(super) fn idle(broker: Broker, policy: &str) -> History {
         targets: Vec::new(),
         waived: Default::default(),
         expectations: BTreeMap::new(),
+        supervised: false,
+        headers: Default::default(),
     };
     History {
         records: vec![Record { at: Duration::ZERO, event: Event::Began(Box::new(setup.clone())) }],

@@ -16,7 +16,20 @@ fn rejected(history: &History) -> History {
     history.wire(Wire::LoginStarted).wire(Wire::LoginRejected)
 }
 
+fn supervised(on: Broker) -> History {
+    let mut history = working(on);
+    history.setup.supervised = true;
+    history
+}
+
 pairs! {
+    a_supervised_subject_may_exit_after_an_error: Recovers on BOTH, "exited after an error that it should outlive", |on| {
+        [working(on), supervised(on)].map(|history| history.reset().exit().start("a").publish("m").handle("m"))
+    };
+    a_supervisor_does_not_excuse_a_crash_loop: Progress on BOTH, "because the subject exited", |on| {
+        let crashed = |exits: usize| supervised(on).publish("m").times(exits - 1, |history, _| history.exit().start("a")).exit();
+        [crashed(8).wait(1), crashed(7).wait(1).start("a").handle("m")]
+    };
     the_process_resumes_after_a_reset: Recovers on BOTH, "instance a had not resumed", |on| {
         [40, 29].map(|seconds| working(on).reset().publish("m").wait(seconds).handle("m"))
     };

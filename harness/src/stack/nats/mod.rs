@@ -9,6 +9,7 @@ use async_nats::{
     connection::State,
     jetstream::{
         self,
+        consumer::pull,
         context::ConsumerInfoErrorKind,
         stream::{Config, StorageType, Stream},
     },
@@ -20,7 +21,7 @@ use super::{
     error::{Context, REQUEST, Result, StackError, within},
     lease::Access,
 };
-use crate::history::{Content, GroupState, Position};
+use crate::{Broker, history::{Content, GroupState, Position}, policy::Policy};
 
 const DEFAULT_KEY: &str = "none";
 const PUBLISHES_IN_FLIGHT: usize = 256;
@@ -55,9 +56,8 @@ impl NatsShare {
         self.jetstream()?.get_stream_no_info(name).await.to("find a stream")
     }
 
-    /// The source's subjects lie one level down, so that they do not capture `<source>.dead-letter`.
     fn subject(&self, key: &str) -> String {
-        format!("{}.events.{key}", self.names.source)
+        format!("{}.{key}", self.names.subject_prefix)
     }
 
     /// The stream that captures the dead-letter subject, and that subject.
@@ -75,6 +75,18 @@ impl NatsShare {
             self.jetstream()?.create_stream(config).await.to("create a stream")?;
         }
         Ok(())
+    }
+
+    pub(super) async fn create_durable(&self, name: &str, policy: &Policy) -> Result<()> {
+        let config = pull::Config {
+            durable_name: Some(name.to_owned()),
+            ack_wait: policy.ack_wait(),
+            max_deliver: policy.attempts(Broker::Nats).into(),
+            // Zero leaves the server's default.
+            max_ack_pending: policy.is_ordered(Broker::Nats).into(),
+            ..pull::Config::default()
+        };
+        self.stream(&self.names.source).await?.create_consumer(config).await.to("create the durable").map(drop)
     }
 
     /// One failure does not stop the rest from being deleted.

@@ -143,7 +143,7 @@ impl Reading<'_> {
         let listeners = &self.link.process.listeners;
         let listener = listeners.iter().find(|(id, _)| *id == node.0).or(listeners.first());
         if let Some((_, address)) = listener.filter(|_| !host.is_empty()) {
-            (*host, *port, self.changed) = (address.ip().to_string().into(), address.port().into(), true);
+            (*host, *port, self.changed) = (self.link.config().reach.host.clone().into(), address.port().into(), true);
         }
     }
 

@@ -1,0 +1,70 @@
+//! `ackid init`: copies a template into the current folder.
+
+use std::{fs, io, path::Path};
+
+use clap::ValueEnum;
+
+const RUN: &str = "ackid run --subject subject.toml";
+/// A project that has these already keeps its own.
+const DISPENSABLE: [&str; 2] = [".gitignore", "README.md"];
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Language {
+    Python,
+    Rust,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum InitError {
+    #[error("{0} exists already, so nothing was written; run `ackid init` in an empty folder")]
+    InTheWay(&'static str),
+    #[error("{file} cannot be written: {cause}; run `ackid init` in a folder of your own")]
+    Unwritable { file: &'static str, cause: io::Error },
+}
+
+struct Template {
+    build: &'static str,
+    /// Each file's path and text.
+    files: &'static [(&'static str, &'static str)],
+}
+
+macro_rules! files {
+    ($folder:literal: $($file:literal),*) => {
+        &[$(($file, include_str!(concat!("../templates/", $folder, "/", $file)))),*]
+    };
+}
+
+impl Language {
+    fn template(self) -> Template {
+        match self {
+            Self::Python => Template {
+                build: "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
+                files: files!("python": "subject.toml", "main.py", "settings.py", "handler.py", "kafka_consumer.py",
+                    "nats_consumer.py", "requirements.txt", "requirements-dev.txt", "pyproject.toml", "README.md",
+                    ".gitignore"),
+            },
+            Self::Rust => Template {
+                build: "cargo build --target-dir target",
+                files: files!("rust": "subject.toml", "Cargo.toml.in", "src/main.rs", ".gitignore"),
+            },
+        }
+    }
+}
+
+/// Returns what to tell the user. It overwrites nothing.
+pub(crate) fn write(language: Language) -> Result<String, InitError> {
+    let Template { build, files } = language.template();
+    let exists = |file: &str| Path::new(file).symlink_metadata().is_ok();
+    // `cargo package` would leave out a folder that has a Cargo.toml.
+    let files = files.iter().map(|&(file, text)| (file.trim_end_matches(".in"), text));
+    let files: Vec<_> = files.filter(|(file, _)| !(DISPENSABLE.contains(file) && exists(file))).collect();
+    if let Some((file, _)) = files.iter().find(|(file, _)| exists(file)) {
+        return Err(InitError::InTheWay(file));
+    }
+    for &(file, text) in &files {
+        let folder = Path::new(file).parent().map_or(Ok(()), fs::create_dir_all);
+        folder.and_then(|()| fs::write(file, text)).map_err(|cause| InitError::Unwritable { file, cause })?;
+    }
+    let names: Vec<_> = files.iter().map(|(file, _)| *file).collect();
+    Ok(format!("Wrote {}.\n\nNext:\n  {build} && {RUN}\n", names.join(", ")))
+}

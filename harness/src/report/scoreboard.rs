@@ -1,0 +1,129 @@
+//! Sets runs side by side, in Markdown and in HTML.
+
+use std::collections::BTreeSet;
+
+use maud::html;
+
+use super::{
+    Report, Standing,
+    clauses::{ClauseVerdict, Finding},
+    html::{page, verdict_cell},
+    text::{cell, one_line},
+};
+use crate::{Broker, clause::Clause};
+
+const HEADINGS: [&str; 9] =
+    ["Subject", "Broker", "Result", "Passed", "Failed", "Skipped", "Inconclusive", "Violated", "Not claimed"];
+const CAVEAT: &str = "Failed includes known failures. The result is that of the whole run.";
+
+/// One run on one broker.
+struct Contestant<'a> {
+    report: &'a Report,
+    broker: Broker,
+}
+
+pub(crate) struct Scoreboard<'a>(Vec<Contestant<'a>>);
+
+impl Contestant<'_> {
+    fn verdicts(&self) -> impl Iterator<Item = &ClauseVerdict> {
+        self.report.clauses.iter().filter(|verdict| verdict.broker == self.broker)
+    }
+
+    fn verdict(&self, clause: Clause) -> Option<&ClauseVerdict> {
+        self.verdicts().find(|verdict| verdict.clause == clause)
+    }
+
+    fn title(&self) -> String {
+        format!("{} on {}", one_line(&self.report.subject), self.broker)
+    }
+
+    fn row(&self) -> [String; 9] {
+        let count = |wanted: &[Standing]| {
+            let own = self.report.scenarios.iter().filter(|entry| entry.outcome.broker == self.broker);
+            own.filter(|entry| wanted.contains(&entry.standing())).count().to_string()
+        };
+        let clauses = |finding| {
+            let found = self.verdicts().filter(|verdict| verdict.verdict == finding);
+            found.map(|verdict| verdict.clause.id()).collect::<Vec<_>>().join(", ")
+        };
+        [
+            one_line(&self.report.subject),
+            self.broker.to_string(),
+            self.report.result.word().to_owned(),
+            count(&[Standing::Passed, Standing::Stale]),
+            count(&[Standing::Failed, Standing::Known]),
+            count(&[Standing::Skipped]),
+            count(&[Standing::Inconclusive]),
+            clauses(Finding::Fail),
+            clauses(Finding::Waived),
+        ]
+    }
+}
+
+impl<'a> Scoreboard<'a> {
+    /// Broker by broker, in the order given.
+    pub(crate) fn of(reports: &'a [Report]) -> Self {
+        let on = |broker| {
+            let ran = move |report: &&Report| report.scenarios.iter().any(|entry| entry.outcome.broker == broker);
+            reports.iter().filter(ran).map(move |report| Contestant { report, broker })
+        };
+        Self(Broker::ALL.into_iter().flat_map(on).collect())
+    }
+
+    fn clauses(&self) -> BTreeSet<Clause> {
+        self.0.iter().flat_map(Contestant::verdicts).map(|verdict| verdict.clause).collect()
+    }
+
+    pub(crate) fn summary_markdown(&self) -> String {
+        let rows = self.0.iter().map(|contestant| contestant.row().into());
+        format!("{}\n{CAVEAT}\n", markdown_table(HEADINGS.map(str::to_owned).into(), rows))
+    }
+
+    pub(crate) fn markdown(&self) -> String {
+        let headings = ["Clause (scenarios)".to_owned()].into_iter().chain(self.0.iter().map(Contestant::title));
+        let rows = self.clauses().into_iter().map(|clause| {
+            let cells = self.0.iter().map(|contestant| contestant.verdict(clause).map(cell).unwrap_or_default());
+            [clause.to_string()].into_iter().chain(cells).collect()
+        });
+        format!("# Scoreboard\n\n{}\n## By clause\n\n{}", self.summary_markdown(), markdown_table(headings.collect(), rows))
+    }
+
+    pub(crate) fn html(&self) -> String {
+        let body = html! {
+            h1 { "Scoreboard" }
+            table #subjects {
+                tr { @for heading in HEADINGS { th { (heading) } } }
+                @for contestant in &self.0 {
+                    @let [subject, broker, result, rest @ ..] = contestant.row();
+                    tr { th { (subject) } td { (broker) } td class=(result) { (result) } @for text in rest { td { (text) } } }
+                }
+            }
+            p.quiet { (CAVEAT) }
+            h2 { "By clause" }
+            .wide {
+                table #clauses {
+                    tr { th { "Clause (scenarios)" } @for contestant in &self.0 { th { (contestant.title()) } } }
+                    @for clause in self.clauses() {
+                        tr {
+                            th title=(clause.explanation().rule) { (clause) }
+                            @for contestant in &self.0 { (verdict_cell(contestant.verdict(clause))) }
+                        }
+                    }
+                }
+            }
+        };
+        page("Ackid scoreboard", body)
+    }
+}
+
+fn markdown_table(headings: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
+    let rule = format!("|{}\n", "---|".repeat(headings.len()));
+    let line = |cells: Vec<String>| format!("| {} |\n", cells.iter().map(|cell| literal(cell)).collect::<Vec<_>>().join(" | "));
+    line(headings) + &rule + &rows.map(line).collect::<String>()
+}
+
+/// Leaves only the punctuation that means nothing to Markdown in the middle of a line.
+fn literal(text: &str) -> String {
+    let is_markup = |letter: char| letter.is_ascii_punctuation() && !".,-()/".contains(letter);
+    text.chars().flat_map(|letter| is_markup(letter).then_some('\\').into_iter().chain([letter])).collect()
+}

@@ -1,0 +1,49 @@
+//! JSON Schemas of the files that users write, derived from the types that read them.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
+
+use crate::{Broker, clause::Clause, scenario::ScenarioFile, subject::SubjectFile};
+
+/// The schema of a subject file.
+pub fn subject_schema() -> String {
+    text::<SubjectFile>()
+}
+
+/// The schema of a scenario file.
+pub fn scenario_schema() -> String {
+    text::<ScenarioFile>()
+}
+
+/// Draft 7 is the one that editors' TOML plug-ins understand best.
+fn text<T: JsonSchema>() -> String {
+    format!("{:#}\n", SchemaSettings::draft07().into_generator().into_root_schema_for::<T>().to_value())
+}
+
+macro_rules! described_as {
+    ($type:ident, $schema:tt) => {
+        impl JsonSchema for $type {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+    };
+}
+
+/// Stands in for `Broker`, which is public and must not be tied to this version of schemars.
+pub(crate) enum BrokerName {}
+pub(crate) enum Scalar {}
+pub(crate) enum CountText {}
+
+described_as!(BrokerName, { "enum": Broker::ALL });
+described_as!(Clause, { "enum": Clause::ALL });
+described_as!(Scalar, { "type": ["string", "number", "boolean"] });
+described_as!(CountText, {
+    "description": "A number, \"attempts\", or a sum such as \"attempts - 1\".",
+    "type": ["integer", "string"],
+});
