@@ -2,7 +2,11 @@
 
 mod init;
 
-use std::{io::{self, Write}, path::PathBuf, process::ExitCode};
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
 
 use ackid_harness::{
     Broker,

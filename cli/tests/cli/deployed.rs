@@ -52,14 +52,18 @@ fn fixed_names_and_an_advertised_host_reach_the_subject() {
     let desk = Desk::new();
     desk.write_scenario("rejected", "{ publish = 'a', calls = ['permanent'] }", "clauses = ['dead-letter.routed']");
     desk.write_scenario("two-groups", "{ start = 'b', group = 'b' }", "");
-    let script = r#"echo $ACKID_SOURCE $ACKID_GROUP $ACKID_DEAD_LETTER $ACKID_SERVERS $ACKID_HANDLER_URL > told; exec "$@""#;
+    let script =
+        r#"echo $ACKID_SOURCE $ACKID_GROUP $ACKID_DEAD_LETTER $ACKID_SERVERS $ACKID_HANDLER_URL > told; exec "$@""#;
     let deployment = "advertised_host = '127.0.0.2'\nhandler.route = 'POST /v1/charge'\n\
                       names = { source = 'PAYMENTS', group = 'billing', dead_letter = 'dead.payments' }";
     desk.write_script(script, deployment);
     desk.ackid(RUN, 0);
     assert_eq!(desk.verdicts(), ["nats/custom/rejected pass", "nats/custom/two-groups skipped"]);
     let told = desk.read("told");
-    assert!(told.starts_with("PAYMENTS billing dead.payments nats://127.0.0.2:") && told.ends_with("/v1/charge\n"), "{told}");
+    assert!(
+        told.starts_with("PAYMENTS billing dead.payments nats://127.0.0.2:") && told.ends_with("/v1/charge\n"),
+        "{told}"
+    );
 }
 
 #[test]

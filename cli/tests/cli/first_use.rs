@@ -43,7 +43,9 @@ fn every_clause_is_explained_with_scenarios_that_exist() {
     for clause in clauses.lines().map(|line| line.split(' ').next().unwrap()) {
         let said = desk.ackid(&format!("explain {}", clause.to_uppercase()), 0).out;
         assert!(said.starts_with(clause), "{said}");
-        ["Rule\n", "Why it matters\n", "The usual fix\n"].map(|heading| assert_has(&said, heading));
+        for heading in ["Rule\n", "Why it matters\n", "The usual fix\n"] {
+            assert_has(&said, heading);
+        }
         let id = said.split_whitespace().last().unwrap();
         assert!(scenarios.lines().any(|line| line.starts_with(&format!("{id} "))), "{said}");
     }
@@ -61,7 +63,12 @@ fn validator(kind: &str) -> impl Fn(&str) -> Result<(), String> {
     move |text| schemas.validate(&toml::from_str::<Value>(text).unwrap(), index).map_err(|error| format!("{error:#}"))
 }
 
-fn assert_all_fit(folder: &str, depth: usize, wanted: impl Fn(&Path) -> bool, fits: impl Fn(&str) -> Result<(), String>) {
+fn assert_all_fit(
+    folder: &str,
+    depth: usize,
+    wanted: impl Fn(&Path) -> bool,
+    fits: impl Fn(&str) -> Result<(), String>,
+) {
     let files = WalkDir::new(repository(folder)).max_depth(depth).into_iter().map(|entry| entry.unwrap().into_path());
     let files: Vec<_> = files.filter(|path| wanted(path)).collect();
     assert!(!files.is_empty(), "nothing in {folder}");
@@ -96,7 +103,8 @@ fn the_subject_schema_takes_every_subject_and_refuses_typos() {
 fn bash_completes_commands_and_options() {
     let desk = Desk::new();
     desk.write("ackid.bash", desk.ackid("completions bash", 0).out);
-    let script = r#". ./ackid.bash; COMP_WORDS=(ackid run --sub); COMP_CWORD=2; _ackid ackid --sub run; echo "${COMPREPLY[@]}""#;
+    let script =
+        r#". ./ackid.bash; COMP_WORDS=(ackid run --sub); COMP_CWORD=2; _ackid ackid --sub run; echo "${COMPREPLY[@]}""#;
     let output = Command::new("bash").args(["-c", script]).current_dir(desk.path("")).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout), "--subject\n");
 }

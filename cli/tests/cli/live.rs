@@ -61,12 +61,12 @@ impl<'a> Live<'a> {
         kill(self.id(), signal).unwrap();
     }
 
-    /// The processes that the run has started, and theirs, each with its program's name.
+    /// The processes that the run has started, and theirs, each with its program's path.
     pub(crate) fn descendants(&self) -> Vec<(Pid, String)> {
-        let table = ps(&["-A", "-o", "pid=,ppid=,comm="]);
+        let table = ps(&["-A", "-o", "pid=,ppid=,args="]);
         let rows = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
         let pid = |text: &str| Pid::from_raw(text.parse().unwrap());
-        let rows: Vec<_> = rows.map(|row| (pid(row[0]), pid(row[1]), row[2..].join(" "))).collect();
+        let rows: Vec<_> = rows.map(|row| (pid(row[0]), pid(row[1]), row[2].to_owned())).collect();
         let (mut found, mut parents) = (Vec::new(), vec![self.id()]);
         while let Some(next) = parents.pop() {
             for (child, _, name) in rows.iter().filter(|(_, parent, _)| *parent == next) {

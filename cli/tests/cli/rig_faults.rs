@@ -5,7 +5,7 @@ use std::fs;
 use nix::sys::signal::Signal;
 
 use crate::{
-    Desk, RUN, assert_has,
+    ACKID, Desk, RUN, assert_has,
     live::{CONSUME, GATED, Live, PATIENT, eventually, is_gone},
 };
 
@@ -20,7 +20,7 @@ fn desk() -> Desk {
 #[track_caller]
 fn end_by(signal: Signal, run: Live, desk: &Desk, code: Option<i32>) -> String {
     let (processes, folders) = (run.descendants(), || fs::read_dir(desk.path("tmp")).unwrap().count());
-    for program in ["nats-server", "toxiproxy", "ackid", "sh"] {
+    for program in ["nats-server", "toxiproxy", ACKID, "sh"] {
         assert!(processes.iter().any(|(_, name)| name.contains(program)), "no {program} in {processes:?}");
     }
     assert_ne!(folders(), 0);

@@ -85,7 +85,11 @@ impl<'a> Scoreboard<'a> {
             let cells = self.0.iter().map(|contestant| contestant.verdict(clause).map(cell).unwrap_or_default());
             [clause.to_string()].into_iter().chain(cells).collect()
         });
-        format!("# Scoreboard\n\n{}\n## By clause\n\n{}", self.summary_markdown(), markdown_table(headings.collect(), rows))
+        format!(
+            "# Scoreboard\n\n{}\n## By clause\n\n{}",
+            self.summary_markdown(),
+            markdown_table(headings.collect(), rows)
+        )
     }
 
     pub(crate) fn html(&self) -> String {
@@ -118,7 +122,9 @@ impl<'a> Scoreboard<'a> {
 
 fn markdown_table(headings: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
     let rule = format!("|{}\n", "---|".repeat(headings.len()));
-    let line = |cells: Vec<String>| format!("| {} |\n", cells.iter().map(|cell| literal(cell)).collect::<Vec<_>>().join(" | "));
+    let line = |cells: Vec<String>| {
+        format!("| {} |\n", cells.iter().map(|cell| literal(cell)).collect::<Vec<_>>().join(" | "))
+    };
     line(headings) + &rule + &rows.map(line).collect::<String>()
 }
 

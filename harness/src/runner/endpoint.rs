@@ -1,15 +1,16 @@
 //! The HTTP side of the handler: one request is one call.
 
-use std::{
-    io,
-    net::SocketAddr,
-    sync::Arc,
-    time::Duration,
-};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
-use hyper::{Request, Response, StatusCode, body::Incoming, header::{CONTENT_TYPE, HeaderValue}, server::conn::http1, service::service_fn};
+use hyper::{
+    Request, Response, StatusCode,
+    body::Incoming,
+    header::{CONTENT_TYPE, HeaderValue},
+    server::conn::http1,
+    service::service_fn,
+};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::{SockRef, Socket};
 use tokio::{
@@ -85,7 +86,8 @@ async fn respond(request: Request<Incoming>, caller: &Caller, socket: &Socket) -
         Err(_) => return refuse(StatusCode::REQUEST_TIMEOUT),
     };
     let kept = [ID_HEADER, &names.tenant, &names.user, &names.trace].into_iter();
-    let mut content = Content::of(&body, None, kept.filter_map(|name| Some((name, head.headers.get(name)?.as_bytes()))));
+    let mut content =
+        Content::of(&body, None, kept.filter_map(|name| Some((name, head.headers.get(name)?.as_bytes()))));
     let own_header = || MessageId::find_in(head.headers.get(&names.id)?.as_bytes());
     content.id = content.id.or_else(own_header).or_else(|| MessageId::find_in(head.uri.to_string().as_bytes()));
 

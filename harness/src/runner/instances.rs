@@ -4,7 +4,9 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use tokio::process::Command;
 
-use super::{Halt, controls::Remote, endpoint::Endpoint, output::Output, process::Process, stage::Stage, waiting::Patience};
+use super::{
+    Halt, controls::Remote, endpoint::Endpoint, output::Output, process::Process, stage::Stage, waiting::Patience,
+};
 use crate::{
     Broker,
     history::{Event, ProcessId, Signal},
@@ -71,18 +73,25 @@ impl Stage<'_> {
     /// Returns once the instance has asked the broker for work, or had its login rejected.
     pub(super) async fn start(&mut self, start: &Start) -> Result<(), Halt> {
         self.observe().await;
-        let turn = self.startups.acquire().await;
+        // An instance that joins work in flight must not queue, or the moment that it is meant for would pass.
+        let is_joining = self.processes_started > 0 && self.messages_published > 0;
+        let turn = if is_joining { None } else { Some(self.startups.acquire().await) };
         let id = self.spawn(start).await?;
         // A supervisor may replace the process meanwhile.
         let is_own = |facts: &Facts, run: ProcessId| run >= id && facts.instance(run) == start.instance;
         let is_up = |groups: &[Facts]| {
             groups.iter().any(|facts| {
-                facts.processes.iter().any(|(run, process)| is_own(facts, *run) && process.ready.or(process.rejected).is_some())
+                facts
+                    .processes
+                    .iter()
+                    .any(|(run, process)| is_own(facts, *run) && process.ready.or(process.rejected).is_some())
             })
         };
         let is_over = |facts: &Facts| {
             let last = facts.processes.iter().rfind(|(run, _)| is_own(facts, **run));
-            last.is_some_and(|(_, process)| process.exited.is_some() && !(facts.setup.supervised && facts.earns_restart(process)))
+            last.is_some_and(|(_, process)| {
+                process.exited.is_some() && !(facts.setup.supervised && facts.earns_restart(process))
+            })
         };
         let startup = self.setup.timeouts.startup;
         let decided = |groups: &[Facts], _| is_up(groups) || groups.iter().any(is_over);
@@ -168,7 +177,8 @@ impl Stage<'_> {
         let names = self.lease.names();
         let scheme = if self.setup.broker == Broker::Nats { "nats://" } else { "" };
         let service = &self.subject.deployment;
-        let servers: Vec<_> = servers.iter().map(|server| format!("{scheme}{}", service.reach.advertise(*server))).collect();
+        let servers: Vec<_> =
+            servers.iter().map(|server| format!("{scheme}{}", service.reach.advertise(*server))).collect();
         let base_url = format!("http://{}", service.reach.advertise(endpoint.address));
         let mut variables = vec![
             ("ACKID_BROKER", self.setup.broker.to_string()),
@@ -176,8 +186,8 @@ impl Stage<'_> {
             ("ACKID_SOURCE", names.source.clone()),
             ("ACKID_GROUP", group.to_owned()),
             ("ACKID_HANDLER_URL", format!("{base_url}{}", service.downstream.route.path())),
-("ACKID_HANDLER_BASE_URL", base_url),
-("ACKID_PROCESS", format!("ackid-{}", random_word(12))),
+            ("ACKID_HANDLER_BASE_URL", base_url),
+            ("ACKID_PROCESS", format!("ackid-{}", random_word(12))),
             ("ACKID_INSTANCE", start.instance.clone()),
         ];
         variables.extend(names.dead_letter.clone().map(|destination| ("ACKID_DEAD_LETTER", destination)));
@@ -192,7 +202,11 @@ impl Stage<'_> {
         if self.setup.supervised {
             // Or the signal would miss an instance that is between two runs.
             let is_down = |facts: &Facts| {
-                facts.processes.values().rfind(|run| run.instance == instance).is_some_and(|run| facts.earns_restart(run))
+                facts
+                    .processes
+                    .values()
+                    .rfind(|run| run.instance == instance)
+                    .is_some_and(|run| facts.earns_restart(run))
             };
             self.wait(Patience::For(KILL_TIMEOUT), |groups, _| !groups.iter().any(is_down)).await?;
         }

@@ -32,7 +32,13 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub(super) fn spawn(id: ProcessId, mut command: Command, remote: Arc<Remote>, output: Output, recorder: Recorder) -> io::Result<Self> {
+    pub(super) fn spawn(
+        id: ProcessId,
+        mut command: Command,
+        remote: Arc<Remote>,
+        output: Output,
+        recorder: Recorder,
+    ) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0).kill_on_drop(true);
         let mut child = command.spawn()?;

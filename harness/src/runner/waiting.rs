@@ -146,7 +146,10 @@ fn to_restart(groups: &[Facts], now: Time) -> BTreeSet<ProcessId> {
     let quit = groups.iter().flat_map(|facts| {
         let delay = if facts.setup.supervised { RESTART_DELAY } else { Duration::ZERO };
         let rested = move |quit: Time| delay.is_zero() || quit + delay <= now;
-        facts.processes.iter().filter(move |(_, process)| process.quit().is_some_and(rested) && facts.earns_restart(process))
+        facts
+            .processes
+            .iter()
+            .filter(move |(_, process)| process.quit().is_some_and(rested) && facts.earns_restart(process))
     });
     quit.map(|(id, _)| *id).collect()
 }

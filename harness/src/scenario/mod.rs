@@ -14,8 +14,8 @@ use std::collections::BTreeMap;
 
 pub(crate) use file::{File as ScenarioFile, load};
 pub(crate) use message::{Body, Context, Publish};
-pub(crate) use script::{Count, Reply, Script};
 use schemars::JsonSchema;
+pub(crate) use script::{Count, Reply, Script};
 use serde::{Deserialize, Serialize};
 pub(crate) use step::{Await, Awaited, Start, Step};
 

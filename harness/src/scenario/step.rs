@@ -9,7 +9,13 @@ use super::{
     Count, Publish, Reply,
     injection::{Inject, Tamper},
 };
-use crate::{Broker, fault::Fault, history::Signal, policy::Policy, schema::{BrokerName, CountText}};
+use crate::{
+    Broker,
+    fault::Fault,
+    history::Signal,
+    policy::Policy,
+    schema::{BrokerName, CountText},
+};
 
 const VERBS: &str =
     "publish, await, release, watch, start, kill, terminate, pause, resume, inject, tamper, heal, grow, truncate";

@@ -139,7 +139,9 @@ impl Supply {
 
     async fn place_on_kafka(&self, request: &LeaseRequest, names: &Names) -> Result<Placement> {
         let cluster = match (&self.host, &self.kafka) {
-            (Some(host), _) if request.is_exclusive() => Arc::new(Cluster::start(host, &request.logs, request.own_broker).await?),
+            (Some(host), _) if request.is_exclusive() => {
+                Arc::new(Cluster::start(host, &request.logs, request.own_broker).await?)
+            }
             (_, Some(shared)) => shared.clone().await?,
             (_, None) => return Err(unsupported("this run has no Kafka")),
         };

@@ -12,7 +12,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use toml::{Spanned, Value};
 
-use super::{Controls, Deployment, Downstream, FixedNames, Invocation, KnownFailing, MessageShape, Pattern, Reach, Subject, Template, program};
+use super::{
+    Controls, Deployment, Downstream, FixedNames, Invocation, KnownFailing, MessageShape, Pattern, Reach, Subject,
+    Template, program,
+};
 use crate::{
     Broker,
     clause::Clause,

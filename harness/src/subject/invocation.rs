@@ -14,7 +14,9 @@ impl Invocation {
     /// Fills in each `${ACKID_NAME}` that is set. Any other `${...}` stays, since it may be meant for a shell.
     pub(crate) fn arguments(&self, environment: &[(String, String)]) -> Vec<OsString> {
         let own = || environment.iter().filter(|(name, _)| name.starts_with("ACKID_"));
-        let fill = |text: &str| own().fold(text.to_owned(), |text, (name, value)| text.replace(&format!("${{{name}}}"), value));
+        let fill = |text: &str| {
+            own().fold(text.to_owned(), |text, (name, value)| text.replace(&format!("${{{name}}}"), value))
+        };
         self.arguments.iter().map(|word| word.to_str().map_or_else(|| word.clone(), |text| fill(text).into())).collect()
     }
 }

@@ -86,7 +86,9 @@ impl HeaderNames {
         let names = [&self.id, &self.tenant, &self.user, &self.trace];
         for (index, name) in names.into_iter().enumerate() {
             if name.len() > 200 || name.parse::<HeaderName>().is_err() {
-                return Err(format!("{name:?} cannot name an HTTP header: write up to 200 letters, digits, `-` or `_`"));
+                return Err(format!(
+                    "{name:?} cannot name an HTTP header: write up to 200 letters, digits, `-` or `_`"
+                ));
             }
             let taken = names[..index].iter().any(|earlier| earlier.eq_ignore_ascii_case(name));
             if taken || index > 0 && name.eq_ignore_ascii_case(ID_HEADER) {

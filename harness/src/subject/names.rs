@@ -27,7 +27,9 @@ impl FixedNames {
     pub(super) fn check(&self, on_nats: bool) -> Result<(), String> {
         let names = [&self.source, &self.group, &self.dead_letter, &self.subject_prefix];
         if let Some(name) = names.into_iter().flatten().find(|name| !is_legal(name)) {
-            return Err(format!("{name:?} is not a name: write up to 200 letters, digits, `-` or `_`, and single dots"));
+            return Err(format!(
+                "{name:?} is not a name: write up to 200 letters, digits, `-` or `_`, and single dots"
+            ));
         }
         if self.source.is_some() && self.source == self.dead_letter {
             return Err("the source and the dead-letter destination need different names".to_owned());

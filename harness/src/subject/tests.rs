@@ -1,16 +1,16 @@
 //! Subject files, as people write them.
 
-    use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
+use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
 
-    use super::{file::parse, *};
+use super::{file::parse, *};
 
-    fn subject(folder: &Path, text: &str) -> Subject {
-        parse(Source { file: "subject.toml".to_owned(), text: text.to_owned() }, folder).unwrap()
-    }
+fn subject(folder: &Path, text: &str) -> Subject {
+    parse(Source { file: "subject.toml".to_owned(), text: text.to_owned() }, folder).unwrap()
+}
 
-    #[test]
-    fn reads_every_key_from_a_windows_file() {
-        let text = r#"format = 1
+#[test]
+fn reads_every_key_from_a_windows_file() {
+    let text = r#"format = 1
             name = "payments"
             command = ["sh", "consumer.sh"]
             brokers = ["Kafka"]
@@ -26,34 +26,34 @@
             [timeouts]
             startup = "60s"
         "#;
-        let subject = subject(Path::new("/"), &format!("\u{feff}{}", text.replace('\n', "\r\n")));
-        assert_eq!((subject.name.as_str(), &subject.brokers[..]), ("payments", &[Broker::Kafka][..]));
-        assert_eq!(subject.command.arguments, ["consumer.sh"]);
-        assert_eq!(subject.unsupported, [Clause::Jitter].into());
-        assert_eq!((subject.policy.attempts, subject.timeouts.startup), (Some(5), Duration::from_secs(60)));
-        assert!(subject.is_known_failing("kafka/auth/revoked") && !subject.is_known_failing("nats/auth/revoked"));
-        let environment = subject.environment(vec![("ACKID_SERVERS", "a:1".to_owned())]);
-        assert_eq!(
-            environment.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>(),
-            ["ACKID_SERVERS=a:1", "BOOTSTRAP=a:1", "PACKAGE=ackid-harness", "VERSION=3.10"]
-        );
-    }
+    let subject = subject(Path::new("/"), &format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    assert_eq!((subject.name.as_str(), &subject.brokers[..]), ("payments", &[Broker::Kafka][..]));
+    assert_eq!(subject.command.arguments, ["consumer.sh"]);
+    assert_eq!(subject.unsupported, [Clause::Jitter].into());
+    assert_eq!((subject.policy.attempts, subject.timeouts.startup), (Some(5), Duration::from_secs(60)));
+    assert!(subject.is_known_failing("kafka/auth/revoked") && !subject.is_known_failing("nats/auth/revoked"));
+    let environment = subject.environment(vec![("ACKID_SERVERS", "a:1".to_owned())]);
+    assert_eq!(
+        environment.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>(),
+        ["ACKID_SERVERS=a:1", "BOOTSTRAP=a:1", "PACKAGE=ackid-harness", "VERSION=3.10"]
+    );
+}
 
-    #[test]
-    fn finds_the_program_beside_the_file_or_on_its_own_path() {
-        let root = tempfile::tempdir().unwrap();
-        let folder = root.path().join("café crème");
-        fs::create_dir_all(folder.join("bin")).unwrap();
-        for program in ["beside", "bin/sh"] {
-            fs::write(folder.join(program), "").unwrap();
-            fs::set_permissions(folder.join(program), fs::Permissions::from_mode(0o755)).unwrap();
-        }
-        let found = |rest: &str| subject(&folder, &format!("name = 'a'\nbrokers = ['nats']\n{rest}")).command.program;
-        assert_eq!(found("command = ['./beside']"), folder.join("beside"));
-        assert_eq!(found("command = ['beside']"), folder.join("beside"));
-        assert_eq!(found("command = ['sh']\nenv.PATH = 'bin:${PATH}'"), folder.join("bin/sh"));
-        assert!(!found("command = ['sh']").starts_with(&folder));
+#[test]
+fn finds_the_program_beside_the_file_or_on_its_own_path() {
+    let root = tempfile::tempdir().unwrap();
+    let folder = root.path().join("café crème");
+    fs::create_dir_all(folder.join("bin")).unwrap();
+    for program in ["beside", "bin/sh"] {
+        fs::write(folder.join(program), "").unwrap();
+        fs::set_permissions(folder.join(program), fs::Permissions::from_mode(0o755)).unwrap();
     }
+    let found = |rest: &str| subject(&folder, &format!("name = 'a'\nbrokers = ['nats']\n{rest}")).command.program;
+    assert_eq!(found("command = ['./beside']"), folder.join("beside"));
+    assert_eq!(found("command = ['beside']"), folder.join("beside"));
+    assert_eq!(found("command = ['sh']\nenv.PATH = 'bin:${PATH}'"), folder.join("bin/sh"));
+    assert!(!found("command = ['sh']").starts_with(&folder));
+}
 
 fn try_service(more: &str) -> Result<Subject, InputError> {
     let text = format!("name = 'a'\ncommand = ['sh']\nbrokers = ['kafka', 'nats']\n{more}");

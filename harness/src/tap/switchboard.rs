@@ -91,7 +91,8 @@ impl Switchboard {
 
     pub(super) fn open(&mut self, id: ProcessId, group: &str) -> io::Result<Vec<SocketAddr>> {
         let nodes = self.scene.config.upstream.iter().map(|(node, _)| *node);
-        let doors = nodes.clone().map(|_| Door::reserve(self.scene.config.reach.interface)).collect::<io::Result<Vec<_>>>()?;
+        let doors =
+            nodes.clone().map(|_| Door::reserve(self.scene.config.reach.interface)).collect::<io::Result<Vec<_>>>()?;
         let addresses: Vec<_> = doors.iter().map(|door| door.address).collect();
         let process = Arc::new(Process::new(id, group, nodes.zip(addresses.clone()).collect()));
         let scene = Arc::clone(&self.scene);

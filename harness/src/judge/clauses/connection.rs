@@ -57,7 +57,9 @@ pub(super) fn paced(facts: &Facts, findings: &mut Findings) {
     let outages = || {
         let counted =
             facts.faults.iter().filter(|fault| *fault.fault == Fault::Connection(ConnectionFault::ResetOnConnect));
-        counted.map(|fault| fault.span).filter(|span| span.from + CONNECT_WINDOW <= span.to.min(facts.end))
+        let long = counted.map(|fault| fault.span).filter(|span| span.from + CONNECT_WINDOW <= span.to.min(facts.end));
+        // A machine that hardly runs slows a storm down to a fair pace.
+        long.filter(|span| facts.stall(span.from, span.from + CONNECT_WINDOW) < CONNECT_WINDOW * 3 / 4)
     };
     for process in facts.processes.values() {
         findings.exercised |= outages().any(|outage| process.ready.is_some_and(|ready| ready < outage.from));

@@ -8,7 +8,8 @@ pub(super) fn preserved(facts: &Facts, findings: &mut Findings) {
         findings.exercised |= !message.calls.is_empty();
         let own = context(&message.publication.content, &facts.setup.headers);
         let wrong = message.calls.iter().find_map(|call| {
-            let differing = own.into_iter().zip(context(call.content, &facts.setup.headers)).find(|(own, carried)| own != carried);
+            let differing =
+                own.into_iter().zip(context(call.content, &facts.setup.headers)).find(|(own, carried)| own != carried);
             differing.map(|((name, own), (_, carried))| (call.started, name, own, carried))
         });
         if let Some((at, name, own, carried)) = wrong {

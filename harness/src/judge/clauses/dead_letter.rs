@@ -47,7 +47,9 @@ pub(super) fn stored_first(facts: &Facts, findings: &mut Findings) {
 pub(super) fn intact(facts: &Facts, findings: &mut Findings) {
     for message in &facts.messages {
         findings.exercised |= !message.read_back.is_empty();
-        if let Some(change) = message.read_back.iter().find_map(|letter| change(message, letter, &facts.setup.headers.trace)) {
+        if let Some(change) =
+            message.read_back.iter().find_map(|letter| change(message, letter, &facts.setup.headers.trace))
+        {
             let at = message.letters.first().map_or(facts.end, |letter| letter.sent);
             findings.accuse(facts, message, at, &format!("was dead-lettered {change}."));
         }

@@ -6,6 +6,8 @@ use super::{Facts, Findings, Message, TIMER_GRAIN, Time, delivery::unexcused_rep
 use crate::{history::Answer, judge::facts::Call};
 
 const LATE_ALLOWANCE: Duration = Duration::from_millis(500);
+/// A gap this much too long, which only stalls excuse, leaves the upper bound untested.
+const HIDDEN_BY_STALLS: Duration = Duration::from_secs(1);
 const JITTER_SAMPLE: usize = 40;
 /// An even spread makes 15 of 40 gaps short, so fewer than 4 happens by chance once in 30,000 runs.
 const SHORT_GAPS: usize = 4;
@@ -110,14 +112,15 @@ pub(super) fn in_process(facts: &Facts, findings: &mut Findings) {
 }
 
 pub(super) fn backoff(facts: &Facts, findings: &mut Findings) {
-    let jitter = facts.policy.jitter();
+    let (jitter, mut in_doubt) = (facts.policy.jitter(), false);
     for retry in retries(facts).filter(|_| facts.is_kafka() || facts.policy.backs_off()) {
         findings.exercised |= facts.policy.backs_off();
         let nominal = facts.policy.gap(retry.number);
         let shortest = nominal.mul_f64(1.0 - jitter).saturating_sub(TIMER_GRAIN);
         let longest = nominal.mul_f64(1.0 + jitter) + LATE_ALLOWANCE;
-        let latest =
-            (retry.failed.ended + longest).max(retry.queued_until(facts) + LATE_ALLOWANCE) + retry.stall(facts);
+        let due = (retry.failed.ended + longest).max(retry.queued_until(facts) + LATE_ALLOWANCE);
+        let latest = due + retry.stall(facts);
+        in_doubt |= retry.next.started > due + HIDDEN_BY_STALLS;
         let bound = match retry.gap() {
             gap if gap < shortest => format!("at least {}", seconds(shortest)),
             _ if retry.next.started > latest => format!("at most {}", seconds(longest)),
@@ -127,6 +130,7 @@ pub(super) fn backoff(facts: &Facts, findings: &mut Findings) {
             format!("waited {} after failure {}, where {bound} is due.", seconds(retry.gap()), retry.number);
         findings.accuse(facts, retry.message, retry.next.started, &predicate);
     }
+    findings.exercised &= !in_doubt;
 }
 
 pub(super) fn jitter(facts: &Facts, findings: &mut Findings) {

@@ -77,7 +77,7 @@ impl Facts<'_> {
     /// How long the subject has, from `since`, to resolve everything.
     pub(crate) fn recovery_allowance(&self, since: Time) -> Duration {
         let silence = self.faults.iter().any(|fault| fault.span.from <= since && fault.leaves_silence());
-        let lease = match self.was_upset_by(since) {
+        let lease = match self.was_upset_by(since, self.setup.timeouts.recovery) {
             false => Duration::ZERO,
             true if self.is_kafka() => self.policy.session_timeout(),
             // The first redelivery may go to a pull that the subject has forgotten.
@@ -89,7 +89,8 @@ impl Facts<'_> {
 
     /// How long it has to settle what is resolved. After a fault it must first recover.
     pub(crate) fn settle_allowance(&self, since: Time) -> Duration {
-        let before = if self.was_upset_by(since) { self.recovery_allowance(since) } else { self.policy_waits(since) };
+        let upset = self.was_upset_by(since, self.setup.timeouts.settle);
+        let before = if upset { self.recovery_allowance(since) } else { self.policy_waits(since) };
         self.with_stall(since, self.setup.timeouts.settle + before)
     }
 
@@ -97,10 +98,13 @@ impl Facts<'_> {
         allowance + self.stall(since, since + allowance).min(MAX_STALL)
     }
 
-    fn was_upset_by(&self, time: Time) -> bool {
+    /// What the subject suffers by itself, such as an eviction, counts until `timeout` has run. Nothing later may, or
+    /// the restart that follows a missed deadline would move that deadline.
+    fn was_upset_by(&self, time: Time, timeout: Duration) -> bool {
         let stops = |process: &Process| process.signals.first().map(|(at, _)| *at).or(process.exited);
         let first_delivery = self.messages.iter().filter_map(|message| Some(message.deliveries.first()?.at)).min();
-        let mut upsets = self.upsets.iter().filter(|upset| Some(upset.at) > first_delivery.or(Some(NEVER)));
+        let counted = first_delivery.unwrap_or(NEVER)..time + timeout;
+        let mut upsets = self.upsets.iter().filter(|upset| counted.contains(&upset.at));
         self.faults.iter().any(|fault| fault.span.from <= time)
             || self.processes.values().flat_map(stops).any(|stopped| stopped <= time)
             || !self.is_kafka() && !self.holds.is_empty()

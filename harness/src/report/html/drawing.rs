@@ -44,7 +44,8 @@ impl Axis {
 }
 
 pub(super) fn draw(timeline: &Timeline, violations: &[Violation]) -> Markup {
-    let breach = |violation: &Violation| Some((violation.evidence.iter().find(|event| event.here)?.seconds, violation.clause));
+    let breach =
+        |violation: &Violation| Some((violation.evidence.iter().find(|event| event.here)?.seconds, violation.clause));
     let mut breaches: Vec<_> = violations.iter().filter_map(breach).collect();
     breaches.sort_by(|a, b| a.0.total_cmp(&b.0));
     let times = timeline.lanes.values().flatten().flat_map(|mark| [mark.from, mark.to]).chain([timeline.end]);

@@ -56,7 +56,10 @@ pub(super) struct Mark {
 pub(super) enum Lane {
     Ackid,
     /// Without a partition it is the instance's own lane.
-    Instance { name: String, partition: Option<i32> },
+    Instance {
+        name: String,
+        partition: Option<i32>,
+    },
 }
 
 pub(super) struct Timeline {
@@ -106,7 +109,13 @@ impl Timeline {
                 Some(Answer::Permanent) => (Kind::Permanent, "permanent"),
                 Some(Answer::Abandoned) | None => (Kind::Unanswered, "abandoned"),
             };
-            self.add(lane(call.process), kind, call.started, call.ended, format!("{label}, call {}: {answer}", index + 1));
+            self.add(
+                lane(call.process),
+                kind,
+                call.started,
+                call.ended,
+                format!("{label}, call {}: {answer}", index + 1),
+            );
             if let Some(next) = message.calls.get(index + 1).filter(|next| next.process == call.process)
                 && kind == Kind::Retryable
             {

@@ -21,7 +21,11 @@ use super::{
     error::{Context, REQUEST, Result, StackError, within},
     lease::Access,
 };
-use crate::{Broker, history::{Content, GroupState, Position}, policy::Policy};
+use crate::{
+    Broker,
+    history::{Content, GroupState, Position},
+    policy::Policy,
+};
 
 const DEFAULT_KEY: &str = "none";
 const PUBLISHES_IN_FLIGHT: usize = 256;

@@ -33,7 +33,7 @@ impl Rig {
             login: false,
             dead_letter: true,
             own_broker: false,
-fixed: Default::default(),
+            fixed: Default::default(),
             source_hint: "payments".into(),
             logs: self.logs.path().join(random_word(8)),
         };
@@ -63,7 +63,7 @@ fn names_are_legal_on_both_brokers_and_hide_the_password() {
         login: true,
         dead_letter: true,
         own_broker: false,
-fixed: Default::default(),
+        fixed: Default::default(),
         source_hint: "pay.ments >é".into(),
         logs: PathBuf::new(),
     });

@@ -45,7 +45,7 @@ impl Rig {
             login: true,
             dead_letter: true,
             own_broker: false,
-fixed: Default::default(),
+            fixed: Default::default(),
             source_hint,
             logs,
         };
@@ -55,7 +55,14 @@ fixed: Default::default(),
         let (names, recorder) = (lease.names().clone(), Recorder::in_memory());
         let upstream = lease.nodes().iter().map(|node| (node.id, node.address)).collect();
         let (source, dead_letter) = (names.source, names.dead_letter);
-        let tap = Tap::new(TapConfig { broker, upstream, source, dead_letter, reach: Default::default(), recorder: recorder.clone() });
+        let tap = Tap::new(TapConfig {
+            broker,
+            upstream,
+            source,
+            dead_letter,
+            reach: Default::default(),
+            recorder: recorder.clone(),
+        });
         let address = tap.open(PROCESS, &names.group).await.unwrap()[0];
         Self { lease, tap, recorder, address }
     }

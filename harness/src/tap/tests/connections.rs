@@ -286,7 +286,8 @@ async fn a_request_fault_resets_or_hangs_up_after_the_earlier_bytes() {
 
 #[tokio::test]
 async fn an_unreachable_upstream_resets_the_subject() {
-    let (recorder, refusing) = (Recorder::in_memory(), crate::tap::door::Door::reserve(std::net::Ipv4Addr::LOCALHOST).unwrap());
+    let (recorder, refusing) =
+        (Recorder::in_memory(), crate::tap::door::Door::reserve(std::net::Ipv4Addr::LOCALHOST).unwrap());
     let tap = Tap::new(TapConfig { upstream: vec![(1, refusing.address)], ..config(Broker::Kafka, &recorder) });
     assert!(is_reset_at_once(tap.open(PROCESS, GROUP).await.unwrap()[0]).await);
     assert_eq!(seen(&recorder, 1), [Saw(Wire::Disconnected { by: Closer::Upstream })]);

@@ -34,7 +34,14 @@ const NOTHING: &[u8] = b"";
 
 fn config(broker: Broker, recorder: &Recorder) -> TapConfig {
     let (source, dead_letter) = (SOURCE.to_owned(), Some(DEAD_LETTER.to_owned()));
-    TapConfig { broker, upstream: Vec::new(), source, dead_letter, reach: Default::default(), recorder: recorder.clone() }
+    TapConfig {
+        broker,
+        upstream: Vec::new(),
+        source,
+        dead_letter,
+        reach: Default::default(),
+        recorder: recorder.clone(),
+    }
 }
 
 /// An event without its time, process and connection.

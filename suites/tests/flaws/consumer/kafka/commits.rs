@@ -43,7 +43,10 @@ impl Commits {
         }
         let offsets = list_of(self.pending.iter().map(|(&partition, &next)| (partition, Offset::Offset(next))));
         match consumer.commit(&offsets, CommitMode::Sync) {
-            Ok(()) => (self.pending, self.pending_since) = (mem::take(&mut self.set_aside), None),
+            Ok(()) => {
+                (self.pending, self.pending_since) = (mem::take(&mut self.set_aside), None);
+                self.send(consumer);
+            }
             Err(error) if has(Flaw::ExitsOnCommitError) => halt(error),
             Err(_) if has(Flaw::ForgetsRefusedCommit) => self.pending.clear(),
             Err(_) if has(Flaw::ReplaysRefusedCommit) => self.set_aside = mem::take(&mut self.pending),
