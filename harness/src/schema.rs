@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema, transform::RecursiveTransform};
 
 use crate::{Broker, clause::Clause, scenario::ScenarioFile, subject::SubjectFile};
 
@@ -18,7 +18,10 @@ pub fn scenario_schema() -> String {
 
 /// Draft 7 is the one that editors' TOML plug-ins understand best.
 fn text<T: JsonSchema>() -> String {
-    format!("{:#}\n", SchemaSettings::draft07().into_generator().into_root_schema_for::<T>().to_value())
+    // Derived defaults are full of nulls, which TOML cannot spell.
+    let no_defaults = RecursiveTransform(|schema: &mut Schema| drop(schema.remove("default")));
+    let generator = SchemaSettings::draft07().with_transform(no_defaults).into_generator();
+    format!("{:#}\n", generator.into_root_schema_for::<T>().to_value())
 }
 
 macro_rules! described_as {

@@ -93,3 +93,11 @@ fn halting_is_not_shown_until_the_watch_is_over() {
         assert_eq!(outcome.exercised.contains(&Clause::Halts), shown, "after {seconds} s");
     }
 }
+
+#[test]
+fn an_outage_that_was_mostly_stall_does_not_test_the_pace() {
+    let outage = working(Broker::Nats).inject(Fault::Connection(ConnectionFault::ResetOnConnect));
+    let exercised =
+        [3, 4].map(|seconds| outage.stall(seconds).wait(3).heal().end().outcome().exercised.contains(&Clause::Paced));
+    assert_eq!(exercised, [true, false]);
+}

@@ -129,3 +129,13 @@ pairs! {
     gaps_that_are_all_short_are_not_spread: Jitter on BOTH, "All 40 gaps", |on| [spread(on, 40, 40), spread(on, 40, 39)];
     too_few_gaps_prove_nothing: Jitter on BOTH, "Only 0 of 40 gaps", |on| [spread(on, 40, 0), spread(on, 39, 0)];
 }
+
+#[test]
+fn a_gap_that_only_stalls_excuse_does_not_pass_for_a_tested_back_off() {
+    let failed = published(Broker::Kafka, GROWING).fail("m", 1);
+    let exercised = [1, 3].map(|seconds| {
+        let late = failed.stall(seconds).retry_after(1000, "m", OK).settle("m");
+        late.end().outcome().exercised.contains(&Clause::Backoff)
+    });
+    assert_eq!(exercised, [true, false]);
+}
