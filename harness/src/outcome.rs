@@ -61,6 +61,13 @@ pub(crate) struct Violation {
     pub(crate) evidence: Vec<Evidence>,
 }
 
+impl Violation {
+    /// When it happened. Its evidence ends with that event.
+    pub(crate) fn seconds(&self) -> f64 {
+        self.evidence.last().map_or(0.0, |event| event.seconds)
+    }
+}
+
 /// One event of the history, in words.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Evidence {

@@ -16,6 +16,9 @@ use crate::{clause::Clause, outcome::Violation};
 /// One bug often breaks a clause for every message of a backlog; `report.json` has them all.
 const VIOLATIONS_SHOWN_PER_CLAUSE: usize = 2;
 
+/// The earliest breaches are the cause, and later ones mostly follow from them.
+const CLAUSES_SHOWN_IN_FULL: usize = 2;
+
 /// The command that runs one scenario again: the words around its id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Again {
@@ -102,9 +105,14 @@ impl Wording {
     /// All that there is to say about one scenario.
     pub(crate) fn account(&self, entry: &Entry) -> String {
         let mut text = entry.headline() + "\n";
-        for clause in entry.violated() {
-            let violations: Vec<_> = entry.outcome.violations.iter().filter(|found| found.clause == clause).collect();
-            text += &breaches(clause, &violations, entry.violated().len() > 1);
+        let of = |clause| entry.outcome.violations.iter().filter(|found| found.clause == clause).collect::<Vec<_>>();
+        let mut clauses: Vec<_> = entry.violated().into_iter().map(|clause| (clause, of(clause))).collect();
+        clauses.sort_by(|(_, a), (_, b)| a[0].seconds().total_cmp(&b[0].seconds()));
+        for (index, (clause, violations)) in clauses.iter().enumerate() {
+            text += &match index < CLAUSES_SHOWN_IN_FULL {
+                true => breaches(*clause, violations, clauses.len() > 1),
+                false => indented(2, &format!("Also {clause}: {}", violations[0].message)),
+            };
         }
         if entry.standing() == Standing::Stale {
             text += "  Take it out of known_failing in the subject's file, or narrow the pattern that matches it.\n";

@@ -36,7 +36,9 @@ pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
             let resumed = facts.calls().any(|(message, call)| {
                 (healed..deadline).contains(&call.started) && (message.published > healed || !has_fresh)
             });
-            let waiting = facts.messages.iter().find(|message| message.is_due_at(deadline));
+            // One that was settled too early is lost, and no reconnection would bring it back.
+            let waiting =
+                facts.messages.iter().find(|message| message.is_due_at(deadline) && message.settled.is_none());
             if let Some(message) =
                 waiting.filter(|_| !resumed && process.dismissed().is_none_or(|told| told > deadline))
             {

@@ -101,3 +101,13 @@ fn an_outage_that_was_mostly_stall_does_not_test_the_pace() {
         [3, 4].map(|seconds| outage.stall(seconds).wait(3).heal().end().outcome().exercised.contains(&Clause::Paced));
     assert_eq!(exercised, [true, false]);
 }
+
+#[test]
+fn a_message_lost_before_a_fault_is_no_failure_to_recover() {
+    let delivered = working(Broker::Kafka).publish("m").deliver("m");
+    let accused = [delivered.settle("m"), delivered].map(|history| {
+        let violations = history.reset().wait(60).end().outcome().violations;
+        violations.iter().any(|violation| violation.clause == Clause::Recovers)
+    });
+    assert_eq!(accused, [false, true]);
+}
