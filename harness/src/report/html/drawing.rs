@@ -44,9 +44,7 @@ impl Axis {
 }
 
 pub(super) fn draw(timeline: &Timeline, violations: &[Violation]) -> Markup {
-    let breach =
-        |violation: &Violation| Some((violation.evidence.iter().find(|event| event.here)?.seconds, violation.clause));
-    let mut breaches: Vec<_> = violations.iter().filter_map(breach).collect();
+    let mut breaches: Vec<_> = violations.iter().map(|violation| (violation.seconds(), violation.clause)).collect();
     breaches.sort_by(|a, b| a.0.total_cmp(&b.0));
     let times = timeline.lanes.values().flatten().flat_map(|mark| [mark.from, mark.to]).chain([timeline.end]);
     let axis = Axis::through(times.map(|at| at.as_secs_f64()).chain(breaches.iter().map(|(at, _)| *at)).collect());
