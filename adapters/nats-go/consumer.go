@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// prefetchPerWorker is small because AckWait runs while a message is in the client's buffer.
+const prefetchPerWorker = 32
+
+// consumer hands what Consume pulls to a fixed number of workers.
+type consumer struct {
+	settings Settings
+	js       jetstream.JetStream
+}
+
+func consume(ctx context.Context, settings Settings) error {
+	ctx, halt := context.WithCancelCause(ctx)
+	defer halt(nil)
+	conn, err := connect(settings, halt)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(settings.IOTimeout))
+	if err != nil {
+		return err
+	}
+	if err := (consumer{settings, js}).run(ctx); err != nil {
+		return err
+	}
+	if cause := context.Cause(ctx); errors.Is(cause, errGaveUp) {
+		return cause
+	}
+	// Acks ask for no reply, so this is what shows that the last ones arrived.
+	return conn.FlushTimeout(settings.IOTimeout)
+}
+
+func (c consumer) run(ctx context.Context) error {
+	if c.settings.DeadLetter != "" {
+		if err := c.rescueStranded(ctx); err != nil {
+			return err
+		}
+	}
+	var durable jetstream.Consumer
+	if !persist(ctx, "creating the durable", func() (err error) {
+		durable, err = c.js.CreateOrUpdateConsumer(ctx, c.settings.Source, c.durableConfig())
+		return err
+	}) {
+		return nil
+	}
+
+	messages := make(chan jetstream.Msg)
+	pulling, err := durable.Consume(func(message jetstream.Msg) { messages <- message },
+		jetstream.PullMaxMessages(prefetchPerWorker*c.settings.Concurrency),
+		jetstream.PullHeartbeat(c.settings.IOTimeout),
+		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { log.Print(err) }),
+	)
+	if err != nil {
+		return err
+	}
+	closed := pulling.Closed()
+	// Stop would drop the buffer, and cost each message in it a delivery.
+	context.AfterFunc(ctx, pulling.Drain)
+
+	var workers sync.WaitGroup
+	for range c.settings.Concurrency {
+		workers.Go(func() {
+			for {
+				select {
+				case message := <-messages:
+					if err := c.handle(ctx, message); err != nil {
+						log.Print(err)
+					}
+				case <-closed:
+					return
+				}
+			}
+		})
+	}
+	workers.Wait()
+	if ctx.Err() == nil && !c.js.Conn().IsClosed() {
+		return errors.New("the client stopped pulling")
+	}
+	return nil
+}
+
+func (c consumer) durableConfig() jetstream.ConsumerConfig {
+	config := jetstream.ConsumerConfig{
+		Durable:    c.settings.Group,
+		AckPolicy:  jetstream.AckExplicitPolicy,
+		AckWait:    c.settings.AckWait,
+		MaxDeliver: c.settings.Attempts,
+	}
+	if c.settings.Ordered {
+		// With more, later messages overtake one that failed.
+		config.MaxAckPending = 1
+	}
+	return config
+}
+
+func (c consumer) handle(ctx context.Context, message jetstream.Msg) error {
+	metadata, err := message.Metadata()
+	if err != nil {
+		return err
+	}
+	delivery := int(metadata.NumDelivered)
+	defer keepInProgress(message, c.settings.AckWait/3)()
+
+	switch result := callHandler(c.settings.HandlerURL, message.Data(), message.Headers().Get); {
+	case result == OK:
+		return message.Ack()
+	case result == Permanent || delivery >= c.settings.Attempts:
+		if c.settings.DeadLetter == "" || persist(ctx, "storing a dead letter", func() error {
+			return c.storeDeadLetter(ctx, metadata.Sequence.Stream, message.Data(), message.Headers())
+		}) {
+			return message.Term()
+		}
+	case c.settings.Backoff.First > 0:
+		return message.NakWithDelay(c.settings.Backoff.After(delivery))
+	}
+	return nil
+}
+
+// keepInProgress renews the message's AckWait until stop is called.
+func keepInProgress(message jetstream.Msg, interval time.Duration) (stop func()) {
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		for sleep(ctx, interval) {
+			if err := message.InProgress(); err != nil {
+				log.Print(err)
+			}
+		}
+	}()
+	return stop
+}
