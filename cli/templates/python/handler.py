@@ -1,16 +1,22 @@
 """The business logic: one HTTP request for each attempt at a message."""
 
+import threading
 from collections.abc import Mapping
 from enum import Enum, auto
 from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
+from settings import Settings
+
 FORWARDED_HEADERS = ("ackid-id", "tenant-id", "user-id", "traceparent")
+MAX_ATTEMPTS = 10
 TIMEOUT_SECONDS = 65
 
 # The handler is on this machine, whatever HTTP_PROXY says.
 opener = build_opener(ProxyHandler({}))
+
+Headers = Mapping[str, str | bytes | None]
 
 
 class Result(Enum):
@@ -19,7 +25,7 @@ class Result(Enum):
     PERMANENT = auto()
 
 
-def call(url: str, body: bytes, headers: Mapping[str, str | bytes | None]) -> Result:
+def call(url: str, body: bytes, headers: Headers) -> Result:
     request = Request(url, data=body, method="POST")
     for name in FORWARDED_HEADERS:
         if (value := headers.get(name)) is not None:
@@ -31,3 +37,13 @@ def call(url: str, body: bytes, headers: Mapping[str, str | bytes | None]) -> Re
         return Result.PERMANENT if 400 <= error.code < 500 else Result.RETRYABLE
     except (OSError, HTTPException):
         return Result.RETRYABLE
+
+
+def call_with_retries(settings: Settings, stopping: threading.Event, body: bytes, headers: Headers) -> Result | None:
+    """Gives the last attempt's result, or None if the consumer stopped during a back-off."""
+    for attempt in range(1, min(settings.attempts, MAX_ATTEMPTS)):
+        if (result := call(settings.handler_url, body, headers)) is not Result.RETRYABLE:
+            return result
+        if stopping.wait(settings.backoff.seconds_after(attempt)):
+            return None
+    return call(settings.handler_url, body, headers)

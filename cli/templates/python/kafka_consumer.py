@@ -10,7 +10,6 @@ import handler
 from handler import Result
 from settings import Settings
 
-MAX_ATTEMPTS = 10
 PAUSE_SECONDS = 0.5
 LOGIN_ERRORS = (
     KafkaError._AUTHENTICATION,
@@ -78,8 +77,7 @@ class KafkaConsumer:
             if error := message.error():
                 self.on_error(error)
             elif self.resolve(message):
-                after = position(message, ahead=1)
-                self.uncommitted[after.partition] = after
+                self.mark_finished(message)
             else:
                 self.rewind(message)
         self.commit()
@@ -87,13 +85,9 @@ class KafkaConsumer:
     def resolve(self, message: Message) -> bool:
         """Handles a message, and says whether it may be committed."""
         headers = dict(message.headers() or [])
-        attempts = min(self.settings.attempts, MAX_ATTEMPTS)
-        for attempt in range(1, attempts + 1):
-            result = handler.call(self.settings.handler_url, message.value() or b"", headers)
-            if result is not Result.RETRYABLE:
-                break
-            if attempt < attempts and self.stopping.wait(self.settings.backoff.seconds_after(attempt)):
-                return False
+        result = handler.call_with_retries(self.settings, self.stopping, message.value() or b"", headers)
+        if result is None:
+            return False
         if result is Result.OK:
             return True
         if self.producer is not None and self.settings.dead_letter:
@@ -123,6 +117,10 @@ class KafkaConsumer:
             if self.stopping.wait(PAUSE_SECONDS):
                 break
         return False
+
+    def mark_finished(self, message: Message) -> None:
+        after = position(message, ahead=1)
+        self.uncommitted[after.partition] = after
 
     def rewind(self, message: Message) -> None:
         if not self.stopping.wait(PAUSE_SECONDS):
