@@ -29,14 +29,8 @@ class KafkaConsumer:
         self.consumer = Consumer(self.consumer_config())
         self.producer = Producer(self.client_config()) if settings.dead_letter else None
 
-    def client_config(self) -> dict[str, Any]:
-        config: dict[str, Any] = {
-            "bootstrap.servers": self.settings.servers,
-            "socket.timeout.ms": self.settings.io_timeout_ms,
-            "socket.connection.setup.timeout.ms": self.settings.io_timeout_ms,
-            "reconnect.backoff.max.ms": 2000,
-            "error_cb": self.on_error,
-        }
+    def connection_config(self) -> dict[str, Any]:
+        config: dict[str, Any] = {"bootstrap.servers": self.settings.servers, "error_cb": self.on_error}
         if self.settings.username:
             config |= {
                 "security.protocol": "SASL_PLAINTEXT",
@@ -46,6 +40,13 @@ class KafkaConsumer:
             }
         return config
 
+    def client_config(self) -> dict[str, Any]:
+        return self.connection_config() | {
+            "socket.timeout.ms": self.settings.io_timeout_ms,
+            "socket.connection.setup.timeout.ms": self.settings.io_timeout_ms,
+            "reconnect.backoff.max.ms": 2000,
+        }
+
     def consumer_config(self) -> dict[str, Any]:
         return self.client_config() | {
             "group.id": self.settings.group,
@@ -53,11 +54,23 @@ class KafkaConsumer:
             # By default the client commits a message that was polled, finished or not.
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,
-            "session.timeout.ms": self.settings.session_timeout_ms,
-            "heartbeat.interval.ms": self.settings.session_timeout_ms // 6,
             "max.poll.interval.ms": self.settings.max_poll_interval_ms,
             # The default takes five minutes to notice a new partition.
             "topic.metadata.refresh.interval.ms": 5000,
+            # By default it fetches 64 MiB ahead, far more than one call at a time needs.
+            "queued.max.messages.kbytes": 8192,
+            **self.membership_config(),
+        }
+
+    def membership_config(self) -> dict[str, Any]:
+        if self.settings.group_protocol == "consumer":
+            # The broker sets this protocol's timeouts, and the client refuses to.
+            return {"group.protocol": "consumer"}
+        cooperative = self.settings.group_protocol == "cooperative"
+        return {
+            "partition.assignment.strategy": "cooperative-sticky" if cooperative else "range",
+            "session.timeout.ms": self.settings.session_timeout_ms,
+            "heartbeat.interval.ms": self.settings.session_timeout_ms // 6,
         }
 
     def run(self) -> None:

@@ -34,6 +34,7 @@ class Settings:
     ack_wait_ms: int
     session_timeout_ms: int
     max_poll_interval_ms: int
+    group_protocol: str | None
     io_timeout_ms: int
 
     @staticmethod
@@ -60,5 +61,6 @@ class Settings:
             ack_wait_ms=int(env.get("ACKID_ACK_WAIT_MS", "30000")),
             session_timeout_ms=int(env.get("ACKID_SESSION_TIMEOUT_MS", "45000")),
             max_poll_interval_ms=int(env.get("ACKID_MAX_POLL_INTERVAL_MS", "300000")),
+            group_protocol=env.get("ACKID_GROUP_PROTOCOL"),
             io_timeout_ms=int(env["ACKID_IO_TIMEOUT_MS"]),
         )
