@@ -5,8 +5,9 @@ import signal
 import threading
 import time
 
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer
 from kafka.consumer.fetcher import ConsumerRecord
+from kafka.structs import TopicPartition
 
 import handler
 from handler import Result
