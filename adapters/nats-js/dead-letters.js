@@ -1,0 +1,1 @@
+../../cli/templates/node/dead-letters.js

@@ -1,0 +1,26 @@
+// Runs consume(), which pulls, watches heartbeats and resumes after a reconnect by itself.
+
+import { connection, openDurable } from "./broker.js";
+import { rescueStrandedMessages } from "./dead-letters.js";
+import { handleDelivery } from "./delivery.js";
+import { settings } from "./settings.js";
+
+const stopping = new AbortController();
+process.once("SIGTERM", () => stopping.abort());
+connection.closed().then((error) => {
+  if (error) throw error;
+});
+
+/** @param {import("@nats-io/jetstream").Consumer} durable */
+async function work(durable) {
+  // AckWait also runs for a message that waits in the buffer, so the buffer holds one.
+  const messages = await durable.consume({ max_messages: 1, expires: settings.ioTimeoutMs });
+  if (stopping.signal.aborted) messages.stop();
+  stopping.signal.addEventListener("abort", () => messages.stop());
+  for await (const message of messages) await handleDelivery(message, stopping.signal);
+}
+
+rescueStrandedMessages(stopping.signal);
+const durable = await openDurable();
+await Promise.all(Array.from({ length: settings.concurrency }, () => work(durable)));
+await connection.drain();

@@ -1,0 +1,73 @@
+// JetStream has no dead-letter queue, so the consumer publishes failed messages itself.
+
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { headers } from "@nats-io/transport-node";
+
+import { connection, jetstream, manager } from "./broker.js";
+import { settings } from "./settings.js";
+
+const PAUSE_MS = 500;
+
+/**
+ * Resolves once the destination, if there is one, has stored the message.
+ * @param {number} sequence Its place in the source stream
+ * @param {Uint8Array} body
+ * @param {import("@nats-io/transport-node").MsgHdrs | undefined} originalHeaders
+ * @param {AbortSignal} stopping
+ */
+export async function storeDeadLetter(sequence, body, originalHeaders, stopping) {
+  const subject = settings.deadLetter;
+  if (!subject) return;
+  const kept = headers();
+  for (const [name, values] of originalHeaders ?? []) {
+    // Nats-Expected-* was meant for the first publish, and would get this one refused.
+    if (!name.startsWith("Nats-")) values.forEach((value) => kept.append(name, value));
+  }
+  // The id lets the server drop a second copy.
+  const msgID = `${settings.source}/${settings.group}/${sequence}`;
+  await persist(() => jetstream.publish(subject, body, { headers: kept, msgID }), stopping);
+}
+
+/**
+ * Dead-letters each message whose last delivery is lost, as in a crash.
+ * @param {AbortSignal} stopping
+ */
+export function rescueStrandedMessages(stopping) {
+  if (!settings.deadLetter) return;
+  connection.subscribe(`$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.${settings.source}.${settings.group}`, {
+    queue: settings.group,
+    callback: (error, advisory) => {
+      if (error) console.warn(error);
+      else rescue(advisory, stopping).catch(console.warn);
+    },
+  });
+}
+
+/**
+ * @param {import("@nats-io/transport-node").Msg} advisory
+ * @param {AbortSignal} stopping
+ */
+async function rescue(advisory, stopping) {
+  const { stream_seq: seq } = /** @type {{ stream_seq: number }} */ (advisory.json());
+  const stored = await persist(() => manager.streams.getMessage(settings.source, { seq }), stopping);
+  if (stored) await storeDeadLetter(seq, stored.data, stored.header, stopping);
+}
+
+/**
+ * Repeats a request until it succeeds. Rejects if the consumer stops first.
+ * @template T
+ * @param {() => Promise<T>} request
+ * @param {AbortSignal} stopping
+ * @returns {Promise<T>}
+ */
+async function persist(request, stopping) {
+  for (;;) {
+    try {
+      return await request();
+    } catch (error) {
+      console.warn(`Trying again after ${error}`);
+      await sleep(PAUSE_MS, undefined, { signal: stopping });
+    }
+  }
+}
