@@ -3,6 +3,7 @@
 import { connection, openDurable } from "./broker.js";
 import { rescueStrandedMessages } from "./dead-letters.js";
 import { handleDelivery } from "./delivery.js";
+import { persist } from "./persist.js";
 import { settings } from "./settings.js";
 
 const stopping = new AbortController();
@@ -21,6 +22,6 @@ async function work(durable) {
 }
 
 rescueStrandedMessages(stopping.signal);
-const durable = await openDurable();
+const durable = await persist(openDurable, stopping.signal);
 await Promise.all(Array.from({ length: settings.concurrency }, () => work(durable)));
 await connection.drain();

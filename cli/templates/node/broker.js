@@ -9,13 +9,12 @@ export const connection = await connect({
   servers: settings.servers,
   user: settings.username,
   pass: settings.password,
-  timeout: settings.ioTimeoutMs,
   pingInterval: settings.ioTimeoutMs,
   // The default gives up after ten tries. A rejected login closes the connection either way.
   maxReconnectAttempts: -1,
   reconnectTimeWait: 1000,
 });
-export const manager = await jetstreamManager(connection, { timeout: settings.ioTimeoutMs });
+export const manager = await jetstreamManager(connection, { timeout: settings.ioTimeoutMs, checkAPI: false });
 export const jetstream = manager.jetstream();
 
 export async function openDurable() {

@@ -1,13 +1,10 @@
 // JetStream has no dead-letter queue, so the consumer publishes failed messages itself.
 
-import { setTimeout as sleep } from "node:timers/promises";
-
 import { headers } from "@nats-io/transport-node";
 
 import { connection, jetstream, manager } from "./broker.js";
+import { persist } from "./persist.js";
 import { settings } from "./settings.js";
-
-const PAUSE_MS = 500;
 
 /**
  * Resolves once the destination, if there is one, has stored the message.
@@ -52,22 +49,4 @@ async function rescue(advisory, stopping) {
   const { stream_seq: seq } = /** @type {{ stream_seq: number }} */ (advisory.json());
   const stored = await persist(() => manager.streams.getMessage(settings.source, { seq }), stopping);
   if (stored) await storeDeadLetter(seq, stored.data, stored.header, stopping);
-}
-
-/**
- * Repeats a request until it succeeds. Rejects if the consumer stops first.
- * @template T
- * @param {() => Promise<T>} request
- * @param {AbortSignal} stopping
- * @returns {Promise<T>}
- */
-async function persist(request, stopping) {
-  for (;;) {
-    try {
-      return await request();
-    } catch (error) {
-      console.warn(`Trying again after ${error}`);
-      await sleep(PAUSE_MS, undefined, { signal: stopping });
-    }
-  }
 }

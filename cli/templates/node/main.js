@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connection, openDurable } from "./broker.js";
 import { rescueStrandedMessages } from "./dead-letters.js";
 import { handleDelivery } from "./delivery.js";
+import { persist } from "./persist.js";
 
 const PULL_MS = 1000;
 const PAUSE_MS = 500;
@@ -21,7 +22,7 @@ connection.closed().then((error) => {
 });
 
 rescueStrandedMessages(stopping.signal);
-const durable = await openDurable();
+const durable = await persist(openDurable, stopping.signal);
 while (!stopping.signal.aborted) {
   try {
     // One at a time, because AckWait also runs for a message that waits in a buffer.

@@ -1,0 +1,1 @@
+../../cli/templates/node/persist.js
