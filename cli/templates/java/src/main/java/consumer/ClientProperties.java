@@ -42,7 +42,6 @@ final class ClientProperties {
     properties.put("bootstrap.servers", settings.servers());
     properties.put("request.timeout.ms", settings.ioTimeoutMs());
     properties.put("socket.connection.setup.timeout.ms", settings.ioTimeoutMs());
-    properties.put("socket.connection.setup.timeout.max.ms", settings.ioTimeoutMs());
     if (settings.login().isPresent()) {
       properties.put("security.protocol", "SASL_PLAINTEXT");
       properties.put("sasl.mechanism", "SCRAM-SHA-256");

@@ -1,0 +1,1 @@
+../../../../../spring-kafka/src/main/java/consumer/Failure.java

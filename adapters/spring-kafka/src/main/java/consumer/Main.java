@@ -1,0 +1,26 @@
+package consumer;
+
+import java.util.List;
+import org.springframework.kafka.listener.MessageListener;
+import org.springframework.kafka.listener.MessageListenerContainer;
+
+/** Runs a listener container until SIGTERM. Without an application context, it starts faster. */
+final class Main {
+  private Main() {}
+
+  public static void main(String[] arguments) throws InterruptedException {
+    Settings settings = Settings.fromEnvironment();
+    Handler handler = new Handler(settings.handlerUrl());
+    MessageListener<byte[], byte[]> listener =
+        message -> Failure.throwUnlessOk(handler.call(message.value(), message.headers()));
+    MessageListenerContainer container =
+        List.of(arguments).contains("--defaults")
+            ? Containers.withDefaults(settings)
+            : Containers.configured(settings);
+    container.setupMessageListener(listener);
+    Runtime.getRuntime().addShutdownHook(new Thread(container::stop));
+    container.start();
+    // Like an application, the process outlives a container that has stopped.
+    Thread.currentThread().join();
+  }
+}
