@@ -72,7 +72,6 @@ final class ConsumerRoute extends RouteBuilder {
     options.setGroupId(settings.group());
     // Camel must know of this one, to leave out the properties that the protocol forbids.
     options.setGroupProtocol(settings.groupProtocol().equals("consumer") ? "consumer" : "classic");
-    options.setConsumersCount(settings.concurrency());
     options.setAutoCommitEnable(false);
     options.setAllowManualCommit(true);
     options.setBreakOnFirstError(true);

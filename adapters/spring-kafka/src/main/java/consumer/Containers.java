@@ -7,11 +7,11 @@ import org.springframework.kafka.core.DefaultKafkaConsumerFactory;
 import org.springframework.kafka.core.DefaultKafkaProducerFactory;
 import org.springframework.kafka.core.KafkaTemplate;
 import org.springframework.kafka.event.ConsumerRetryAuthEvent;
-import org.springframework.kafka.listener.ConcurrentMessageListenerContainer;
 import org.springframework.kafka.listener.ConsumerRecordRecoverer;
 import org.springframework.kafka.listener.ContainerProperties;
 import org.springframework.kafka.listener.DeadLetterPublishingRecoverer;
 import org.springframework.kafka.listener.DefaultErrorHandler;
+import org.springframework.kafka.listener.KafkaMessageListenerContainer;
 import org.springframework.kafka.listener.MessageListenerContainer;
 import org.springframework.util.backoff.ExponentialBackOff;
 
@@ -22,7 +22,7 @@ final class Containers {
   private Containers() {}
 
   static MessageListenerContainer withDefaults(Settings settings) {
-    return new ConcurrentMessageListenerContainer<>(
+    return new KafkaMessageListenerContainer<>(
         new DefaultKafkaConsumerFactory<>(ClientProperties.consumer(settings)),
         new ContainerProperties(settings.source()));
   }
@@ -37,10 +37,8 @@ final class Containers {
     properties.setStopImmediate(true);
     properties.setAuthExceptionRetryInterval(Duration.ofSeconds(1));
 
-    ConcurrentMessageListenerContainer<byte[], byte[]> container =
-        new ConcurrentMessageListenerContainer<>(
-            new DefaultKafkaConsumerFactory<>(client), properties);
-    container.setConcurrency(settings.concurrency());
+    KafkaMessageListenerContainer<byte[], byte[]> container =
+        new KafkaMessageListenerContainer<>(new DefaultKafkaConsumerFactory<>(client), properties);
     container.setCommonErrorHandler(errorHandler(settings, container));
     // The retry interval is meant for denied access, but applies to a rejected login too.
     container.setApplicationEventPublisher(
