@@ -37,16 +37,12 @@ final class ConsumerRoute extends RouteBuilder {
 
   private OnExceptionDefinition redeliver(OnExceptionDefinition clause) {
     Settings.Backoff backoff = settings.backoff();
-    clause
+    return clause
         .maximumRedeliveries(settings.attempts() - 1)
         .redeliveryDelay(backoff.firstMs())
         .useExponentialBackOff()
         .backOffMultiplier(backoff.factor())
         .maximumRedeliveryDelay(backoff.maxMs());
-    if (backoff.jitter() > 0) {
-      clause.useCollisionAvoidance().collisionAvoidanceFactor(backoff.jitter());
-    }
-    return clause;
   }
 
   private void giveUp(OnExceptionDefinition clause) {
