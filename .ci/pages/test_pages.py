@@ -16,7 +16,9 @@ SCENARIO = f"""
 about = "a"
 policy = {{ ack_wait_ms = 60000, dead_letter = true }}
 steps = [
-  {{ inject = "latency", delay = "5ms" }},
+  {{ inject = "reset" }},
+  {{ publish = "first" }},
+  {{ await = "settled" }},
   {{ publish = "{MARKUP}", calls = ["retryable", "permanent"] }},
   {{ await = "settled" }},
 ]
@@ -67,7 +69,7 @@ def test_a_violated_clause_leads_to_its_timeline(page: Page, folder: Path) -> No
     expect(timeline.locator(".name")).to_have_text(["Ackid", "instance a", "stream"])
     expect(timeline.locator("text.violation")).to_have_text("redelivery.ack-wait")
     story = [".fault", ".retryable", ".backoff", ".permanent", ".letter", ".settlement"]
-    boxes = [timeline.locator(mark).first.bounding_box() for mark in story]
+    boxes = [timeline.locator(mark).last.bounding_box() for mark in story]
     middles = [box["x"] + box["width"] / 2 for box in boxes if box]
     assert len(middles) == len(story) and middles[1:] == sorted(middles[1:])
 

@@ -11,6 +11,9 @@ const DISPENSABLE: [&str; 2] = [".gitignore", "README.md"];
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Language {
     Python,
+    Go,
+    Java,
+    Node,
     Rust,
 }
 
@@ -40,8 +43,26 @@ impl Language {
             Self::Python => Template {
                 build: "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
                 files: files!("python": "subject.toml", "main.py", "settings.py", "handler.py", "kafka_consumer.py",
-                    "nats_consumer.py", "requirements.txt", "requirements-dev.txt", "pyproject.toml", "README.md",
+                    "nats_consumer.py", "requirements.txt", "requirements-lint.txt", "pyproject.toml", "README.md",
                     ".gitignore"),
+            },
+            Self::Go => Template {
+                build: "go build -o consumer .",
+                files: files!("go": "subject.toml", "main.go", "settings.go", "handler.go", "client.go", "consumer.go",
+                    "record.go", "retry.go", "wait.go", "go.mod", "go.sum", "README.md", ".gitignore"),
+            },
+            Self::Java => Template {
+                build: "mvn -q package",
+                files: files!("java": "subject.toml", "pom.xml", "jvm.options", "src/main/java/consumer/Main.java",
+                    "src/main/java/consumer/Settings.java", "src/main/java/consumer/Handler.java",
+                    "src/main/java/consumer/ClientProperties.java", "src/main/java/consumer/PollLoop.java",
+                    "src/main/java/consumer/DeadLetters.java", "README.md", ".gitignore"),
+            },
+            Self::Node => Template {
+                build: "npm ci",
+                files: files!("node": "subject.toml", "main.js", "settings.js", "handler.js", "broker.js", "delivery.js",
+                    "dead-letters.js", "persist.js", "package.json", "package-lock.json", "eslint.config.js",
+                    "tsconfig.json", "README.md", ".gitignore"),
             },
             Self::Rust => Template {
                 build: "cargo build --target-dir target",

@@ -13,13 +13,16 @@ fn repository(path: &str) -> String {
 }
 
 #[test]
-fn init_writes_a_subject_file_and_says_what_comes_next() {
+fn init_writes_the_whole_template_and_says_what_comes_next() {
     for language in fs::read_dir(repository("cli/templates")).unwrap() {
         let (desk, language) = (Desk::new(), language.unwrap().file_name().into_string().unwrap());
         let said = desk.ackid(&format!("init --lang {}", language.to_uppercase()), 0).out;
         assert!(said.ends_with("&& ackid run --subject subject.toml\n"), "{said}");
-        let template = repository(&format!("cli/templates/{language}/subject.toml"));
-        assert_eq!(desk.read("subject.toml"), fs::read_to_string(template).unwrap());
+        let template = repository(&format!("cli/templates/{language}"));
+        for file in WalkDir::new(&template).into_iter().map(Result::unwrap).filter(|entry| entry.path().is_file()) {
+            let name = file.path().strip_prefix(&template).unwrap().to_str().unwrap();
+            assert_eq!(desk.read(name.trim_end_matches(".in")), fs::read_to_string(file.path()).unwrap());
+        }
     }
 }
 
@@ -92,6 +95,8 @@ fn the_subject_schema_takes_every_subject_and_refuses_typos() {
     for folder in ["examples", "cli/templates"] {
         assert_all_fit(folder, 2, |path| path.ends_with("subject.toml"), &fits);
     }
+    let stems = ["subject.toml", "defaults.toml", "before.toml", "after.toml"];
+    assert_all_fit("adapters", 3, |path| stems.iter().any(|stem| path.ends_with(stem)), &fits);
     let head = "name = 'a'\ncommand = ['a']\nbrokers = ['nats']\n";
     assert_eq!(fits(head), Ok(()));
     for more in ["supervise = true", "unsupported = ['retry']", "policy.attempts = 0", "handler.ok.status = 7"] {

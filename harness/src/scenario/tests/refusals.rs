@@ -97,7 +97,8 @@ fn a_step_that_cannot_work() {
 #[test]
 fn each_limit_is_reached_but_not_passed() {
     let numbered = |count, pattern: &str| (0..count).map(|n| pattern.replace('#', &format!("{n}"))).collect::<String>();
-    let limits: [(usize, &dyn Fn(usize) -> String, usize, &str); 11] = [
+    type FileOfSize<'a> = &'a dyn Fn(usize) -> String;
+    let limits: [(usize, FileOfSize, usize, &str); 11] = [
         (64, &|n| format!("partitions = {n}\nsteps = []"), 2, "64 partitions"),
         (26, &|n| format!("instances = {n}\nsteps = []"), 2, "26 instances"),
         (25, &|n| format!("steps = [{}]", numbered(n, "{ start = 'i#' },")), 2, "26 instances"),
