@@ -10,13 +10,15 @@ use std::{
 
 use ackid_harness::{
     Broker,
-    internal::{self, Backend, RunOptions, Selection, Shard},
+    internal::{self, Backend, BenchOptions, RunOptions, Selection, Shard},
 };
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 use clap_complete::Shell;
 
 const EXIT_CODES: &str = "Exit codes: 0 conformant or partial, 1 a clause was violated, 2 bad usage or input, \
                           3 inconclusive.";
+const BENCH_EXIT_CODES: &str = "Exit codes: 0 measured, 1 a message was lost or goodput fell, 2 bad usage or input, \
+                                3 inconclusive.";
 
 /// Tests a Kafka or NATS JetStream consumer against real brokers, under faults.
 #[derive(Parser)]
@@ -31,6 +33,14 @@ enum Command {
     /// Run scenarios against a consumer
     #[command(after_help = EXIT_CODES)]
     Run(Box<Run>),
+    /// Measure a consumer's throughput while things break
+    #[command(after_help = BENCH_EXIT_CODES)]
+    Bench {
+        #[command(flatten)]
+        options: Box<BenchOptions>,
+        #[command(flatten)]
+        backend: BackendChoice,
+    },
     /// Show the scenarios that `run` would run
     List(Choice),
     /// Say whether this machine can start the brokers, and what is missing
@@ -174,6 +184,7 @@ fn main() -> ExitCode {
             let options = RunOptions { subject, backend, compose, kafka, nats, jobs, out, junit, fail_fast, repeat };
             internal::run(&ackid_suites::scenarios(), &selection, &options)
         }
+        Command::Bench { options, backend } => internal::bench(&options, backend.backend),
         Command::List(choice) => {
             let (selection, subject) = choice.split();
             internal::list(&ackid_suites::scenarios(), &selection, subject.as_deref())

@@ -1,5 +1,6 @@
 //! The runner, fault injection and judge behind Ackid.
 
+mod bench;
 mod broker;
 mod clause;
 mod explanation;
@@ -18,6 +19,7 @@ mod session;
 mod stack;
 mod subject;
 mod tap;
+mod workbench;
 
 pub use broker::Broker;
 pub use outcome::Verdict;
@@ -27,9 +29,12 @@ pub use subject::{Subject, SubjectError};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::{
+        bench::BenchOptions,
+        workbench::{Detour, Reports, SampleHistory},
         schema::{scenario_schema, subject_schema},
         session::{
             BuiltIn, SessionError,
+            bench::bench,
             commands::{REFERENCE_ARGUMENT, RunOptions, check, compare, doctor, list, reference_subject, run},
             explain::explain,
             libtest::certify,

@@ -3,10 +3,14 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-/// Every id starts with this, so that it can be found in a payload of any shape.
+/// A scenario's ids start with this, so that they can be found in a payload of any shape.
 pub(crate) const ID_PREFIX: &str = "ackid-m";
 pub(crate) const ID_HEADER: &str = "ackid-id";
 const ID_DIGITS: usize = 6;
+/// A benchmark needs more ids than six digits give. Its own begin here, so that all have one length.
+pub(crate) const FIRST_LONG_ID: u32 = 100_000_000;
+pub(crate) const LONG_ID_PREFIX: &str = "ackid-n";
+const LONG_ID_DIGITS: usize = 9;
 const ID_SEARCH_BYTES: usize = 4096;
 const MAX_HEADERS: usize = 64;
 const MAX_TEXT_CHARS: usize = 256;
@@ -18,13 +22,14 @@ pub(crate) struct MessageId(pub(crate) u32);
 impl MessageId {
     /// The id as it stands in the `ackid-id` header and in the payload.
     pub(crate) fn text(self) -> String {
-        format!("{ID_PREFIX}{:0ID_DIGITS$}", self.0)
+        let prefix = if self.0 < FIRST_LONG_ID { ID_PREFIX } else { LONG_ID_PREFIX };
+        format!("{prefix}{:0ID_DIGITS$}", self.0)
     }
 
     pub(crate) fn find_in(bytes: &[u8]) -> Option<Self> {
         let head = String::from_utf8_lossy(&bytes[..bytes.len().min(ID_SEARCH_BYTES)]);
-        let (_, rest) = head.split_once(ID_PREFIX)?;
-        rest.get(..ID_DIGITS)?.parse().ok().map(Self)
+        let after = |prefix, digits| head.split_once(prefix)?.1.get(..digits)?.parse().ok().map(Self);
+        after(ID_PREFIX, ID_DIGITS).or_else(|| after(LONG_ID_PREFIX, LONG_ID_DIGITS))
     }
 }
 

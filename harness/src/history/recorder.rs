@@ -36,7 +36,6 @@ impl Recorder {
         Ok(Self::new(Log { file: Some(File::create(path)?), ..Log::default() }))
     }
 
-    #[cfg(test)]
     pub(crate) fn in_memory() -> Self {
         Self::new(Log::default())
     }

@@ -11,6 +11,7 @@ mod text;
 
 use std::collections::BTreeSet;
 
+pub(crate) use html::plots::bench_page;
 pub(crate) use scoreboard::Scoreboard;
 use serde::{Deserialize, Serialize};
 pub(crate) use terminal::{Terminal, complain};

@@ -28,6 +28,8 @@ use crate::{
 
 /// Twice the largest message, so that a body which grew on its way is still judged.
 const MAX_BODY_BYTES: usize = 2 << 20;
+const MAX_REPORT_BYTES: usize = 64 << 20;
+pub(super) const BULK_PATH: &str = "/ackid-bulk";
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const MAX_CONNECTIONS: usize = 1024;
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
@@ -71,8 +73,10 @@ async fn converse(stream: TcpStream, caller: Arc<Caller>) -> io::Result<()> {
     let socket = SockRef::from(&stream).try_clone()?;
     let service = service_fn(|request| respond(request, &caller, &socket));
     // Without keep-alive, since some clients resend by themselves after a reset on a reused connection.
+    // A benchmark resets no call.
     let mut server = http1::Builder::new();
-    server.keep_alive(false).max_buf_size(MAX_HEAD_BYTES).timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT);
+    server.keep_alive(caller.handler.ledger.is_some());
+    server.max_buf_size(MAX_HEAD_BYTES).timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT);
     server.serve_connection(TokioIo::new(stream), service).await.map_err(io::Error::other)
 }
 
@@ -80,11 +84,17 @@ async fn respond(request: Request<Incoming>, caller: &Caller, socket: &Socket) -
     let (head, body) = request.into_parts();
     let (downstream, names) = (&caller.service.downstream, &caller.service.message.headers);
     let refuse = |status| Ok(response(&Canned::empty(status), None));
-    let body = match tokio::time::timeout(READ_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
+    let ledger = caller.handler.ledger.as_ref().filter(|_| head.uri.path() == BULK_PATH);
+    let limit = if ledger.is_some() { MAX_REPORT_BYTES } else { MAX_BODY_BYTES };
+    let body = match tokio::time::timeout(READ_TIMEOUT, Limited::new(body, limit).collect()).await {
         Ok(Ok(body)) => body.to_bytes(),
         Ok(Err(_)) => return refuse(StatusCode::PAYLOAD_TOO_LARGE),
         Err(_) => return refuse(StatusCode::REQUEST_TIMEOUT),
     };
+    if let Some(ledger) = ledger {
+        let status = if ledger.report(caller.process, &body) { StatusCode::OK } else { StatusCode::BAD_REQUEST };
+        return Ok(response(&Canned::empty(status), None));
+    }
     let kept = [ID_HEADER, &names.tenant, &names.user, &names.trace].into_iter();
     let mut content =
         Content::of(&body, None, kept.filter_map(|name| Some((name, head.headers.get(name)?.as_bytes()))));

@@ -28,14 +28,20 @@ impl Stage<'_> {
     }
 
     pub(super) async fn heal(&mut self) -> Result<(), Halt> {
-        while let Some((id, fault)) = self.unhealed.pop() {
-            match fault {
-                Fault::Connection(_) | Fault::Request(_) => self.tap.heal(id)?,
-                Fault::Link(_) => self.lease.end_link_fault(id).await?,
-                Fault::Broker(fault) => self.lease.end_broker_fault(fault).await?,
-            }
-            self.recorder.record(Event::FaultEnded { id });
+        while !self.unhealed.is_empty() {
+            self.heal_latest().await?;
         }
+        Ok(())
+    }
+
+    pub(super) async fn heal_latest(&mut self) -> Result<(), Halt> {
+        let Some((id, fault)) = self.unhealed.pop() else { return Ok(()) };
+        match fault {
+            Fault::Connection(_) | Fault::Request(_) => self.tap.heal(id)?,
+            Fault::Link(_) => self.lease.end_link_fault(id).await?,
+            Fault::Broker(fault) => self.lease.end_broker_fault(fault).await?,
+        }
+        self.recorder.record(Event::FaultEnded { id });
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ use std::{
 use tokio::sync::watch;
 
 use crate::{
+    bench::Ledger,
     history::{Answer, Content, Digest, Event, MessageId, ProcessId, Recorder},
     scenario::{Publish, Reply},
 };
@@ -18,6 +19,8 @@ const LONGEST_HOLD: Duration = Duration::from_secs(55);
 
 pub(super) struct Handler {
     recorder: Recorder,
+    /// A benchmark's calls go here, and not into the history.
+    pub(super) ledger: Option<Arc<Ledger>>,
     book: Mutex<Book>,
     /// The names that were released, with the answer that their held calls get.
     released: watch::Sender<HashMap<String, Reply>>,
@@ -48,8 +51,8 @@ impl Drop for Ending<'_> {
 }
 
 impl Handler {
-    pub(super) fn new(recorder: Recorder) -> Self {
-        Self { recorder, book: Mutex::default(), released: watch::Sender::default() }
+    pub(super) fn new(recorder: Recorder, ledger: Option<Arc<Ledger>>) -> Self {
+        Self { recorder, ledger, book: Mutex::default(), released: watch::Sender::default() }
     }
 
     pub(super) fn expect_message(&self, id: MessageId, body: Digest, publish: Arc<Publish>) {
@@ -74,6 +77,9 @@ impl Handler {
 
     /// `None` for a caller that Ackid did not start.
     pub(super) async fn call(&self, process: ProcessId, content: Content) -> Option<Reply> {
+        if let Some(ledger) = &self.ledger {
+            return Some(ledger.call(content.id).await);
+        }
         let (call, publish, mut reply, delay) = self.book().look_up(process, &content)?;
         let name = publish.as_ref().map_or("", |publish| &publish.name);
         if reply == Reply::Hold {

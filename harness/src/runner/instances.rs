@@ -5,7 +5,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use tokio::process::Command;
 
 use super::{
-    Halt, controls::Remote, endpoint::Endpoint, output::Output, process::Process, stage::Stage, waiting::Patience,
+    Halt, controls::Remote, endpoint::{BULK_PATH, Endpoint}, output::Output, process::Process, stage::Stage, waiting::Patience,
 };
 use crate::{
     Broker,
@@ -22,7 +22,8 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a group gets to notice a new partition by itself.
 const DISCOVERY: Duration = Duration::from_secs(2);
 /// The variables whose absence means something, so that none may be inherited.
-const OPTIONAL_VARIABLES: [&str; 9] = [
+const OPTIONAL_VARIABLES: [&str; 10] = [
+    "ACKID_BULK_URL",
     "ACKID_USERNAME",
     "ACKID_PASSWORD",
     "ACKID_DEAD_LETTER",
@@ -186,10 +187,14 @@ impl Stage<'_> {
             ("ACKID_SOURCE", names.source.clone()),
             ("ACKID_GROUP", group.to_owned()),
             ("ACKID_HANDLER_URL", format!("{base_url}{}", service.downstream.route.path())),
-            ("ACKID_HANDLER_BASE_URL", base_url),
+            ("ACKID_HANDLER_BASE_URL", base_url.clone()),
             ("ACKID_PROCESS", format!("ackid-{}", random_word(12))),
             ("ACKID_INSTANCE", start.instance.clone()),
         ];
+        // A body of the subject's own shape cannot say how its call ends.
+        if self.handler.ledger.is_some() && service.message.body.is_none() {
+            variables.push(("ACKID_BULK_URL", base_url + BULK_PATH));
+        }
         variables.extend(names.dead_letter.clone().map(|destination| ("ACKID_DEAD_LETTER", destination)));
         if let Some(login) = &names.login {
             let password = if start.wrong_password { format!("not{}", login.password) } else { login.password.clone() };

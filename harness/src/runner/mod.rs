@@ -8,11 +8,12 @@ mod faults;
 mod handler;
 mod instances;
 mod output;
-mod payload;
+pub(crate) mod payload;
 mod process;
 mod publishing;
 mod stage;
 mod stall;
+mod trial;
 mod waiting;
 
 use std::{fs, io, num::NonZero, path::Path, thread};
@@ -108,7 +109,7 @@ impl Runner {
         let recorder = Recorder::create(&folder.join(history::FILE_NAME))?;
         recorder.record(Event::Began(Box::new(setup.clone())));
         let _meter = self.stalls.report_to(recorder.clone());
-        let stage = Stage::new(&setup, subject, folder, lease, recorder.clone(), &self.startups);
+        let stage = Stage::new(&setup, subject, folder, lease, recorder.clone(), &self.startups, None);
         stage.play(scenario).await;
         Ok(judge::judge(&setup, &recorder.since(0)))
     }

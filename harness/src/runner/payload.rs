@@ -16,7 +16,7 @@ static PADDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
     std::iter::repeat_with(|| random.alphanumeric() as u8).take(2 << 20).collect()
 });
 
-pub(super) fn body(id: MessageId, publish: &Publish, shape: &MessageShape) -> Option<Bytes> {
+pub(crate) fn body(id: MessageId, publish: &Publish, shape: &MessageShape) -> Option<Bytes> {
     let (text, name) = (id.text(), serde_json::Value::from(publish.name.as_str()));
     let own = shape.body.as_ref().map(|body| body.around_padding(id, publish.body == Body::OddJson));
     let (head, tail): (String, &[u8]) = match publish.body {
@@ -31,15 +31,18 @@ pub(super) fn body(id: MessageId, publish: &Publish, shape: &MessageShape) -> Op
         Body::Truncated => (format!(r#"{{"id":"{text}","name":{name},"note":"cut o"#), b""),
         Body::Binary => (format!("\0\u{1}{text} "), b"\xff\xfe\x00\x80\xc3\x28\r\n"),
     };
-    let missing = publish.size.saturating_sub(head.len() + tail.len());
-    let padding = match missing {
-        0 => &[],
-        _ => &PADDING[fastrand::Rng::with_seed(id.0.into()).usize(..1 << 20)..][..missing],
-    };
-    Some([head.as_bytes(), padding, tail].concat().into())
+    Some(padded(id, head.as_bytes(), tail, publish.size))
 }
 
-pub(super) fn headers(id: MessageId, publish: &Publish, names: &HeaderNames) -> Vec<(String, String)> {
+pub(crate) fn padded(id: MessageId, head: &[u8], tail: &[u8], size: usize) -> Bytes {
+    let padding = match size.saturating_sub(head.len() + tail.len()) {
+        0 => &[],
+        missing => &PADDING[fastrand::Rng::with_seed(id.0.into()).usize(..1 << 20)..][..missing],
+    };
+    [head, padding, tail].concat().into()
+}
+
+pub(crate) fn headers(id: MessageId, publish: &Publish, names: &HeaderNames) -> Vec<(String, String)> {
     let mut random = fastrand::Rng::with_seed(id.0.into());
     let tenant = (names.tenant.as_str(), format!("tenant-{}", id.0));
     let user = (names.user.as_str(), format!("user-{}", id.0));

@@ -22,7 +22,7 @@ const LAST_WORDS: Duration = Duration::from_millis(500);
 pub(super) struct Process {
     pub(super) id: ProcessId,
     pub(super) output: Arc<Output>,
-    group: Pid,
+    pub(super) group: Pid,
     recorder: Recorder,
     last_signal: watch::Sender<Option<Signal>>,
     supervisor: AbortOnDropHandle<()>,

@@ -8,6 +8,7 @@ use tokio::sync::Semaphore;
 use super::{Halt, controls::Remote, endpoint::Endpoint, handler::Handler, instances::Instance, waiting::Patience};
 use crate::{
     Subject,
+    bench::Ledger,
     fault::Fault,
     history::{Event, FaultId, GroupState, Record, Recorder, Setup},
     judge::Time,
@@ -49,13 +50,16 @@ impl<'a> Stage<'a> {
         lease: &'a Lease,
         recorder: Recorder,
         startups: &'a Semaphore,
+        ledger: Option<Arc<Ledger>>,
     ) -> Self {
-        let handler = Arc::new(Handler::new(recorder.clone()));
+        let bulk = ledger.is_some();
+        let handler = Arc::new(Handler::new(recorder.clone(), ledger));
         let tap = Tap::new(TapConfig {
             broker: setup.broker,
             upstream: lease.nodes().iter().map(|node| (node.id, node.address)).collect(),
             source: setup.source.clone(),
-            dead_letter: lease.names().dead_letter.clone(),
+            dead_letter: lease.names().dead_letter.clone().filter(|_| !bulk),
+            bulk,
             reach: subject.deployment.reach.clone(),
             recorder: recorder.clone(),
         });
@@ -100,6 +104,10 @@ impl<'a> Stage<'a> {
             Err(halt) => Event::Voided { reason: halt.to_string(), trusted: self.healthy },
         };
         self.recorder.record(last);
+        self.clean_up().await;
+    }
+
+    pub(super) async fn clean_up(self) {
         join_all(self.remotes.iter().map(|remote| remote.clean_up())).await;
     }
 

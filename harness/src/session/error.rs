@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{SubjectError, clause::UnknownClause, input::InputError};
+use crate::{SubjectError, bench::BaselineError, clause::UnknownClause, input::InputError};
 
 /// Why a command gave no verdicts.
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +20,12 @@ pub(super) enum Problem {
     Subject(#[from] SubjectError),
     #[error(transparent)]
     Clause(#[from] UnknownClause),
+    #[error(transparent)]
+    Baseline(#[from] BaselineError),
+    #[error("two subjects are called {0:?}: give each a name of its own")]
+    DuplicateSubject(String),
+    #[error("{0} messages of this size pass the limit of {1} GiB; lower --messages, --rate, --duration or --size")]
+    TooMuch(u32, u64),
     #[error(transparent)]
     Glob(#[from] globset::Error),
     #[error("--scenarios: {0}")]

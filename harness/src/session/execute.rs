@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
-    io,
     num::NonZero,
     sync::Arc,
     thread,
@@ -11,7 +10,6 @@ use std::{
 
 use tokio::{
     runtime::Runtime,
-    signal::unix::{Signal, SignalKind, signal},
     task::{self, JoinError, JoinSet},
 };
 
@@ -19,6 +17,7 @@ use super::{
     error::Problem,
     folder::{BROKER_LOGS, RunFolder},
     plan::{Plan, Slot},
+    signals::Signals,
 };
 use crate::{
     Subject,
@@ -164,24 +163,5 @@ pub(super) fn entry_of(slot: &Slot, result: Result<Outcome, JoinError>) -> Entry
     match result {
         Ok(outcome) => slot.entry(outcome),
         Err(error) => slot.inconclusive(format!("this is a bug in Ackid, not in the subject: {error}")),
-    }
-}
-
-/// Ctrl-C and SIGTERM.
-struct Signals([Signal; 2]);
-
-impl Signals {
-    fn watch() -> io::Result<Self> {
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn unless_received<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            biased;
-            _ = interrupt.recv() => None,
-            _ = terminate.recv() => None,
-            done = work => Some(done),
-        }
     }
 }

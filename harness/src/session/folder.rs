@@ -89,7 +89,7 @@ pub(super) fn check_writable(file: &Path) -> Result<(), Problem> {
 }
 
 /// Through a rename, so that a kill leaves no half of a file.
-fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Problem> {
+pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Problem> {
     let write = || {
         let draft = path.with_extension("ackid-draft");
         fs::write(&draft, serde_json::to_string_pretty(value)? + "\n")?;

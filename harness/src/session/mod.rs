@@ -1,5 +1,6 @@
 //! Everything between the user and one scenario's run: what to run, where to keep it, and how it ends.
 
+pub(crate) mod bench;
 pub(crate) mod commands;
 mod error;
 mod execute;
@@ -10,6 +11,7 @@ mod plan;
 mod saved;
 pub(crate) mod selection;
 pub(crate) mod shared;
+mod signals;
 mod suite;
 
 pub use error::SessionError;

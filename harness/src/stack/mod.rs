@@ -16,6 +16,7 @@ mod tool;
 mod toxiproxy;
 
 use std::{
+    net::SocketAddr,
     path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -119,6 +120,11 @@ impl Stack {
             holdings.push(holding.clone());
         }
         Lease::open(holding, names, nodes, request.partitions).await
+    }
+
+    /// A proxy in front of any server. Nothing keeps its port from a lease.
+    pub(crate) async fn proxy_to(&self, server: SocketAddr) -> Result<SocketAddr> {
+        Ok(self.proxies.open(&server.to_string()).await?.address())
     }
 
     /// Also gives back the leases that were never closed.

@@ -72,6 +72,17 @@ struct Latest {
 }
 
 impl Latest {
+    /// Whether the number of such events does not grow with the number of messages.
+    fn is_landmark(&mut self, wire: &Wire) -> bool {
+        match wire {
+            Wire::Fetched { .. } => self.fetched.is_empty() && self.is_news(wire),
+            Wire::Delivered { .. } | Wire::SettlementSent { .. } | Wire::DeadLetterSent { .. } => false,
+            Wire::Nak { .. } | Wire::InProgress { .. } => false,
+            Wire::Tampered { .. } | Wire::Answered { .. } | Wire::Passed { .. } => false,
+            _ => self.is_news(wire),
+        }
+    }
+
     fn is_news(&mut self, wire: &Wire) -> bool {
         match wire {
             Wire::Fetched { from } => {
@@ -121,7 +132,8 @@ impl Link {
 
     pub(super) fn record(&self, wire: Wire) {
         let mut latest = lock(&self.process.latest);
-        if latest.is_news(&wire) {
+        let wanted = if self.config().bulk { latest.is_landmark(&wire) } else { latest.is_news(&wire) };
+        if wanted {
             self.config().recorder.record(Event::Wire { process: self.process.id, connection: self.connection, wire });
         }
     }

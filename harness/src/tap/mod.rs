@@ -46,6 +46,8 @@ pub(crate) struct TapConfig {
     pub(crate) dead_letter: Option<String>,
     pub(crate) reach: Reach,
     pub(crate) recorder: Recorder,
+    /// Records only connections and membership, and reads no more of the traffic than that takes.
+    pub(crate) bulk: bool,
 }
 
 /// One scenario's tap. Dropping it ends every listener, connection and task.

@@ -219,6 +219,11 @@ impl<'h> Facts<'h> {
         groups.into_iter().map(build).collect()
     }
 
+    /// Every process has exited, and none will be started again.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.processes.values().all(|process| process.exited.is_some()) && !self.setup.supervised
+    }
+
     pub(crate) fn is_kafka(&self) -> bool {
         self.broker == Broker::Kafka
     }

@@ -1,6 +1,7 @@
 //! Self-contained pages: no script, and nothing to fetch.
 
 mod drawing;
+pub(super) mod plots;
 mod run;
 mod timeline;
 

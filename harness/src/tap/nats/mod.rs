@@ -56,6 +56,9 @@ pub(super) struct Nats {
 
 impl Protocol for Nats {
     fn next_request(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, Malformed> {
+        if self.is_unread() {
+            return Ok(whole(input));
+        }
         let Some((bytes, operation)) = frame::split(input, Sender::Subject)? else { return Ok(None) };
         let mut frame = Frame { bytes, ..Frame::default() };
         let mut reply = None;
@@ -85,6 +88,9 @@ impl Protocol for Nats {
     }
 
     fn next_reply(&mut self, input: &mut BytesMut) -> Result<Option<Reply>, Malformed> {
+        if self.is_unread() {
+            return Ok(whole(input).map(|frame| Reply { frame, ..Reply::default() }));
+        }
         let real = self.made_up.is_empty();
         let input = if real { input } else { &mut self.made_up };
         let Some((bytes, operation)) = frame::split(input, Sender::Broker)? else { return Ok(None) };
@@ -128,6 +134,11 @@ impl Nats {
             logging_in: false,
             listening: false,
         }
+    }
+
+    /// In bulk, nothing is left to learn once the subject asks for work.
+    fn is_unread(&self) -> bool {
+        self.listening && self.link.config().bulk
     }
 
     fn published(&mut self, message: &Message, frame: &mut Frame) {
@@ -237,6 +248,10 @@ impl Nats {
             _ => format!("HMSG {reply} {sid} {0} {0}\r\n{NO_RESPONDERS}\r\n", NO_RESPONDERS.len()),
         })
     }
+}
+
+fn whole(input: &mut BytesMut) -> Option<Frame> {
+    (!input.is_empty()).then(|| Frame { bytes: input.split().freeze(), in_order: true, ..Frame::default() })
 }
 
 /// The INFO line without the addresses that would lead around the tap, if it has any.

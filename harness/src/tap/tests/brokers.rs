@@ -56,6 +56,7 @@ impl Rig {
         let upstream = lease.nodes().iter().map(|node| (node.id, node.address)).collect();
         let (source, dead_letter) = (names.source, names.dead_letter);
         let tap = Tap::new(TapConfig {
+            bulk: false,
             broker,
             upstream,
             source,

@@ -1,0 +1,54 @@
+//! Samples the processor time and memory of the subject's process groups, and the harness's own time.
+
+use std::{collections::HashMap, time::Instant};
+
+use nix::unistd::{Pid, getpgid};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+use super::Run;
+
+#[derive(Default)]
+pub(crate) struct Usage {
+    system: System,
+    /// Milliseconds, of ended processes too.
+    spent: HashMap<sysinfo::Pid, u64>,
+    peak_bytes: u64,
+    first: Option<Sample>,
+    last: Option<Sample>,
+}
+
+#[derive(Clone, Copy)]
+struct Sample {
+    at: Instant,
+    subject_ms: u64,
+    harness_ms: u64,
+}
+
+impl Usage {
+    pub(crate) fn sample(&mut self, groups: &[Pid]) {
+        let wanted = ProcessRefreshKind::nothing().with_cpu().with_memory().without_tasks();
+        self.system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+        let (mut bytes, mut harness_ms) = (0, 0);
+        for (id, process) in self.system.processes() {
+            if id.as_u32() == std::process::id() {
+                harness_ms = process.accumulated_cpu_time();
+            } else if getpgid(Some(Pid::from_raw(id.as_u32() as i32))).is_ok_and(|group| groups.contains(&group)) {
+                self.spent.insert(*id, process.accumulated_cpu_time());
+                bytes += process.memory();
+            }
+        }
+        self.peak_bytes = self.peak_bytes.max(bytes);
+        self.last = Some(Sample { at: Instant::now(), subject_ms: self.spent.values().sum(), harness_ms });
+        self.first = self.first.or(self.last);
+    }
+
+    pub(crate) fn sum_up(&self, run: &mut Run) {
+        let span = self.first.zip(self.last).filter(|(first, last)| first.at < last.at);
+        let cores = |spent: fn(Sample) -> u64| {
+            let (first, last) = span?;
+            Some((spent(last).saturating_sub(spent(first)) as f64 / (last.at - first.at).as_secs_f64()).round() / 1000.0)
+        };
+        (run.cpu_cores, run.harness_cpu_cores) = (cores(|sample| sample.subject_ms), cores(|sample| sample.harness_ms));
+        run.peak_memory_mb = (self.peak_bytes / 100_000) as f64 / 10.0;
+    }
+}

@@ -1,0 +1,128 @@
+//! A benchmark's messages. All about one follows from its number, so none has to be remembered.
+
+use std::{ops::Range, time::Duration};
+
+use super::Settings;
+use crate::{
+    Broker,
+    history::{FIRST_LONG_ID, MessageId},
+    runner::payload,
+    scenario::{Publish, Reply},
+    stack::{Lease, Outgoing, PublishOptions, StackError},
+    subject::MessageShape,
+};
+
+/// Under a fixed rate, the messages that are due go out together this often.
+pub(crate) const TICK: Duration = Duration::from_millis(5);
+const TICKS_PER_SECOND: u64 = 200;
+const CHUNK_BYTES: u32 = 3 << 20;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Workload {
+    pub(crate) settings: Settings,
+    pub(crate) broker: Broker,
+    pub(crate) has_errors: bool,
+}
+
+impl Workload {
+    pub(crate) fn partitions(&self) -> u32 {
+        if self.broker == Broker::Kafka { self.settings.partitions.into() } else { 1 }
+    }
+
+    pub(crate) fn partition(&self, number: u32) -> usize {
+        (number % self.settings.keys % self.partitions()) as usize
+    }
+
+    /// How its first call ends. The numbers are mixed, or all failures would fall on a few keys.
+    pub(crate) fn first_reply(&self, number: u32) -> Reply {
+        match self.has_errors.then(|| fastrand::Rng::with_seed(number.into()).u32(..1000)) {
+            Some(0) => Reply::Permanent,
+            Some(1..=10) => Reply::Retryable,
+            _ => Reply::Ok,
+        }
+    }
+
+    pub(crate) fn work(&self, number: u32) -> Duration {
+        let time = self.settings.handler_time;
+        Duration::from_micros(fastrand::Rng::with_seed(!u64::from(number)).u32(time.least_us..=time.most_us).into())
+    }
+
+    /// Under a fixed rate, when it is meant to be sent.
+    pub(crate) fn due_at(&self, number: u32) -> Duration {
+        TICK * (u64::from(number) * TICKS_PER_SECOND / u64::from(self.settings.rate)) as u32
+    }
+
+    /// Under a fixed rate, how many are meant to be sent before this time.
+    pub(crate) fn due_before(&self, time: Duration) -> u32 {
+        let ticks = time.as_micros().div_ceil(TICK.as_micros()) as u64;
+        (ticks * u64::from(self.settings.rate)).div_ceil(TICKS_PER_SECOND) as u32
+    }
+
+    pub(crate) async fn publish(&self, lease: &Lease, numbers: Range<u32>, shape: &MessageShape) -> Result<(), StackError> {
+        let chunk = (CHUNK_BYTES / self.settings.size).max(1);
+        for first in numbers.clone().step_by(chunk as usize) {
+            let messages = (first..numbers.end.min(first + chunk)).map(|number| self.message(number, shape));
+            lease.publish(messages.collect(), PublishOptions::default()).await?;
+        }
+        Ok(())
+    }
+
+    fn message(&self, number: u32, shape: &MessageShape) -> Outgoing {
+        let (id, size) = (MessageId(FIRST_LONG_ID + number), self.settings.size as usize);
+        let (body, headers) = if let Some(template) = &shape.body {
+            let publish = Publish { size: if template.can_grow() { size } else { 0 }, ..Publish::default() };
+            (payload::body(id, &publish, shape), payload::headers(id, &publish, &shape.headers))
+        } else {
+            let call = match self.first_reply(number) {
+                Reply::Permanent => 'p',
+                Reply::Retryable => 'r',
+                _ => 'o',
+            };
+            let work = self.work(number).as_micros();
+            let head = format!(r#"{{"id":"{}","call":"{call}","work_us":"{work:07}","note":""#, id.text());
+            (Some(payload::padded(id, head.as_bytes(), br#""}"#, size)), Vec::new())
+        };
+        let key = Some(format!("k{}", number % self.settings.keys));
+        Outgoing { partition: self.partition(number) as i32, key, body, headers }
+    }
+}
+
+#[cfg(test)]
+impl Workload {
+    pub(super) fn of(options: &str) -> Self {
+        let options = <super::BenchOptions as clap::Parser>::parse_from(["bench"].into_iter().chain(options.split(' ')));
+        Self { settings: options.settings, broker: Broker::Kafka, has_errors: true }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fields_of_a_body_stand_where_the_contract_says() {
+        let body = Workload::of("--size 72 --handler-time 2500us").message(12, &MessageShape::default()).body.unwrap();
+        assert_eq!((&body[7..23], body[33], &body[47..54]), (&b"ackid-n100000012"[..], b'o', &b"0002500"[..]));
+        assert_eq!((body.len(), MessageId::find_in(&body)), (72, Some(MessageId(100_000_012))));
+        serde_json::from_slice::<serde_json::Value>(&body).unwrap();
+    }
+
+    #[test]
+    fn one_in_a_hundred_fails_once_and_one_in_a_thousand_for_good() {
+        let workload = Workload::of("--keys 1000");
+        let count = |reply| (0..200_000).filter(|&number| workload.first_reply(number) == reply).count();
+        assert!((1800..2200).contains(&count(Reply::Retryable)) && (150..250).contains(&count(Reply::Permanent)));
+    }
+
+    #[test]
+    fn a_message_is_counted_as_due_from_its_own_time_on() {
+        for rate in [1, 199, 2000, 12_345] {
+            let workload = Workload::of(&format!("--rate {rate}"));
+            assert_eq!(workload.due_before(Duration::from_secs(3)), rate * 3);
+            for number in 0..rate * 2 {
+                let at = workload.due_at(number);
+                assert!((workload.due_before(at)..workload.due_before(at + TICK)).contains(&number));
+            }
+        }
+    }
+}

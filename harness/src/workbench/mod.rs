@@ -1,0 +1,9 @@
+//! The harness's parts, set up for this repository's own benchmarks.
+
+mod detour;
+mod history;
+mod reports;
+
+pub use detour::Detour;
+pub use history::SampleHistory;
+pub use reports::Reports;
