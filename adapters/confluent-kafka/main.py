@@ -1,6 +1,7 @@
 """confluent-kafka's at-least-once pattern, or with --defaults its default settings, in the template's poll loop."""
 
 import logging
+import os
 import signal
 import sys
 import threading
@@ -8,6 +9,8 @@ from typing import Any
 
 from confluent_kafka import KafkaException, Message
 
+from bulk import BulkHandler
+from handler import Result
 from kafka_consumer import KafkaConsumer
 from settings import Settings
 
@@ -27,6 +30,25 @@ class StoringConsumer(KafkaConsumer):
             log.warning("The offset was not stored: %s", error)
 
 
+class BulkConsumer(StoringConsumer):
+    """The same for `ackid bench`, where no message fails twice."""
+
+    def __init__(self, settings: Settings, stopping: threading.Event) -> None:
+        super().__init__(settings, stopping)
+        self.handler = BulkHandler(os.environ["ACKID_BULK_URL"])
+
+    def consumer_config(self) -> dict[str, Any]:
+        # By default the client rests for a second whenever its queue fills.
+        return super().consumer_config() | {"fetch.queue.backoff.ms": 10}
+
+    def resolve(self, message: Message) -> bool:
+        while (result := self.handler.call(message.value() or b"")) is Result.RETRYABLE:
+            self.stopping.wait(self.settings.backoff.seconds_after(1))
+        if result is Result.PERMANENT and self.producer is not None and self.settings.dead_letter:
+            return self.store_dead_letter(self.producer, self.settings.dead_letter, message)
+        return True
+
+
 class DefaultConsumer(KafkaConsumer):
     """Sets only what it takes to log in and to read the source from its start."""
 
@@ -44,7 +66,8 @@ def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-    consumer = DefaultConsumer if "--defaults" in sys.argv else StoringConsumer
+    configured = BulkConsumer if "ACKID_BULK_URL" in os.environ else StoringConsumer
+    consumer = DefaultConsumer if "--defaults" in sys.argv else configured
     consumer(Settings.from_environment(), stopping).run()
 
 

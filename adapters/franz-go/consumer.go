@@ -68,6 +68,9 @@ func (c *consumer) finishPartition(ctx context.Context, records []*kgo.Record) *
 		call := func() Result {
 			c.slots <- struct{}{}
 			defer func() { <-c.slots }()
+			if bulk != nil {
+				return bulk.call(record.Value)
+			}
 			return handle(c.settings, record)
 		}
 		store := func() error { return storeDeadLetter(ctx, c.client, c.settings.DeadLetter, record) }

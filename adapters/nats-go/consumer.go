@@ -112,7 +112,7 @@ func (c consumer) handle(ctx context.Context, message jetstream.Msg) error {
 	delivery := int(metadata.NumDelivered)
 	defer keepInProgress(message, c.settings.AckWait/3)()
 
-	switch result := callHandler(c.settings.HandlerURL, message.Data(), message.Headers().Get); {
+	switch result := c.call(message); {
 	case result == OK:
 		return message.Ack()
 	case result == Permanent || delivery >= c.settings.Attempts:
@@ -125,6 +125,13 @@ func (c consumer) handle(ctx context.Context, message jetstream.Msg) error {
 		return message.NakWithDelay(c.settings.Backoff.After(delivery))
 	}
 	return nil
+}
+
+func (c consumer) call(message jetstream.Msg) Result {
+	if bulk != nil {
+		return bulk.call(message.Data())
+	}
+	return callHandler(c.settings.HandlerURL, message.Data(), message.Headers().Get)
 }
 
 // keepInProgress renews the message's AckWait until stop is called.

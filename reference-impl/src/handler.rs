@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -106,6 +108,11 @@ impl<H: Handler> Caller<H> {
         self.slots.acquire().await.expect("the semaphore is never closed")
     }
 
+    /// The right to make one call, if there is no line.
+    pub(crate) fn free_slot(&self) -> Option<SemaphorePermit<'_>> {
+        self.slots.try_acquire().ok()
+    }
+
     /// Makes one call, and frees the slot when it ends.
     pub(crate) async fn call(
         &self,
@@ -115,7 +122,13 @@ impl<H: Handler> Caller<H> {
     ) -> Result<(), Failure> {
         // The async block also catches a handler that panics before it returns its future.
         let call = AssertUnwindSafe(async { self.handler.handle(message, Context::of(message, attempt)).await });
-        match tokio::time::timeout(self.timeout, call.catch_unwind()).await {
+        let mut call = pin!(call.catch_unwind());
+        // A timer costs more than a short call does.
+        let ended = match futures::poll!(&mut call) {
+            Poll::Ready(ended) => Ok(ended),
+            Poll::Pending => tokio::time::timeout(self.timeout, call).await,
+        };
+        match ended {
             Ok(Ok(result)) => result,
             Ok(Err(panic)) => {
                 let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());

@@ -1,27 +1,25 @@
 //! The partitions one client owns: feeds their workers, pauses and rewinds them, and hands them over.
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext, Rebalance};
 use rdkafka::error::KafkaError;
-use rdkafka::message::{BorrowedMessage, Headers as _, Message as _};
+use rdkafka::message::{BorrowedMessage, Message as _};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 use tokio::sync::mpsc::UnboundedSender;
 use tracing::{info, warn};
 
+use super::batch::Batch;
 use super::lease::Lease;
 use super::ownership::Ownership;
-use super::worker::{Record, Spawn};
+use super::worker::Spawn;
 use super::{Config, PollError};
 use crate::sync::lock;
-use crate::{Header, Message, Origin};
 
 pub(super) type Client = BaseConsumer<Assignment>;
 
@@ -30,7 +28,6 @@ const CATCH_UP: Duration = Duration::from_millis(25);
 
 pub(super) struct Assignment {
     pub(super) config: Arc<Config>,
-    topic: Arc<str>,
     workers: Arc<dyn Spawn>,
     lease: Arc<Lease>,
     lanes: Mutex<BTreeMap<i32, Lane>>,
@@ -42,7 +39,8 @@ pub(super) struct Assignment {
 
 struct Lane {
     ownership: Arc<Ownership>,
-    worker: UnboundedSender<Record>,
+    worker: UnboundedSender<Batch>,
+    batch: Batch,
     paused: bool,
     rewind_at: Option<Instant>,
 }
@@ -50,7 +48,6 @@ struct Lane {
 impl Assignment {
     pub(super) fn new(config: Arc<Config>, workers: Arc<dyn Spawn>) -> Self {
         Self {
-            topic: config.topic.as_str().into(),
             lease: Arc::new(Lease::new(config.session_timeout, config.heartbeat_interval, Instant::now())),
             config,
             workers,
@@ -76,7 +73,7 @@ impl Assignment {
     pub(super) fn list(&self, partitions: impl IntoIterator<Item = i32>) -> TopicPartitionList {
         let mut list = TopicPartitionList::new();
         for partition in partitions {
-            list.add_partition(&self.topic, partition);
+            list.add_partition(&self.config.topic, partition);
         }
         list
     }
@@ -92,28 +89,45 @@ impl Assignment {
         std::mem::take(&mut *lock(&self.lanes)).values().for_each(|lane| lane.ownership.released.cancel());
     }
 
-    /// Queues a fetched message for its worker, and pauses a partition that has had its share of the prefetch.
+    /// Adds a fetched message to its partition's batch.
     pub(super) fn dispatch(&self, client: &Client, fetched: &BorrowedMessage<'_>) {
         let mut lanes = lock(&self.lanes);
-        let share = self.config.prefetch_bytes / lanes.len().max(1);
+        let owned = lanes.len();
         let Some(lane) = lanes.get_mut(&fetched.partition()) else {
             // Only a closing client has partitions without lanes.
             self.pause(client, fetched.partition());
             return;
         };
-        let message = self.copy(fetched);
-        lane.ownership.buffer(message.weight());
-        let taken = lane.worker.send((fetched.offset(), message)).is_ok();
+        lane.batch.push(fetched);
+        if lane.batch.is_full() {
+            self.send(client, lane, owned);
+        }
+    }
+
+    /// Sends off the batches that are not full.
+    pub(super) fn flush(&self, client: &Client) {
+        let mut lanes = lock(&self.lanes);
+        let owned = lanes.len();
+        lanes.values_mut().filter(|lane| !lane.batch.is_empty()).for_each(|lane| self.send(client, lane, owned));
+    }
+
+    /// Queues a batch for its worker, and pauses a partition that has had its share of the prefetch.
+    fn send(&self, client: &Client, lane: &mut Lane, owned: usize) {
+        let (share, batch) = (self.config.prefetch_bytes / owned, lane.batch.hand_over());
+        lane.ownership.buffer(batch.weight());
+        let taken = lane.worker.send(batch).is_ok();
         let keeps_up =
             || lane.ownership.buffered() <= share || wait(CATCH_UP, || lane.ownership.buffered() <= share / 2);
         if !(lane.paused || taken && keeps_up()) {
-            lane.paused = self.pause(client, fetched.partition());
+            lane.paused = self.pause(client, lane.ownership.partition);
         }
     }
 
     /// Resumes partitions that have room again and rewinds those that are due. Says whether any is still full.
     pub(super) fn tend(&self, client: &Client, now: Instant) -> bool {
         self.lease.renew(now);
+        // Also keeps what was fetched before a rewind from reaching the new worker.
+        self.flush(client);
         let mut lanes = lock(&self.lanes);
         let share = self.config.prefetch_bytes / lanes.len().max(1);
         let mut any_full = false;
@@ -136,7 +150,7 @@ impl Assignment {
             return;
         }
         lane.rewind_at = None;
-        match client.seek(&self.topic, partition, Offset::Offset(offset), self.config.connection.io_timeout) {
+        match client.seek(&self.config.topic, partition, Offset::Offset(offset), self.config.connection.io_timeout) {
             Ok(()) => {
                 info!(partition, offset, "rewound");
                 lane.worker = self.spawn(&lane.ownership);
@@ -159,7 +173,7 @@ impl Assignment {
         }
     }
 
-    fn spawn(&self, ownership: &Arc<Ownership>) -> UnboundedSender<Record> {
+    fn spawn(&self, ownership: &Arc<Ownership>) -> UnboundedSender<Batch> {
         Arc::clone(&self.workers).spawn(Arc::clone(ownership), Arc::clone(&self.lease))
     }
 
@@ -171,7 +185,7 @@ impl Assignment {
         }
         for &partition in partitions {
             let ownership = Arc::new(Ownership::new(partition));
-            let lane = Lane { worker: self.spawn(&ownership), ownership, paused: false, rewind_at: None };
+            let lane = Lane { worker: self.spawn(&ownership), ownership, batch: Batch::default(), paused: false, rewind_at: None };
             if let Some(earlier) = lock(&self.lanes).insert(partition, lane) {
                 earlier.ownership.released.cancel();
             }
@@ -196,26 +210,6 @@ impl Assignment {
             lane.ownership.released.cancel();
             // librdkafka would remember the pause when the partition comes back.
             self.resume(client, &mut lane);
-        }
-    }
-
-    /// Copies a message, which would otherwise keep its whole fetch response in memory.
-    fn copy(&self, fetched: &BorrowedMessage<'_>) -> Message {
-        let headers = fetched.headers().into_iter().flat_map(|headers| {
-            // rdkafka panics on a header name that is not UTF-8. Such a header is left out.
-            (0..headers.count()).filter_map(|index| catch_unwind(AssertUnwindSafe(|| headers.try_get(index))).ok()?)
-        });
-        Message {
-            payload: fetched.payload().map(Bytes::copy_from_slice),
-            key: fetched.key().map(Bytes::copy_from_slice),
-            headers: headers
-                .map(|header| Header { name: header.key.into(), value: header.value.map(Bytes::copy_from_slice) })
-                .collect(),
-            origin: Origin::Kafka {
-                topic: Arc::clone(&self.topic),
-                partition: fetched.partition(),
-                offset: fetched.offset(),
-            },
         }
     }
 }

@@ -24,6 +24,17 @@ pub enum GroupProtocol {
     Consumer,
 }
 
+/// Which messages wait for each other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Order {
+    /// Those of one partition.
+    #[default]
+    Partition,
+    /// Those of one key, while other keys of the partition go on. Commits stop at the first unresolved message.
+    Key,
+}
+
 /// The settings of one Kafka consumer.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -40,6 +51,8 @@ pub struct Config {
     pub policy: KafkaPolicy,
     /// Limits on handler calls.
     pub calls: Calls,
+    /// Default by partition.
+    pub order: Order,
     /// Default cooperative.
     pub protocol: GroupProtocol,
     /// Default 45 s. Under [`GroupProtocol::Consumer`] the broker decides: give its value here.
@@ -70,6 +83,7 @@ impl Config {
             dead_letter_topic: None,
             policy: KafkaPolicy::default(),
             calls: Calls::default(),
+            order: Order::default(),
             protocol: GroupProtocol::default(),
             session_timeout: Duration::from_secs(45),
             heartbeat_interval: Duration::from_secs(3),

@@ -67,7 +67,11 @@ pub(super) fn open(
 impl Cycle {
     fn poll(&self, timeout: Duration) -> Result<(), PollError> {
         let assignment = self.client.context();
-        match self.client.poll(timeout) {
+        let polled = self.client.poll(Duration::ZERO).or_else(|| {
+            assignment.flush(&self.client);
+            self.client.poll(timeout)
+        });
+        match polled {
             Some(Ok(message)) => assignment.dispatch(&self.client, &message),
             Some(Err(error)) => return Err(assignment.explain(&error)),
             None => {}

@@ -4,20 +4,23 @@
 //! for a handler, a committing thread, and one task for each assigned partition.
 
 mod assignment;
+mod batch;
 mod committer;
 mod config;
 mod connection;
 mod consumer;
 mod cycle;
+mod keyed;
 mod lease;
 mod ownership;
 mod poll_error;
 mod publisher;
 mod strategy;
 mod supervisor;
+mod window;
 mod worker;
 
-pub use config::{Config, GroupProtocol};
+pub use config::{Config, GroupProtocol, Order};
 pub use connection::Connection;
 pub use consumer::Consumer;
 pub use poll_error::{PollError, PollErrorKind};

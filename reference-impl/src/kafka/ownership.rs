@@ -1,5 +1,7 @@
 //! One period of owning one partition: what its worker, the polling thread and the committer share.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
@@ -14,6 +16,8 @@ pub(super) struct Ownership {
     pub(super) stopping: CancellationToken,
     /// The partition is gone: results no longer count. Implies `stopping`.
     pub(super) released: CancellationToken,
+    /// By key: what was resolved beyond an owed message, kept across the rewind.
+    pub(super) resolved_ahead: Mutex<BTreeSet<i64>>,
     resolved: AtomicI64,
     committed: AtomicI64,
     owed: AtomicI64,
@@ -28,6 +32,7 @@ impl Ownership {
             partition,
             stopping: released.child_token(),
             released,
+            resolved_ahead: Mutex::default(),
             resolved: NO_OFFSET.into(),
             committed: NO_OFFSET.into(),
             owed: NO_OFFSET.into(),
@@ -69,7 +74,7 @@ impl Ownership {
         self.buffered.load(SeqCst)
     }
 
-    /// Messages resolve in log order, so one number is enough, and gaps in the offsets need no care.
+    /// This message and all before it are resolved, so gaps in the offsets need no care.
     pub(super) fn resolve(&self, offset: i64) {
         self.resolved.fetch_max(offset + 1, SeqCst);
     }

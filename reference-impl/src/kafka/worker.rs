@@ -1,4 +1,4 @@
-//! Takes one partition's messages, in order, through calls, retries and dead letters.
+//! Takes one partition's messages through calls, retries and dead letters.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -10,26 +10,25 @@ use tokio::sync::{OnceCell, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
+use super::batch::Batch;
 use super::lease::Lease;
 use super::ownership::Ownership;
 use super::supervisor::Supervisor;
-use super::{Config, Publisher};
+use super::{Config, Order, Publisher};
 use crate::handler::Caller;
 use crate::policy::KafkaStep;
 use crate::sync::lock;
 use crate::{Failure, Handler, Message, dead_letter};
 
-/// A message and its offset.
-pub(super) type Record = (i64, Message);
-
 /// Starts workers, and hides the handler's type from the polling side.
 pub(super) trait Spawn: Send + Sync {
-    fn spawn(self: Arc<Self>, ownership: Arc<Ownership>, lease: Arc<Lease>) -> UnboundedSender<Record>;
+    fn spawn(self: Arc<Self>, ownership: Arc<Ownership>, lease: Arc<Lease>) -> UnboundedSender<Batch>;
 }
 
 /// What all workers share. It outlives cycles, and so does the limit on calls.
 pub(super) struct Workers<H> {
     config: Arc<Config>,
+    pub(super) topic: Arc<str>,
     caller: Caller<H>,
     supervisor: Arc<Supervisor>,
     /// Opened by the first dead letter.
@@ -41,17 +40,17 @@ pub(super) struct Workers<H> {
     abort: CancellationToken,
 }
 
-enum Round {
+pub(super) enum Round {
     Resolved,
     Owed,
 }
 
 impl<H: Handler> Spawn for Workers<H> {
-    fn spawn(self: Arc<Self>, ownership: Arc<Ownership>, lease: Arc<Lease>) -> UnboundedSender<Record> {
-        let (sender, records) = unbounded_channel();
+    fn spawn(self: Arc<Self>, ownership: Arc<Ownership>, lease: Arc<Lease>) -> UnboundedSender<Batch> {
+        let (sender, batches) = unbounded_channel();
         ownership.start_work();
         self.runtime.clone().spawn(async move {
-            let owed = self.abort.run_until_cancelled(self.work(&ownership, &lease, records)).await;
+            let owed = self.abort.run_until_cancelled(self.work(&ownership, &lease, batches)).await;
             ownership.end_work(owed.flatten());
         });
         sender
@@ -62,30 +61,45 @@ impl<H: Handler> Workers<H> {
     pub(super) fn new(config: Arc<Config>, handler: H, supervisor: Arc<Supervisor>, abort: CancellationToken) -> Self {
         let caller = Caller::new(handler, config.calls);
         let (publisher, turns) = Default::default();
-        Self { config, caller, supervisor, publisher, turns, runtime: Handle::current(), abort }
+        Self { topic: config.topic.as_str().into(), config, caller, supervisor, publisher, turns, runtime: Handle::current(), abort }
     }
 
     /// Works until stopped, or until a message is owed, whose offset it then returns.
-    async fn work(&self, ownership: &Ownership, lease: &Lease, mut records: UnboundedReceiver<Record>) -> Option<i64> {
+    async fn work(
+        self: &Arc<Self>,
+        ownership: &Arc<Ownership>,
+        lease: &Arc<Lease>,
+        mut batches: UnboundedReceiver<Batch>,
+    ) -> Option<i64> {
         let turn = Arc::clone(lock(&self.turns).entry(ownership.partition).or_default());
         let _turn = ownership.stopping.run_until_cancelled(turn.lock()).await?;
+        if self.config.order == Order::Key {
+            return self.work_by_key(ownership, lease, batches).await;
+        }
         loop {
-            let (offset, message) = ownership.stopping.run_until_cancelled(records.recv()).await??;
-            ownership.unbuffer(message.weight());
-            match self.round(ownership, lease, &message).await? {
-                Round::Resolved => ownership.resolve(offset),
-                Round::Owed => return Some(offset),
+            let batch = ownership.stopping.run_until_cancelled(batches.recv()).await??;
+            ownership.unbuffer(batch.weight());
+            for (offset, message) in batch.into_records(&self.topic, ownership.partition) {
+                match self.round(ownership, lease, &message).await? {
+                    Round::Resolved => ownership.resolve(offset),
+                    Round::Owed => return Some(offset),
+                }
+                // A handler that never waits must not keep the thread from the other partitions.
+                tokio::task::coop::consume_budget().await;
             }
         }
     }
 
     /// The calls for one delivery. `None` if the partition was stopped first.
-    async fn round(&self, ownership: &Ownership, lease: &Lease, message: &Message) -> Option<Round> {
+    pub(super) async fn round(&self, ownership: &Ownership, lease: &Lease, message: &Message) -> Option<Round> {
         let destination = self.config.dead_letter_topic.as_deref();
         let mut attempt = 0;
         loop {
             attempt += 1;
-            let slot = ownership.stopping.run_until_cancelled(self.slot(lease)).await?;
+            let slot = match self.caller.free_slot().filter(|_| lease.holds(Instant::now())) {
+                Some(slot) => slot,
+                None => ownership.stopping.run_until_cancelled(self.slot(lease)).await?,
+            };
             // The slot and the revocation can arrive together.
             if ownership.stopping.is_cancelled() {
                 return None;
@@ -100,7 +114,7 @@ impl<H: Handler> Workers<H> {
                 KafkaStep::Commit => return Some(Round::Resolved),
                 KafkaStep::Rewind => return Some(Round::Owed),
                 KafkaStep::DeadLetter => {
-                    let stored = self.dead_letter(destination?, message, attempt, &failure);
+                    let stored = Box::pin(self.dead_letter(destination?, message, attempt, &failure));
                     return ownership.released.run_until_cancelled(stored).await.map(|()| Round::Resolved);
                 }
             }

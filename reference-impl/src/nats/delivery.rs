@@ -22,7 +22,7 @@ pub(super) struct Deliveries<H> {
     pub(super) config: Config,
     pub(super) link: Link,
     pub(super) holdings: Mutex<Holdings>,
-    /// Signalled whenever a message is let go.
+    /// Signalled whenever a message is resolved or let go.
     pub(super) room: Notify,
     pub(super) tasks: TaskTracker,
     stream: Arc<str>,
@@ -62,7 +62,7 @@ impl<H: Handler> Deliveries<H> {
         let work = async move {
             match admission {
                 Admission::Call => this.handle(id, &message, delivery).await,
-                Admission::Acknowledge => this.settle(id, AckKind::Ack).await,
+                Admission::Acknowledge => this.settle(&[id], AckKind::Ack).await,
                 Admission::Merged => {}
             }
             this.room.notify_one();
@@ -73,18 +73,19 @@ impl<H: Handler> Deliveries<H> {
     async fn handle(&self, id: MessageId, message: &Message, delivery: u32) {
         let slot = self.caller.slot().await;
         let Err(failure) = self.caller.call(slot, message, delivery).await else {
-            return self.settle(id, AckKind::Ack).await;
+            return self.acknowledge(id, delivery).await;
         };
         let Some((step, receipt)) = self.decide(id, &failure) else { return };
         warn!(origin = %message.origin, delivery = receipt.delivery, %failure, ?step, "call failed");
         match step {
             NatsStep::Leave => {}
             NatsStep::Nak(delay) => self.nak(receipt, delay).await,
-            NatsStep::Terminate => self.settle(id, AckKind::Term).await,
+            NatsStep::Terminate => self.settle(&[id], AckKind::Term).await,
             NatsStep::DeadLetter => {
-                dead_letters::store(&self.link, &self.config, id, message, receipt.delivery, &failure.to_string())
-                    .await;
-                self.settle(id, AckKind::Term).await;
+                let error = failure.to_string();
+                // Boxed, or every message's task would be as large as this rare step needs.
+                Box::pin(dead_letters::store(&self.link, &self.config, id, message, receipt.delivery, &error)).await;
+                self.settle(&[id], AckKind::Term).await;
             }
         }
     }
@@ -109,26 +110,47 @@ impl<H: Handler> Deliveries<H> {
         }
     }
 
-    /// Repeats the ack or term until the server confirms it, then lets the message go.
-    async fn settle(&self, id: MessageId, kind: AckKind) {
-        lock(&self.holdings).resolve(id);
+    /// Acks that are ready together share one confirmation. The first to be ready sends them all.
+    async fn acknowledge(&self, id: MessageId, delivery: u32) {
+        // No redelivery would make up for the loss of this one.
+        if delivery >= self.config.policy.max_deliver {
+            return self.settle(&[id], AckKind::Ack).await;
+        }
+        if lock(&self.holdings).queue_ack(id) {
+            tokio::task::yield_now().await;
+            let ids = lock(&self.holdings).take_acks();
+            self.settle(&ids, AckKind::Ack).await;
+        }
+    }
+
+    /// Repeats the acks or terms until the server confirms the last, which it takes last, then lets the messages go.
+    async fn settle(&self, ids: &[MessageId], kind: AckKind) {
+        ids.iter().for_each(|&id| lock(&self.holdings).resolve(id));
+        self.room.notify_one();
         let mut failures = 0u32;
         loop {
             let mut session = self.link.session().await;
-            let Some(receipt) = lock(&self.holdings).receipt(id) else { return };
+            let mut replies: Vec<_> = ids.iter().filter_map(|&id| Some(lock(&self.holdings).receipt(id)?.reply)).collect();
+            let Some(last) = replies.pop() else { return };
+            let send = async {
+                for reply in replies {
+                    self.link.client.publish(reply, kind.into()).await.map_err(|error| error.to_string())?;
+                }
+                self.link.client.request(last, kind.into()).await.map_err(|error| error.to_string())
+            };
             let error = tokio::select! {
                 biased;
-                reply = self.link.client.request(receipt.reply, kind.into()) => match reply {
+                confirmed = send => match confirmed {
                     Ok(_) => break,
-                    Err(error) => error.to_string(),
+                    Err(error) => error,
                 },
                 () = session.ended() => "the connection was lost".into(),
             };
-            warn!(sequence = id.sequence, error, "ack not confirmed, trying again");
+            warn!(acks = ids.len(), error, "ack not confirmed, trying again");
             failures = failures.saturating_add(1);
             Backoff::RECOVERY.wait(failures).await;
         }
-        lock(&self.holdings).release(id);
+        ids.iter().for_each(|&id| lock(&self.holdings).release(id));
     }
 
     /// Sends in-progress acks for held messages, buffered ones included, at most half an AckWait apart.

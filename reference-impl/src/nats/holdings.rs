@@ -38,12 +38,16 @@ struct Held {
     receipt: Receipt,
     weight: usize,
     renewed: Instant,
+    /// Only the confirmation of its ack is awaited.
+    is_resolved: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Holdings {
     held: HashMap<MessageId, Held>,
     bytes: usize,
+    unconfirmed: usize,
+    acks: Vec<MessageId>,
     resolved: HashSet<MessageId>,
     resolved_in_order: VecDeque<MessageId>,
 }
@@ -62,7 +66,7 @@ impl Holdings {
             self.resolved.remove(&id);
         }
         self.bytes += weight;
-        self.held.insert(id, Held { receipt, weight, renewed: now });
+        self.held.insert(id, Held { receipt, weight, renewed: now, is_resolved: false });
         if known { Admission::Acknowledge } else { Admission::Call }
     }
 
@@ -72,10 +76,26 @@ impl Holdings {
     }
 
     pub(super) fn release(&mut self, id: MessageId) {
-        self.bytes -= self.held.remove(&id).map_or(0, |held| held.weight);
+        if let Some(held) = self.held.remove(&id) {
+            self.bytes -= held.weight;
+            self.unconfirmed -= usize::from(held.is_resolved);
+        }
+    }
+
+    /// Says whether it is the first in the queue.
+    pub(super) fn queue_ack(&mut self, id: MessageId) -> bool {
+        self.acks.push(id);
+        self.acks.len() == 1
+    }
+
+    pub(super) fn take_acks(&mut self) -> Vec<MessageId> {
+        std::mem::take(&mut self.acks)
     }
 
     pub(super) fn resolve(&mut self, id: MessageId) {
+        if let Some(held) = self.held.get_mut(&id) {
+            self.unconfirmed += usize::from(!std::mem::replace(&mut held.is_resolved, true));
+        }
         if self.resolved.insert(id) {
             self.resolved_in_order.push_back(id);
         }
@@ -93,6 +113,11 @@ impl Holdings {
     /// How many messages are held, and their bytes.
     pub(super) fn load(&self) -> (usize, usize) {
         (self.held.len(), self.bytes)
+    }
+
+    /// How many of the held messages are resolved.
+    pub(super) fn unconfirmed(&self) -> usize {
+        self.unconfirmed
     }
 
     /// The ack subjects of messages not renewed for `age`, which now count as renewed.

@@ -95,7 +95,9 @@ impl<H: Handler> Puller<H> {
         let config = &deliveries.config;
         loop {
             let (count, bytes) = lock(&deliveries.holdings).load();
-            let batch = (config.calls.concurrency + config.prefetch).saturating_sub(count);
+            // Waiting for the acks' confirmation would add a round trip to each pull.
+            let unconfirmed = lock(&deliveries.holdings).unconfirmed().min(config.prefetch);
+            let batch = (config.calls.concurrency + config.prefetch).saturating_sub(count.saturating_sub(unconfirmed));
             if batch >= (config.prefetch / 2).max(1) && bytes <= config.prefetch_bytes / 2 {
                 // A pull too small for the next message would never be served.
                 let largest = deliveries.link.client.max_payload() + ENVELOPE_BYTES;

@@ -1,14 +1,16 @@
 //! The reference consumer as a subject: set up by the `ACKID_*` variables, with an HTTP request as its handler.
 
+mod bulk_handler;
 mod http_handler;
 mod settings;
 
 use std::process::ExitCode;
 
-use ackid_reference::{kafka, nats};
+use ackid_reference::{Handler, kafka, nats};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{error, info};
 
+pub use bulk_handler::BulkHandler;
 use http_handler::HttpHandler;
 use settings::{Broker, SettingError, Variables};
 
@@ -46,13 +48,19 @@ fn run_to_end() -> Result<(), SubjectError> {
 }
 
 async fn consume() -> Result<(), SubjectError> {
+    let variables = Variables(|name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()));
+    match variables.optional("ACKID_BULK_URL")? {
+        Some(url) => consume_with(BulkHandler::start(url)?, &variables).await,
+        None => consume_with(HttpHandler::new(variables.required("ACKID_HANDLER_URL")?)?, &variables).await,
+    }
+}
+
+async fn consume_with(handler: impl Handler, variables: &Variables<impl Fn(&str) -> Option<String>>) -> Result<(), SubjectError> {
     let mut terminate = signal(SignalKind::terminate())?;
     let shutdown = async {
         terminate.recv().await;
         info!("shutting down");
     };
-    let variables = Variables(|name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()));
-    let handler = HttpHandler::new(variables.required("ACKID_HANDLER_URL")?)?;
     match variables.broker()? {
         Broker::Kafka => kafka::Consumer::new(variables.kafka()?, handler).run(shutdown).await?,
         Broker::Nats => nats::Consumer::new(variables.nats()?, handler).run(shutdown).await?,

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
 
-use ackid_reference::kafka::{self, GroupProtocol};
+use ackid_reference::kafka::{self, GroupProtocol, Order};
 use ackid_reference::policy::{Backoff, Mode};
 use ackid_reference::{Calls, Login, nats};
 
@@ -43,6 +43,8 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
         let mut config = kafka::Config::new(connection, topic, group);
         config.dead_letter_topic = self.optional("ACKID_DEAD_LETTER")?;
         config.calls = self.calls()?;
+        let orders = [("partition", Order::Partition), ("key", Order::Key)];
+        config.order = self.choice("ACKID_REFERENCE_ORDER", &orders)?.unwrap_or_default();
         let modes = [("strict", Mode::Strict), ("loose", Mode::Loose)];
         config.policy.mode = self.choice("ACKID_MODE", &modes)?.unwrap_or_default();
         config.policy.attempts = self.required("ACKID_ATTEMPTS")?;
@@ -74,7 +76,9 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
         config.policy.ack_wait = self.millis("ACKID_ACK_WAIT_MS")?.unwrap_or(config.policy.ack_wait);
         config.policy.backoff = Some(self.backoff()?).filter(|backoff| !backoff.initial.is_zero());
         // Scenarios have few messages, and a larger buffer would leave none for a second instance.
-        config.prefetch = 4;
+        if self.0("ACKID_BULK_URL").is_none() {
+            config.prefetch = 4;
+        }
         Ok(config)
     }
 
@@ -104,7 +108,7 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
         self.optional(name)?.ok_or(SettingError::Missing(name))
     }
 
-    fn optional<T: FromStr<Err: Display>>(&self, name: &'static str) -> Result<Option<T>> {
+    pub(super) fn optional<T: FromStr<Err: Display>>(&self, name: &'static str) -> Result<Option<T>> {
         let parsed = self.0(name).map(|value| value.parse::<T>()).transpose();
         parsed.map_err(|error| SettingError::Invalid(name, error.to_string()))
     }

@@ -1,0 +1,1 @@
+../franz-go/bulk.go
