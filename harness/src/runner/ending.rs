@@ -17,6 +17,8 @@ use crate::{
 
 /// How long a strict subject gets to rewind by itself, before a restart does it.
 const REWIND: Duration = Duration::from_secs(4);
+/// After a missed deadline, long enough for a probe's commit to show that a stalled message is a lost one.
+const LAST_CHANCE: Duration = Duration::from_secs(3);
 /// How many more rounds an owed message is given.
 const ROUNDS: usize = 2;
 
@@ -49,7 +51,8 @@ impl Stage<'_> {
         self.calm().await?;
         // A restart hides a stall, so the probes come first.
         let overdue = self.look(|groups| any_message(groups, |facts, message| facts.overdue(message).is_some()));
-        let mut resolved = !overdue && self.probe().await?;
+        let patience = if overdue { Patience::For(LAST_CHANCE) } else { Patience::Recovery };
+        let mut resolved = self.probe(patience).await?;
         if resolved {
             resolved = self.redeliver_owed().await?;
         }
@@ -96,11 +99,11 @@ impl Stage<'_> {
         Ok(())
     }
 
-    async fn probe(&mut self) -> Result<bool, Halt> {
+    async fn probe(&mut self, patience: Patience) -> Result<bool, Halt> {
         let count = Some(self.partitions.unsigned_abs()).filter(|&count| count > 1);
         self.publish(vec![&Publish { name: "final probe".to_owned(), count, spread: true, ..Publish::default() }])
             .await?;
-        self.wait(Patience::Recovery, |groups, _| is_resolved(groups, None)).await
+        self.wait(patience, |groups, _| is_resolved(groups, None)).await
     }
 
     /// Each round may fail again, or uncover another owed message further down the partition.

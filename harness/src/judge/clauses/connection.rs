@@ -37,8 +37,10 @@ pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
                 (healed..deadline).contains(&call.started) && (message.published > healed || !has_fresh)
             });
             // One that was settled too early is lost, and no reconnection would bring it back.
-            let waiting =
-                facts.messages.iter().find(|message| message.is_due_at(deadline) && message.settled.is_none());
+            let waiting = facts
+                .messages
+                .iter()
+                .find(|message| message.is_due_at(deadline) && message.settled.is_none_or(|at| at > deadline));
             if let Some(message) =
                 waiting.filter(|_| !resumed && process.dismissed().is_none_or(|told| told > deadline))
             {

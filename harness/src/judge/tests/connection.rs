@@ -17,9 +17,7 @@ fn rejected(history: &History) -> History {
 }
 
 fn supervised(on: Broker) -> History {
-    let mut history = working(on);
-    history.setup.supervised = true;
-    history
+    working(on).set(|setup| setup.supervised = true)
 }
 
 pairs! {

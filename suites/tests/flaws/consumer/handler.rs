@@ -22,7 +22,7 @@ pub(super) enum Answer {
 
 pub(super) async fn call(message: &Message, is_retry: bool) -> Answer {
     let url: Url = settings::required("HANDLER_URL");
-    let _lock = if has(Flaw::LockAcrossInstances) { Some(lock_shared_by_instances(&url).await) } else { None };
+    let _lock = if has(Flaw::LockAcrossInstances) { Some(lock_shared_by_instances().await) } else { None };
     let mut request = CLIENT.post(url).body(body(message));
     for name in FORWARDED {
         let mut value = message.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone());
@@ -55,8 +55,8 @@ fn body(message: &Message) -> Vec<u8> {
 }
 
 /// Named for the handler's port, which the instances of one scenario have in common.
-async fn lock_shared_by_instances(handler: &Url) -> File {
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.lock", handler.port().unwrap_or_default()));
+async fn lock_shared_by_instances() -> File {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.lock", settings::required::<String>("GROUP")));
     let file = File::create(path).expect("a lock file");
     spawn_blocking(|| file.lock().map(|()| file)).await.expect("no panic").expect("the lock")
 }
