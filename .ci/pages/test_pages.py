@@ -43,6 +43,8 @@ def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
     assert subprocess.run([ACKID, *arguments], cwd=folder, check=False).returncode == 1
     saved = Path(__file__).parents[2] / "cli/tests/saved/format-1"
     subprocess.run([ACKID, "compare", "run", saved], cwd=folder, check=True)
+    options = ["--profile", "resets", "--load", "rate", "--duration", "2s", "--rate", "200"]
+    subprocess.run([ACKID, "bench", "--subject", "subject.toml", "--out", "bench", *options], cwd=folder, check=True)
     return folder
 
 
@@ -82,7 +84,7 @@ def test_a_pass_opens_on_a_click(page: Page, folder: Path) -> None:
     expect(scenario.locator("svg .ok").first).to_be_visible()
 
 
-@pytest.mark.parametrize("file", ["run/report.html", "scoreboard.html"])
+@pytest.mark.parametrize("file", ["run/report.html", "scoreboard.html", "bench/bench.html"])
 def test_markup_in_names_stays_text(page: Page, folder: Path, file: str) -> None:
     page.goto((folder / file).as_uri())
     expect(page.locator("body")).to_contain_text(MARKUP)
@@ -94,3 +96,11 @@ def test_the_scoreboard_has_a_row_for_each_run_and_broker(page: Page, folder: Pa
     expect(page.locator("#subjects tr:has(td) th")).to_have_text(["payments", MARKUP, "payments"])
     row = page.locator("#clauses tr", has_text="dead-letter.stored-first")
     expect(row.locator("td.fail")).to_have_count(2)
+
+
+def test_a_fault_is_marked_on_the_plots_at_its_time(page: Page, folder: Path) -> None:
+    page.goto((folder / "bench/bench.html").as_uri())
+    expect(page.locator("svg.plot .caption")).to_have_text(["reset", "reset"])
+    plot = page.locator("svg.plot").first
+    line, mark = plot.locator("polyline").bounding_box(), plot.locator(".fault").bounding_box()
+    assert line and mark and line["x"] < mark["x"] < line["x"] + line["width"]

@@ -37,7 +37,10 @@ fn kafka(handler: &BulkHandler, servers: &str, topic: &str, group: &str) -> Outc
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", servers).set("group.id", group).set("auto.offset.reset", "earliest");
     // The reference consumer's fetch settings. By default librdkafka rests for a second whenever its queue fills.
-    config.set("fetch.queue.backoff.ms", "10").set("queued.max.messages.kbytes", "4096").set("fetch.max.bytes", "4194304");
+    config
+        .set("fetch.queue.backoff.ms", "10")
+        .set("queued.max.messages.kbytes", "4096")
+        .set("fetch.max.bytes", "4194304");
     let consumer: BaseConsumer = config.create()?;
     consumer.subscribe(&[topic])?;
     loop {

@@ -86,11 +86,15 @@ fn subject_file(name: &str, folder: &Path) -> Result<PathBuf> {
             if !Command::new(folder.join("build")).status()?.success() {
                 return Err(format!("{adapter} could not be built; see its README").into());
             }
-            return Ok(Some(folder.join("bench.toml")).filter(|own| own.exists()).unwrap_or(folder.join("subject.toml")));
+            return Ok(Some(folder.join("bench.toml"))
+                .filter(|own| own.exists())
+                .unwrap_or(folder.join("subject.toml")));
         }
     };
     let (file, command) = (folder.join(format!("{name}.toml")), json!([env::current_exe()?, argument]));
-    let text = format!("name = '{name}'\ncommand = {command}\nbrokers = ['kafka', 'nats']\nenv.ACKID_REFERENCE_ORDER = '{order}'\n");
+    let text = format!(
+        "name = '{name}'\ncommand = {command}\nbrokers = ['kafka', 'nats']\nenv.ACKID_REFERENCE_ORDER = '{order}'\n"
+    );
     fs::write(&file, text)?;
     Ok(file)
 }

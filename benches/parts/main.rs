@@ -34,7 +34,11 @@ fn judge(criterion: &mut Criterion) {
 fn ledger(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("ledger");
     group.throughput(Throughput::Elements(REPORTED_CALLS.into())).bench_function("report", |bencher| {
-        bencher.iter_batched_ref(|| Reports::of(REPORTED_CALLS), |report| assert!(report.count()), BatchSize::PerIteration);
+        bencher.iter_batched_ref(
+            || Reports::of(REPORTED_CALLS),
+            |report| assert!(report.count()),
+            BatchSize::PerIteration,
+        );
     });
 }
 

@@ -41,7 +41,9 @@ pub(crate) fn against_toxiproxy(criterion: &mut Criterion) {
             let (mut stream, mut reply) = (TcpStream::connect(address).expect("it listens"), exchange.reply.to_vec());
             stream.set_nodelay(true).expect("it is connected");
             group.bench_function(BenchmarkId::new(broker.to_string(), name), |bencher| {
-                bencher.iter(|| stream.write_all(&exchange.request).and_then(|()| stream.read_exact(&mut reply)).expect("a reply"));
+                bencher.iter(|| {
+                    stream.write_all(&exchange.request).and_then(|()| stream.read_exact(&mut reply)).expect("a reply")
+                });
             });
             assert!(reply == exchange.reply, "{name} changed the bytes");
         }
@@ -64,14 +66,18 @@ fn serve(exchange: Exchange) -> SocketAddr {
 
 fn frame(header: &impl Encodable, header_version: i16, body: &impl Encodable) -> Bytes {
     let mut bytes = BytesMut::new();
-    header.encode(&mut bytes, header_version).and_then(|()| body.encode(&mut bytes, FETCH_VERSION)).expect("it is valid");
+    header
+        .encode(&mut bytes, header_version)
+        .and_then(|()| body.encode(&mut bytes, FETCH_VERSION))
+        .expect("it is valid");
     [&(bytes.len() as u32).to_be_bytes(), &bytes[..]].concat().into()
 }
 
 fn fetch() -> Exchange {
     let topic = TopicName("orders".into());
     let asked = FetchTopic::default().with_topic(topic.clone()).with_partitions(vec![FetchPartition::default()]);
-    let header = RequestHeader::default().with_request_api_key(ApiKey::Fetch as i16).with_request_api_version(FETCH_VERSION);
+    let header =
+        RequestHeader::default().with_request_api_key(ApiKey::Fetch as i16).with_request_api_version(FETCH_VERSION);
     // One batch: its length follows the base offset, and its format the leader epoch.
     let mut batch = vec![0; REPLY_BYTES];
     batch[8..12].copy_from_slice(&(REPLY_BYTES as u32 - 12).to_be_bytes());

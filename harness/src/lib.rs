@@ -30,7 +30,6 @@ pub use subject::{Subject, SubjectError};
 pub mod internal {
     pub use crate::{
         bench::BenchOptions,
-        workbench::{Detour, Reports, SampleHistory},
         schema::{scenario_schema, subject_schema},
         session::{
             BuiltIn, SessionError,
@@ -42,5 +41,6 @@ pub mod internal {
             shared::{Judgement, Session},
         },
         stack::{Backend, UnknownBackend},
+        workbench::{Detour, Reports, SampleHistory},
     };
 }

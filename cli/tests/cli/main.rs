@@ -1,6 +1,7 @@
 //! Tests the `ackid` program as a user runs it.
 
 mod bad_input;
+mod bench;
 mod deployed;
 mod first_use;
 mod live;

@@ -82,7 +82,9 @@ impl Profile {
         let (length, lead) = (self.length(duration), duration / 5);
         let outage = self.has(Self::Outage).then_some(lead..=lead + OUTAGE);
         let mut blows = Vec::new();
-        blows.extend(outage.iter().flat_map(|span| [(*span.start(), Blow::BeginOutage), (*span.end(), Blow::EndOutage)]));
+        blows.extend(
+            outage.iter().flat_map(|span| [(*span.start(), Blow::BeginOutage), (*span.end(), Blow::EndOutage)]),
+        );
         blows.extend(self.has(Self::Kill).then_some((length - duration + lead, Blow::Kill)));
         if self.has(Self::Resets) {
             let times = (0..).map(|index| (duration / 4).min(RESET_PERIOD / 2) + RESET_PERIOD * index);

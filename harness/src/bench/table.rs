@@ -3,8 +3,21 @@
 use super::{Results, Run, median};
 
 pub(crate) const HEADINGS: [&str; 15] = [
-    "Subject", "Broker", "Profile", "Load", "Goodput/s", "p50 ms", "p99 ms", "p99.9 ms", "Recovery ms", "Duplicates",
-    "Dead letters", "Lost", "CPU", "Memory MB", "Harness CPU",
+    "Subject",
+    "Broker",
+    "Profile",
+    "Load",
+    "Goodput/s",
+    "p50 ms",
+    "p99 ms",
+    "p99.9 ms",
+    "Recovery ms",
+    "Duplicates",
+    "Dead letters",
+    "Lost",
+    "CPU",
+    "Memory MB",
+    "Harness CPU",
 ];
 const WORD_COLUMNS: usize = 4;
 
@@ -12,7 +25,8 @@ const WORD_COLUMNS: usize = 4;
 pub(crate) fn rows(results: &Results) -> Vec<[String; 15]> {
     let row = |runs: Vec<&Run>| {
         let cell = |decimals: usize, figure: fn(&Run) -> Option<f64>| {
-            median(runs.iter().filter_map(|run| figure(run))).map_or("-".to_owned(), |value| format!("{value:.decimals$}"))
+            median(runs.iter().filter_map(|run| figure(run)))
+                .map_or("-".to_owned(), |value| format!("{value:.decimals$}"))
         };
         let case = &runs[0].case;
         [

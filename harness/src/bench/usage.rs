@@ -46,7 +46,9 @@ impl Usage {
         let span = self.first.zip(self.last).filter(|(first, last)| first.at < last.at);
         let cores = |spent: fn(Sample) -> u64| {
             let (first, last) = span?;
-            Some((spent(last).saturating_sub(spent(first)) as f64 / (last.at - first.at).as_secs_f64()).round() / 1000.0)
+            Some(
+                (spent(last).saturating_sub(spent(first)) as f64 / (last.at - first.at).as_secs_f64()).round() / 1000.0,
+            )
         };
         (run.cpu_cores, run.harness_cpu_cores) = (cores(|sample| sample.subject_ms), cores(|sample| sample.harness_ms));
         run.peak_memory_mb = (self.peak_bytes / 100_000) as f64 / 10.0;

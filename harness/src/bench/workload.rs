@@ -58,7 +58,12 @@ impl Workload {
         (ticks * u64::from(self.settings.rate)).div_ceil(TICKS_PER_SECOND) as u32
     }
 
-    pub(crate) async fn publish(&self, lease: &Lease, numbers: Range<u32>, shape: &MessageShape) -> Result<(), StackError> {
+    pub(crate) async fn publish(
+        &self,
+        lease: &Lease,
+        numbers: Range<u32>,
+        shape: &MessageShape,
+    ) -> Result<(), StackError> {
         let chunk = (CHUNK_BYTES / self.settings.size).max(1);
         for first in numbers.clone().step_by(chunk as usize) {
             let messages = (first..numbers.end.min(first + chunk)).map(|number| self.message(number, shape));
@@ -90,7 +95,8 @@ impl Workload {
 #[cfg(test)]
 impl Workload {
     pub(super) fn of(options: &str) -> Self {
-        let options = <super::BenchOptions as clap::Parser>::parse_from(["bench"].into_iter().chain(options.split(' ')));
+        let options =
+            <super::BenchOptions as clap::Parser>::parse_from(["bench"].into_iter().chain(options.split(' ')));
         Self { settings: options.settings, broker: Broker::Kafka, has_errors: true }
     }
 }

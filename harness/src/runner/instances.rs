@@ -5,7 +5,13 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use tokio::process::Command;
 
 use super::{
-    Halt, controls::Remote, endpoint::{BULK_PATH, Endpoint}, output::Output, process::Process, stage::Stage, waiting::Patience,
+    Halt,
+    controls::Remote,
+    endpoint::{BULK_PATH, Endpoint},
+    output::Output,
+    process::Process,
+    stage::Stage,
+    waiting::Patience,
 };
 use crate::{
     Broker,

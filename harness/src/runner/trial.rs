@@ -106,7 +106,9 @@ impl Trial<'_> {
         }
         let (ledger, startup) = (self.ledger.clone(), self.stage.setup.timeouts.startup);
         let began = || ledger.active().is_some() || ledger.garbage().is_some();
-        self.stage.wait(Patience::For(startup), |groups, _| began() || groups.iter().all(|facts| facts.has_ended())).await?;
+        self.stage
+            .wait(Patience::For(startup), |groups, _| began() || groups.iter().all(|facts| facts.has_ended()))
+            .await?;
         self.check_reports()?;
         let idle = || Halt::Void(format!("the subject made no ok call{}", self.stage.last_output()));
         let origin = ledger.active().ok_or_else(idle)?.start;
@@ -116,7 +118,8 @@ impl Trial<'_> {
 
     async fn keep_up(&mut self, starts: Vec<Start>, messages: u32) -> Result<Range<Duration>, Halt> {
         self.stage.start_together(starts).await?;
-        let (ledger, workload, lease, subject) = (self.ledger.clone(), self.workload, self.stage.lease, self.stage.subject);
+        let (ledger, workload, lease, subject) =
+            (self.ledger.clone(), self.workload, self.stage.lease, self.stage.subject);
         let origin = ledger.begin_offering();
         let offer = async {
             let (mut ticks, mut sent) = (interval(TICK), 0);
@@ -141,7 +144,8 @@ impl Trial<'_> {
                 break;
             }
             let now = self.ledger.now().saturating_sub(origin).as_millis() as f64 / 1000.0;
-            let mut mark = |name: &str| self.run.faults.push(Mark { name: name.into(), from: now, to: now, recovery_ms: None });
+            let mut mark =
+                |name: &str| self.run.faults.push(Mark { name: name.into(), from: now, to: now, recovery_ms: None });
             match blow {
                 Blow::Reset => {
                     mark("reset");
@@ -187,8 +191,12 @@ impl Trial<'_> {
     async fn kill(&mut self) -> Result<(), Halt> {
         self.stage.inject(&Fault::Connection(ConnectionFault::Hold), Some(VICTIM)).await?;
         let victim = &self.stage.instances[VICTIM];
-        if victim.process.is_running() && timeout(REPORT_TIMEOUT, self.ledger.caught_up(victim.process.id)).await.is_err() {
-            return Err(Halt::Void("the subject stopped reporting; it must report when it has no call to tell, too".into()));
+        if victim.process.is_running()
+            && timeout(REPORT_TIMEOUT, self.ledger.caught_up(victim.process.id)).await.is_err()
+        {
+            return Err(Halt::Void(
+                "the subject stopped reporting; it must report when it has no call to tell, too".into(),
+            ));
         }
         let start = victim.start.clone();
         self.stage.signal(VICTIM, Signal::Kill).await?;
@@ -227,7 +235,8 @@ impl Trial<'_> {
     }
 
     fn check_reports(&self) -> Result<(), Halt> {
-        let wrong = |line| format!("the subject reported {line:?}; a line is an id, a space and the microseconds since 1970");
+        let wrong =
+            |line| format!("the subject reported {line:?}; a line is an id, a space and the microseconds since 1970");
         self.ledger.garbage().map_or(Ok(()), |line| Err(Halt::Void(wrong(line))))
     }
 }

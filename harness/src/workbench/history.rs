@@ -3,12 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    Broker, Verdict,
-    history::*,
-    judge::judge,
-    policy::Policy,
-    runner::payload,
-    scenario::Publish,
+    Broker, Verdict, history::*, judge::judge, policy::Policy, runner::payload, scenario::Publish,
     subject::MessageShape,
 };
 
@@ -90,7 +85,11 @@ impl SampleHistory {
                 self.call(&content, answer);
             }
             if !is_kafka {
-                self.request(|request| Wire::SettlementSent { request, position: at(index), kind: SettlementKind::Ack });
+                self.request(|request| Wire::SettlementSent {
+                    request,
+                    position: at(index),
+                    kind: SettlementKind::Ack,
+                });
             }
         }
         if is_kafka {
@@ -100,7 +99,8 @@ impl SampleHistory {
 
     fn publish(&mut self, number: u32, position: Position) -> Content {
         let (message, publish, shape) = (MessageId(number + 1), Publish::default(), MessageShape::default());
-        let (body, headers) = (payload::body(message, &publish, &shape), payload::headers(message, &publish, &shape.headers));
+        let (body, headers) =
+            (payload::body(message, &publish, &shape), payload::headers(message, &publish, &shape.headers));
         let headers = headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
         let content = Content::of(&body.unwrap_or_default(), None, headers);
         self.add(Event::Published(Box::new(Publication {

@@ -185,7 +185,13 @@ impl Assignment {
         }
         for &partition in partitions {
             let ownership = Arc::new(Ownership::new(partition));
-            let lane = Lane { worker: self.spawn(&ownership), ownership, batch: Batch::default(), paused: false, rewind_at: None };
+            let lane = Lane {
+                worker: self.spawn(&ownership),
+                ownership,
+                batch: Batch::default(),
+                paused: false,
+                rewind_at: None,
+            };
             if let Some(earlier) = lock(&self.lanes).insert(partition, lane) {
                 earlier.ownership.released.cancel();
             }

@@ -42,7 +42,9 @@ impl Batch {
         let (payload, key, mut headers) = (copy(fetched.payload()), copy(fetched.key()), Vec::new());
         if let Some(own) = fetched.headers() {
             // rdkafka panics on a header name that is not UTF-8. Such a header is left out.
-            for header in (0..own.count()).filter_map(|index| catch_unwind(AssertUnwindSafe(|| own.try_get(index))).ok()?) {
+            for header in
+                (0..own.count()).filter_map(|index| catch_unwind(AssertUnwindSafe(|| own.try_get(index))).ok()?)
+            {
                 self.header_weight += size_of::<Header>() + header.key.len();
                 headers.push((header.key.to_owned(), copy(header.value)));
             }

@@ -67,7 +67,10 @@ impl<T> Window<T> {
 
     /// Drops the resolved messages at the front, and gives the offset of the last of them.
     pub(super) fn advance(&mut self) -> Option<i64> {
-        std::iter::from_fn(|| self.offsets.first_entry().filter(|first| *first.get()).map(|first| first.remove_entry().0)).last()
+        std::iter::from_fn(|| {
+            self.offsets.first_entry().filter(|first| *first.get()).map(|first| first.remove_entry().0)
+        })
+        .last()
     }
 
     /// What needs no second call when it is fetched again.

@@ -61,7 +61,16 @@ impl<H: Handler> Workers<H> {
     pub(super) fn new(config: Arc<Config>, handler: H, supervisor: Arc<Supervisor>, abort: CancellationToken) -> Self {
         let caller = Caller::new(handler, config.calls);
         let (publisher, turns) = Default::default();
-        Self { topic: config.topic.as_str().into(), config, caller, supervisor, publisher, turns, runtime: Handle::current(), abort }
+        Self {
+            topic: config.topic.as_str().into(),
+            config,
+            caller,
+            supervisor,
+            publisher,
+            turns,
+            runtime: Handle::current(),
+            abort,
+        }
     }
 
     /// Works until stopped, or until a message is owed, whose offset it then returns.

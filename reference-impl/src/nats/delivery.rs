@@ -130,7 +130,8 @@ impl<H: Handler> Deliveries<H> {
         let mut failures = 0u32;
         loop {
             let mut session = self.link.session().await;
-            let mut replies: Vec<_> = ids.iter().filter_map(|&id| Some(lock(&self.holdings).receipt(id)?.reply)).collect();
+            let mut replies: Vec<_> =
+                ids.iter().filter_map(|&id| Some(lock(&self.holdings).receipt(id)?.reply)).collect();
             let Some(last) = replies.pop() else { return };
             let send = async {
                 for reply in replies {

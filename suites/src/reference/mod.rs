@@ -55,7 +55,10 @@ async fn consume() -> Result<(), SubjectError> {
     }
 }
 
-async fn consume_with(handler: impl Handler, variables: &Variables<impl Fn(&str) -> Option<String>>) -> Result<(), SubjectError> {
+async fn consume_with(
+    handler: impl Handler,
+    variables: &Variables<impl Fn(&str) -> Option<String>>,
+) -> Result<(), SubjectError> {
     let mut terminate = signal(SignalKind::terminate())?;
     let shutdown = async {
         terminate.recv().await;

@@ -187,11 +187,13 @@ impl Ledger {
         let length = (window.end - window.start).max(Duration::from_millis(1));
         run.seconds = length.as_millis() as f64 / 1000.0;
         run.goodput = per_second(fresh, length);
-        run.goodput_over_time = fresh.chunks(SLICE.as_millis() as usize).map(|slice| per_second(slice, SLICE)).collect();
+        run.goodput_over_time =
+            fresh.chunks(SLICE.as_millis() as usize).map(|slice| per_second(slice, SLICE)).collect();
         run.goodput_over_time.resize(length.div_duration_f64(SLICE) as usize, 0.0);
         run.latency_ms_over_time = tally.worst.iter().copied().map(milliseconds).collect();
         run.latency_ms = (!tally.latencies_us.is_empty()).then(|| {
-            let [p50, p99, p999] = [0.5, 0.99, 0.999].map(|part| tally.latencies_us.value_at_quantile(part) as f64 / 1000.0);
+            let [p50, p99, p999] =
+                [0.5, 0.99, 0.999].map(|part| tally.latencies_us.value_at_quantile(part) as f64 / 1000.0);
             Latency { p50, p99, p999 }
         });
         (run.duplicates, run.bulk) = (tally.duplicates, !self.reports.borrow().is_empty());
@@ -200,7 +202,8 @@ impl Ledger {
         let is_active = |seconds: f64| tally.fresh[at(seconds)..].iter().any(|count| *count > 0);
         let nexts: Vec<_> = run.faults.iter().skip(1).map(|next| next.from).chain([run.seconds]).collect();
         for (fault, next) in run.faults.iter_mut().zip(nexts).filter(|(fault, _)| is_active(fault.to)) {
-            fault.recovery_ms = Some(longest_pause(&tally.fresh[at(fault.to)..], at(next).saturating_sub(at(fault.to))));
+            fault.recovery_ms =
+                Some(longest_pause(&tally.fresh[at(fault.to)..], at(next).saturating_sub(at(fault.to))));
         }
         run.recovery_ms = median(run.faults.iter().filter_map(|fault| fault.recovery_ms));
     }

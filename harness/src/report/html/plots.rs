@@ -44,10 +44,12 @@ fn round_up(value: f64) -> f64 {
 
 fn plot(run: &Run, title: &str, values: &[f64]) -> Markup {
     let slice = SLICE.as_secs_f64();
-    let (seconds, top) = (run.seconds.max(values.len() as f64 * slice), round_up(values.iter().copied().fold(0.0, f64::max)));
+    let (seconds, top) =
+        (run.seconds.max(values.len() as f64 * slice), round_up(values.iter().copied().fold(0.0, f64::max)));
     let x = |at: f64| (LEFT + (RIGHT - LEFT) * at / seconds).round();
     let y = |value: f64| (BOTTOM - (BOTTOM - TOP) * value / top).round();
-    let points = values.iter().zip(0..).map(|(value, index)| format!("{},{} ", x((f64::from(index) + 0.5) * slice), y(*value)));
+    let points =
+        values.iter().zip(0..).map(|(value, index)| format!("{},{} ", x((f64::from(index) + 0.5) * slice), y(*value)));
     let step = round_up(seconds / 10.0);
     html! {
         svg.plot viewBox=(format!("0 0 {WIDTH} 150")) role="img" aria-label=(title) {

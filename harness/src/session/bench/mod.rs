@@ -32,7 +32,8 @@ fn try_bench(options: &BenchOptions, backend: Backend) -> Result<u8, Problem> {
     let mut results = Results::new(options.settings);
     let cases = cases(options, &subjects, &mut results)?;
     let planned: Vec<_> = cases.iter().map(|(case, _)| case).collect();
-    let baseline = options.baseline.as_deref().map(|file| Baseline::read(file, &options.settings, &planned)).transpose()?;
+    let baseline =
+        options.baseline.as_deref().map(|file| Baseline::read(file, &options.settings, &planned)).transpose()?;
     let folder = options.out.clone().map_or_else(RunFolder::new_path, Ok)?;
     fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).map_err(Problem::unwritable(&folder))?;
 
@@ -46,7 +47,8 @@ fn try_bench(options: &BenchOptions, backend: Backend) -> Result<u8, Problem> {
     runtime.shutdown_timeout(Duration::from_secs(5));
     played?;
 
-    results.regressions = baseline.iter().flat_map(|earlier| earlier.regressions(&results, options.max_regression)).collect();
+    results.regressions =
+        baseline.iter().flat_map(|earlier| earlier.regressions(&results, options.max_regression)).collect();
     let terminal = Terminal::plain();
     terminal.print(&escape(&(bench::table(&results) + &results.remarks().join("\n"))));
     folder::write_json(&folder.join("bench.json"), &results)?;
@@ -68,8 +70,13 @@ fn subjects(options: &BenchOptions) -> Result<Vec<Subject>, Problem> {
 }
 
 /// Notes in `results` those that do not apply.
-fn cases<'s>(options: &BenchOptions, subjects: &'s [Subject], results: &mut Results) -> Result<Vec<(Case, &'s Subject)>, Problem> {
-    let profiles = Profile::value_variants().iter().filter(|own| options.profiles.is_empty() || options.profiles.contains(own));
+fn cases<'s>(
+    options: &BenchOptions,
+    subjects: &'s [Subject],
+    results: &mut Results,
+) -> Result<Vec<(Case, &'s Subject)>, Problem> {
+    let profiles =
+        Profile::value_variants().iter().filter(|own| options.profiles.is_empty() || options.profiles.contains(own));
     let loads = Load::value_variants().iter().filter(|&&load| options.load.is_none_or(|only| only == load));
     let mut cases = Vec::new();
     for broker in Broker::ALL.into_iter().filter(|&broker| options.broker.is_none_or(|only| only == broker)) {
@@ -95,7 +102,12 @@ fn cases<'s>(options: &BenchOptions, subjects: &'s [Subject], results: &mut Resu
     Ok(cases)
 }
 
-async fn play(queue: &[&(Case, &Subject)], backend: Backend, folder: &Path, results: &mut Results) -> Result<(), Problem> {
+async fn play(
+    queue: &[&(Case, &Subject)],
+    backend: Backend,
+    folder: &Path,
+    results: &mut Results,
+) -> Result<(), Problem> {
     let (terminal, mut signals) = (Terminal::plain(), Signals::watch().map_err(Problem::System)?);
     let mut done = 0;
     // A stack for each broker, so that an idle Kafka takes nothing from NATS.
@@ -123,7 +135,9 @@ async fn play(queue: &[&(Case, &Subject)], backend: Backend, folder: &Path, resu
             break;
         }
     }
-    results.unmeasured.extend(queue[done..].iter().map(|(case, _)| inconclusive(case, "the run was interrupted".into())));
+    results
+        .unmeasured
+        .extend(queue[done..].iter().map(|(case, _)| inconclusive(case, "the run was interrupted".into())));
     Ok(())
 }
 

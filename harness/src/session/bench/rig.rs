@@ -78,7 +78,13 @@ impl<'a> Rig<'a> {
     }
 
     /// Also gives the number of messages, which a kept backlog may have more of.
-    async fn attempt(&mut self, case: &Case, subject: &Subject, messages: u32, logs: &str) -> Result<(Run, u32), String> {
+    async fn attempt(
+        &mut self,
+        case: &Case,
+        subject: &Subject,
+        messages: u32,
+        logs: &str,
+    ) -> Result<(Run, u32), String> {
         let (service, workload) = (&subject.deployment, workload(case, &self.settings));
         let is_standard = !service.names.any() && service.message.body.is_none() && has_destination(subject);
         let may_share = is_standard && case.load == Load::Backlog && !workload.has_errors;
@@ -92,7 +98,9 @@ impl<'a> Rig<'a> {
                 published.map_err(|error| error.to_string())?;
             }
             source.published = source.published.max(messages);
-            self.runner.measure(case, subject, &source.lease, (workload, source.published), &self.folder.join(logs)).await
+            self.runner
+                .measure(case, subject, &source.lease, (workload, source.published), &self.folder.join(logs))
+                .await
         };
         let measured = measured.await.map(|run| (run, source.published));
         // One run's dead letters must not account for the next one's losses.
