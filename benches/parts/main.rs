@@ -14,8 +14,8 @@ use ackid_reference::{
 };
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 
-/// The larger is the most that a scenario may publish.
-const HISTORY_MESSAGES: [u32; 2] = [500, 5000];
+/// The first fits in a processor's cache, and the second is the most that a scenario may publish.
+const HISTORY_MESSAGES: [u32; 3] = [500, 5000, 50_000];
 const REPORTED_CALLS: u32 = 20_000;
 
 fn judge(criterion: &mut Criterion) {

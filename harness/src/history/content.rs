@@ -1,5 +1,6 @@
 //! What a history keeps of a message's bytes: enough to identify and compare them.
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -53,9 +54,10 @@ pub(crate) struct Content {
     pub(crate) body: Digest,
     /// Kafka's record key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) key: Option<String>,
+    pub(crate) key: Option<CompactString>,
+    /// Short texts are kept in place, since following pointers is most of what judging them costs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) headers: Vec<(CompactString, CompactString)>,
 }
 
 impl Content {
@@ -86,6 +88,6 @@ impl Content {
 }
 
 /// Escaping keeps different bytes different, which a lossy conversion would not.
-fn text(bytes: &[u8]) -> String {
+fn text(bytes: &[u8]) -> CompactString {
     bytes.escape_ascii().take(MAX_TEXT_CHARS).map(char::from).collect()
 }

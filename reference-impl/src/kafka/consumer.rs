@@ -74,8 +74,11 @@ impl<H: Handler> Consumer<H> {
                 warn!(cycle, "the client is slow to close, leaving it to finish in the background");
             }
             supervisor.next_cycle()?;
-            short_cycles = if opened.elapsed() < STEADY { short_cycles.saturating_add(1) } else { 1 };
-            if shutdown.run_until_cancelled(Backoff::RECOVERY.wait(short_cycles)).await.is_none() {
+            short_cycles = if opened.elapsed() < STEADY { short_cycles.saturating_add(1) } else { 0 };
+            if short_cycles > 0 {
+                shutdown.run_until_cancelled(Backoff::RECOVERY.wait(short_cycles)).await;
+            }
+            if shutdown.is_cancelled() {
                 break;
             }
             if supervisor.rejected.is_cancelled() {

@@ -20,6 +20,7 @@ use crate::Error;
 const IDLE_POLL: Duration = Duration::from_millis(100);
 /// While something other than a message is awaited.
 const BUSY_POLL: Duration = Duration::from_millis(10);
+const POLLS_IN_A_ROW: usize = 32;
 /// For the last commit of a shutdown.
 pub(super) const SHUTDOWN_COMMIT: Duration = Duration::from_secs(5);
 /// For calls in flight and the last commit together, once a login was rejected.
@@ -65,16 +66,23 @@ pub(super) fn open(
 }
 
 impl Cycle {
+    /// Takes what is ready, up to a limit. If nothing is, it waits for one message.
     fn poll(&self, timeout: Duration) -> Result<(), PollError> {
         let assignment = self.client.context();
-        let polled = self.client.poll(Duration::ZERO).or_else(|| {
-            assignment.flush(&self.client);
-            self.client.poll(timeout)
-        });
-        match polled {
-            Some(Ok(message)) => assignment.dispatch(&self.client, &message),
-            Some(Err(error)) => return Err(assignment.explain(&error)),
-            None => {}
+        for _ in 0..POLLS_IN_A_ROW {
+            let ready = self.client.poll(Duration::ZERO);
+            let waited = ready.is_none();
+            match ready.or_else(|| {
+                assignment.flush(&self.client);
+                self.client.poll(timeout)
+            }) {
+                Some(Ok(message)) => assignment.dispatch(&self.client, &message),
+                Some(Err(error)) => return Err(assignment.explain(&error)),
+                None => {}
+            }
+            if waited {
+                break;
+            }
         }
         Ok(())
     }

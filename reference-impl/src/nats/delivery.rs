@@ -125,6 +125,11 @@ impl<H: Handler> Deliveries<H> {
 
     /// Repeats the acks or terms until the server confirms the last, which it takes last, then lets the messages go.
     async fn settle(&self, ids: &[MessageId], kind: AckKind) {
+        // Boxed, as few messages' tasks come here.
+        Box::pin(self.insist(ids, kind)).await;
+    }
+
+    async fn insist(&self, ids: &[MessageId], kind: AckKind) {
         ids.iter().for_each(|&id| lock(&self.holdings).resolve(id));
         self.room.notify_one();
         let mut failures = 0u32;

@@ -1,4 +1,4 @@
-//! Keeps one pull request open for as many messages as there is room for.
+//! Keeps pull requests open for as many messages as there is room for.
 //!
 //! async-nats has its own message stream, but that buffers where no in-progress ack can reach.
 
@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_nats::jetstream::consumer::pull::BatchConfig;
 use async_nats::{StatusCode, Subscriber};
 use futures::StreamExt;
-use tokio::time::timeout;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
@@ -53,7 +53,7 @@ impl<H: Handler> Puller<H> {
         Ok(Self { deliveries, prefix, inbox, pulls: 0, failures: 0 })
     }
 
-    /// Pulls until `stop`. The open pull is seen to its end, as dropping it would waste deliveries.
+    /// Pulls until `stop`. Open pulls are seen to their end, as dropping them would waste deliveries.
     pub(super) async fn run(mut self, rescue: &Rescue<H>, stop: &CancellationToken) {
         let deliveries = Arc::clone(&self.deliveries);
         while let Some(mut session) = stop.run_until_cancelled(deliveries.link.session()).await {
@@ -82,63 +82,77 @@ impl<H: Handler> Puller<H> {
         created.map_err(|error| Trouble::Durable(error.to_string()))?;
         rescue.prepare().await;
         info!(stream = config.stream, durable = config.durable, "pulling");
-        while let Some(request) = stop.run_until_cancelled(self.room()).await {
-            self.pull(request).await?;
-            self.failures = 0;
-        }
-        Ok(())
-    }
-
-    /// Waits until a pull is worth its round trip, and sizes it.
-    async fn room(&mut self) -> BatchConfig {
         let deliveries = Arc::clone(&self.deliveries);
-        let config = &deliveries.config;
+        // What open pulls may still bring, and how much of that was asked for before the latest one.
+        let (mut wanted, mut earlier) = (0, 0);
         loop {
-            let (count, bytes) = lock(&deliveries.holdings).load();
-            // Waiting for the acks' confirmation would add a round trip to each pull.
-            let unconfirmed = lock(&deliveries.holdings).unconfirmed().min(config.prefetch);
-            let batch = (config.calls.concurrency + config.prefetch).saturating_sub(count.saturating_sub(unconfirmed));
-            if batch >= (config.prefetch / 2).max(1) && bytes <= config.prefetch_bytes / 2 {
-                // A pull too small for the next message would never be served.
-                let largest = deliveries.link.client.max_payload() + ENVELOPE_BYTES;
-                let max_bytes = (config.prefetch_bytes - bytes).max(largest);
-                return BatchConfig { batch, max_bytes, expires: Some(EXPIRY), ..BatchConfig::default() };
+            let stopping = stop.is_cancelled();
+            if stopping && wanted == 0 {
+                return Ok(());
+            } else if !stopping && let Some(request) = self.next_request(wanted) {
+                (wanted, earlier) = (wanted + request.batch, wanted);
+                self.send(request).await?;
             }
+            let patience = EXPIRY + if wanted > earlier { deliveries.config.io_timeout } else { Duration::ZERO };
             tokio::select! {
-                () = deliveries.room.notified() => {}
-                // A pull from before a reconnect may still deliver.
-                Some(late) = self.inbox.next() => if late.status.is_none() {
-                    deliveries.accept(late);
+                biased;
+                // Also with no pull open, since one from before a reconnect may still deliver.
+                Some(message) = self.inbox.next() => if message.status.is_none() {
+                    (wanted, self.failures) = (wanted.saturating_sub(1), 0);
+                    deliveries.accept(message);
+                } else if wanted > 0 && self.ends_latest_pull(message)? {
+                    (wanted, self.failures) = (0, 0);
                 },
+                () = deliveries.room.notified() => {}
+                () = stop.cancelled(), if !stopping => {}
+                () = sleep(patience), if wanted > 0 => {
+                    if wanted > earlier {
+                        return Err(Trouble::Silence);
+                    }
+                    // The latest pull was filled, and an earlier one ended short.
+                    wanted = 0;
+                }
             }
         }
     }
 
-    /// Sends one pull and takes its messages until it is filled or expires.
-    async fn pull(&mut self, request: BatchConfig) -> Result<(), Trouble> {
-        let Deliveries { config, link, .. } = &*self.deliveries;
+    /// Sizes a pull, if one is worth its round trip. It overlaps the end of the last, so that the server never idles.
+    fn next_request(&self, wanted: usize) -> Option<BatchConfig> {
+        let Deliveries { config, holdings, link, .. } = &*self.deliveries;
+        if wanted > config.prefetch / 2 {
+            return None;
+        }
+        let holdings = lock(holdings);
+        let (count, bytes) = holdings.load();
+        // Waiting for the acks' confirmation would add a round trip to each pull.
+        let taken = wanted + count - holdings.unconfirmed().min(config.prefetch);
+        let batch = (config.calls.concurrency + config.prefetch).saturating_sub(taken);
+        (batch >= (config.prefetch / 2).max(1) && bytes <= config.prefetch_bytes / 2).then(|| {
+            // A pull too small for the next message would never be served.
+            let max_bytes = ((config.prefetch_bytes - bytes) / 2).max(link.client.max_payload() + ENVELOPE_BYTES);
+            BatchConfig { batch, max_bytes, expires: Some(EXPIRY), ..BatchConfig::default() }
+        })
+    }
+
+    async fn send(&mut self, request: BatchConfig) -> Result<(), Trouble> {
         self.pulls += 1;
-        let reply = format!("{}.{}", self.prefix, self.pulls);
+        let Deliveries { config, link, .. } = &*self.deliveries;
         let subject = format!("$JS.API.CONSUMER.MSG.NEXT.{}.{}", config.stream, config.durable);
         let body = serde_json::to_vec(&request).map_err(|error| Trouble::Refused(error.to_string()))?;
-        let sent = link.client.publish_with_reply(subject, reply.clone(), body.into()).await;
-        sent.map_err(|error| Trouble::Refused(error.to_string()))?;
-        let mut wanted = request.batch;
-        while wanted > 0 {
-            let answer = timeout(EXPIRY + config.io_timeout, self.inbox.next()).await;
-            let message = answer.ok().flatten().ok_or(Trouble::Silence)?;
-            let Some(status) = message.status else {
-                wanted -= 1;
-                self.deliveries.accept(message);
-                continue;
-            };
-            if message.subject.as_str() == reply {
-                let description = message.description.unwrap_or_default();
-                let filled = ["Message Size Exceeds MaxBytes", "Batch Completed"].contains(&description.as_str());
-                let ended = filled || status == StatusCode::TIMEOUT;
-                return if ended { Ok(()) } else { Err(Trouble::Refused(format!("{status} {description}"))) };
-            }
+        let sent = link.client.publish_with_reply(subject, self.latest_reply(), body.into()).await;
+        sent.map_err(|error| Trouble::Refused(error.to_string()))
+    }
+
+    fn latest_reply(&self) -> String {
+        format!("{}.{}", self.prefix, self.pulls)
+    }
+
+    fn ends_latest_pull(&self, status: async_nats::Message) -> Result<bool, Trouble> {
+        let (code, description) = (status.status.unwrap_or(StatusCode::OK), status.description.unwrap_or_default());
+        let filled = ["Message Size Exceeds MaxBytes", "Batch Completed"].contains(&description.as_str());
+        match status.subject.as_str() == self.latest_reply() {
+            true if !filled && code != StatusCode::TIMEOUT => Err(Trouble::Refused(format!("{code} {description}"))),
+            is_latest => Ok(is_latest),
         }
-        Ok(())
     }
 }

@@ -6,8 +6,9 @@ use crate::{history::Content, subject::HeaderNames};
 pub(super) fn preserved(facts: &Facts, findings: &mut Findings) {
     for message in &facts.messages {
         findings.exercised |= !message.calls.is_empty();
-        let own = context(&message.publication.content, &facts.setup.headers);
-        let wrong = message.calls.iter().find_map(|call| {
+        let published = &message.publication.content;
+        let wrong = message.calls.iter().filter(|call| call.content.headers != published.headers).find_map(|call| {
+            let own = context(published, &facts.setup.headers);
             let differing =
                 own.into_iter().zip(context(call.content, &facts.setup.headers)).find(|(own, carried)| own != carried);
             differing.map(|((name, own), (_, carried))| (call.started, name, own, carried))

@@ -1,6 +1,6 @@
 //! The `order.*` clauses, and `group.exclusive`.
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::{Facts, Findings, IN_TRANSIT, Message, Time};
 use crate::judge::NEVER;

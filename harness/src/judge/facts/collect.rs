@@ -1,6 +1,8 @@
 //! Sorts a history's events by the message, process or fault that they are about.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::{
     Call, Delivery, Facts, Injected, Letter, Message, NEVER, Process, Settlement, Span, Time, Upset, UpsetKind,
@@ -79,20 +81,16 @@ pub(super) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
 /// A subject can act on a message before its publisher learns the offset, so positions are read first.
 fn placed_messages(records: &[Record]) -> Vec<Message<'_>> {
     let mut published = HashMap::new();
-    let mut messages = Vec::new();
+    let mut placed = Vec::new();
     for record in records {
         match &record.event {
             Event::Published(publication) => _ = published.insert(publication.message, (&**publication, record.at)),
-            Event::Placed { message, position } => {
-                messages.extend(
-                    published.remove(message).map(|(publication, at)| Message::new(publication, at, *position)),
-                );
-            }
+            Event::Placed { message, position } => placed.extend(published.remove(message).map(|own| (*position, own))),
             _ => {}
         }
     }
-    messages.sort_by_key(|message| message.position);
-    messages
+    placed.sort_by_key(|(position, _)| *position);
+    placed.into_iter().map(|(position, (publication, at))| Message::new(publication, at, position)).collect()
 }
 
 impl<'h> Collector<'h> {

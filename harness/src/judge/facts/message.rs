@@ -83,8 +83,9 @@ impl<'h> Message<'h> {
             published,
             position,
             gone: publication.aborted.then_some(Time::ZERO),
-            deliveries: Vec::new(),
-            calls: Vec::new(),
+            // Most have one of each, and a vector's first growth is to four.
+            deliveries: Vec::with_capacity(1),
+            calls: Vec::with_capacity(1),
             letters: Vec::new(),
             read_back: Vec::new(),
             naks: Vec::new(),

@@ -8,7 +8,7 @@ pub(super) const TRACEPARENT: &str = "00-trace-span-01";
 /// Gives a header another value; `None` takes it away.
 pub(super) fn set_header(content: &mut Content, name: &str, value: Option<&str>) {
     content.headers.retain(|(own, _)| own != name);
-    content.headers.extend(value.map(|value| (name.to_owned(), value.to_owned())));
+    content.headers.extend(value.map(|value| (name.into(), value.into())));
 }
 
 impl History {
