@@ -134,6 +134,12 @@ impl Config {
             ("fetch.queue.backoff.ms", "10"),
             // A resumed partition joins only the next fetch.
             ("fetch.wait.max.ms", "250"),
+            // Connecting on demand takes a pause of half the back-off before each new connection.
+            ("enable.sparse.connections", "false"),
+            // Without that pause, going back to the bootstrap servers is a busy loop. A new client does it instead.
+            ("metadata.recovery.strategy", "none"),
+            ("reconnect.backoff.ms", "100"),
+            ("reconnect.backoff.max.ms", "250"),
         ];
         let classic = |assignor| {
             [

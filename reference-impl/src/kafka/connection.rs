@@ -53,10 +53,9 @@ impl Connection {
             .set("socket.connection.setup.timeout.ms", millis(self.io_timeout.max(Duration::from_secs(1))))
             .set("socket.keepalive.enable", "true")
             .set("socket.nagle.disable", "true")
-            // Connecting on demand takes a pause of half the back-off before each new connection.
-            .set("enable.sparse.connections", "false")
-            .set("reconnect.backoff.ms", "100")
-            .set("reconnect.backoff.max.ms", "400")
+            // librdkafka also dials "any broker" once per half of this, which sets the pace during an outage.
+            .set("reconnect.backoff.ms", "300")
+            .set("reconnect.backoff.max.ms", "1000")
             .set("topic.metadata.refresh.interval.ms", millis(self.metadata_refresh))
             // Left alone it is three refreshes, and a short outage would empty the cache.
             .set("metadata.max.age.ms", "900000")

@@ -11,6 +11,10 @@ use super::Config;
 use crate::Error;
 use crate::policy::Backoff;
 
+/// The longest gap bounds how long a healed outage goes unnoticed.
+const REDIAL: Backoff =
+    Backoff { initial: Duration::from_millis(75), factor: 2.0, max: Some(Duration::from_millis(250)), jitter: 0.2 };
+
 pub(super) struct Link {
     pub(super) client: Client,
     pub(super) jetstream: jetstream::Context,
@@ -59,7 +63,7 @@ impl Link {
                     return Duration::MAX;
                 }
                 // Even the first attempt waits, or a link that drops right after each login would spin.
-                Backoff::RECOVERY.gap(u32::try_from(attempt).unwrap_or(u32::MAX), fastrand::f64())
+                REDIAL.gap(u32::try_from(attempt).unwrap_or(u32::MAX), fastrand::f64())
             })
             .event_callback(move |event| {
                 match event {
