@@ -75,8 +75,8 @@ impl<H: Handler> Consumer<H> {
             }
             supervisor.next_cycle()?;
             short_cycles = if opened.elapsed() < STEADY { short_cycles.saturating_add(1) } else { 0 };
-            if short_cycles > 0 {
-                shutdown.run_until_cancelled(Backoff::RECOVERY.wait(short_cycles)).await;
+            if short_cycles > 1 {
+                shutdown.run_until_cancelled(Backoff::RECOVERY.wait(short_cycles - 1)).await;
             }
             if shutdown.is_cancelled() {
                 break;

@@ -89,7 +89,7 @@ pairs! {
     };
     a_letter_has_the_original_key: LetterIntact on KAFKA, "with the key \"\" in place of \"order-1\"", |on| {
         [None, Some("order-1")]
-            .map(|key| rejected(on).letter_as("m", |letter| letter.key = key.map(str::to_owned)).settle("m"))
+            .map(|key| rejected(on).letter_as("m", |letter| letter.key = key.map(Into::into)).settle("m"))
     };
     headers_may_be_added_but_not_changed: LetterIntact on BOTH, "without its header tenant-id: acme", |on| {
         ["tenant-id", "error"].map(|name| with_header(on, name, Some("other")))

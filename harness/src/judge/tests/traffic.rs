@@ -20,7 +20,7 @@ impl History {
     pub(super) fn publish_keyed(&self, name: &str, key: &str) -> Self {
         self.publish_as(name, 0, |publication| {
             publication.key = Some(key.to_owned());
-            publication.content.key = publication.key.clone().filter(|_| self.is_kafka());
+            publication.content.key = publication.key.as_deref().map(Into::into).filter(|_| self.is_kafka());
         })
     }
 
