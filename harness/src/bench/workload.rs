@@ -33,11 +33,12 @@ impl Workload {
         (number % self.settings.keys % self.partitions()) as usize
     }
 
-    /// How its first call ends. The numbers are mixed, or all failures would fall on a few keys.
+    /// How its first call ends. Each thousand has the same share of failures, shifted so that they fall on all keys.
     pub(crate) fn first_reply(&self, number: u32) -> Reply {
-        match self.has_errors.then(|| fastrand::Rng::with_seed(number.into()).u32(..1000)) {
+        let place = || (number + fastrand::Rng::with_seed((number / 1000).into()).u32(..1000)) % 1000;
+        match self.has_errors.then(place) {
             Some(0) => Reply::Permanent,
-            Some(1..=10) => Reply::Retryable,
+            Some(place) if place % 100 == 50 => Reply::Retryable,
             _ => Reply::Ok,
         }
     }
@@ -116,8 +117,10 @@ mod tests {
     #[test]
     fn one_in_a_hundred_fails_once_and_one_in_a_thousand_for_good() {
         let workload = Workload::of("--keys 1000");
-        let count = |reply| (0..200_000).filter(|&number| workload.first_reply(number) == reply).count();
-        assert!((1800..2200).contains(&count(Reply::Retryable)) && (150..250).contains(&count(Reply::Permanent)));
+        for first in (0..20_000).step_by(1000) {
+            let count = |reply| (first..first + 1000).filter(|&number| workload.first_reply(number) == reply).count();
+            assert_eq!((count(Reply::Retryable), count(Reply::Permanent)), (10, 1));
+        }
     }
 
     #[test]
