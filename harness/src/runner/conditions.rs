@@ -77,7 +77,11 @@ impl Stage<'_> {
                     self.unhealed.last().map_or(FaultId(self.faults_injected.saturating_sub(1)), |(id, _)| *id);
                 let fired =
                     |facts: &Facts| facts.faults.iter().any(|fault| fault.id == latest && fault.fired.len() >= count);
-                (self.wait(recovery, |groups, _| groups.iter().any(fired)).await?, "the fault never fired".to_owned())
+                let met = self.wait(recovery, |groups, _| groups.iter().any(fired)).await?;
+                if !met && self.tap.met_old_version(latest) {
+                    return Err(Halt::Skipped("the subject's version of that request cannot be throttled".to_owned()));
+                }
+                (met, "the fault never fired".to_owned())
             }
             Awaited::Balanced => return self.await_balance().await,
             Awaited::FetchIdle => {

@@ -81,6 +81,11 @@ impl Tap {
         lock(&self.scene.request_faults).arm(id, fault, process);
     }
 
+    /// Whether this throttle had to let a reply pass, since its version cannot carry a pause.
+    pub(crate) fn met_old_version(&self, id: FaultId) -> bool {
+        lock(&self.scene.request_faults).met_old_version(id)
+    }
+
     /// Ends the fault and lets go of whatever it holds.
     pub(crate) fn heal(&self, id: FaultId) -> io::Result<()> {
         // Disarmed first, so that nothing is held after the connections were told to let go.

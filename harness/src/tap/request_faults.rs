@@ -12,15 +12,27 @@ struct Armed {
     id: FaultId,
     fault: RequestFault,
     process: Option<ProcessId>,
+    met_old_version: bool,
 }
 
 impl RequestFaults {
     pub(super) fn arm(&mut self, id: FaultId, fault: RequestFault, process: Option<ProcessId>) {
-        self.0.push(Armed { id, fault, process });
+        self.0.push(Armed { id, fault, process, met_old_version: false });
     }
 
     pub(super) fn disarm(&mut self, id: FaultId) {
         self.0.retain(|armed| armed.id != id);
+    }
+
+    /// A reply to this request went by in a version that has no field for a pause.
+    pub(super) fn note_old_version(&mut self, request: Request) {
+        for Armed { fault, met_old_version, .. } in &mut self.0 {
+            *met_old_version |= fault.request == request && matches!(fault.action, Action::Throttle { .. });
+        }
+    }
+
+    pub(super) fn met_old_version(&self, id: FaultId) -> bool {
+        self.0.iter().any(|armed| armed.id == id && armed.met_old_version)
     }
 
     /// Uses one hit of the oldest fault that is aimed here and whose action `applies`.

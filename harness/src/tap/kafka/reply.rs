@@ -131,8 +131,11 @@ impl Reading<'_> {
     }
 
     fn throttle(&mut self, first_version: i16, field: &mut i32) {
-        let kind = self.reply.frame.kind.filter(|_| self.header.version >= first_version);
-        let fault = kind.and_then(|kind| self.link.claim(kind, |action| matches!(action, Action::Throttle { .. })));
+        let Some(kind) = self.reply.frame.kind else { return };
+        if self.header.version < first_version {
+            return lock(&self.link.scene.request_faults).note_old_version(kind);
+        }
+        let fault = self.link.claim(kind, |action| matches!(action, Action::Throttle { .. }));
         if let Some((_, Action::Throttle { milliseconds })) = fault {
             (*field, self.changed) = (milliseconds, true);
         }

@@ -136,6 +136,11 @@ fn throttling_changes_only_the_pause_and_skips_versions_without_one() {
         assert_eq!(passed, committed(&[0]).with_throttle_time_ms(pause));
         assert_eq!(bench.events().contains(&Fired), pause > 0);
     }
+    for version in [2, 3] {
+        let mut bench = armed(Request::Settlement, action);
+        bench.exchange(version, &commit(&[5]), &committed(&[0]));
+        assert_eq!(super::lock(&bench.scene.request_faults).met_old_version(super::FAULT), version == 2);
+    }
     let records = batch(0..=0, Compression::None, b"x");
     let passed = armed(Request::Fetch, action).exchange(16, &fetch(&[(0, 0)]), &fetched(0, records.clone()));
     assert_eq!((passed.throttle_time_ms, passed.responses[0].partitions[0].records.as_deref()), (250, Some(&*records)));
