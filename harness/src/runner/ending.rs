@@ -55,6 +55,10 @@ impl Stage<'_> {
         let mut resolved = self.probe(patience).await?;
         if resolved {
             resolved = self.redeliver_owed().await?;
+        } else {
+            // A dead letter that asked for no reply shows only in the destination.
+            self.read_destination().await?;
+            resolved = self.look(|groups| is_resolved(groups, None));
         }
         let may_return = |facts: &Facts, message: &Message| message.is_due_at(facts.end) && message.settled.is_none();
         if !resolved {
@@ -166,6 +170,10 @@ impl Stage<'_> {
                 "the broker no longer holds every message; check its retention and its log".to_owned(),
             ));
         }
+        self.read_destination().await
+    }
+
+    async fn read_destination(&mut self) -> Result<(), Halt> {
         if self.setup.policy.has_destination() {
             let letters = self.lease.dead_letters().await?;
             self.recorder.record(Event::ReadBack { letters });

@@ -1,20 +1,29 @@
 //! The `delivery.*` clauses.
 
+use std::time::Duration;
+
 use super::{Facts, Findings, Message, Time, seconds};
 use crate::history::Answer;
+
+/// A subject that made a call this close to a deadline is slow, and may yet come to what it has not resolved.
+const STILL_AT_WORK: Duration = Duration::from_secs(5);
 
 pub(super) fn no_loss(facts: &Facts, findings: &mut Findings) {
     if !facts.complete {
         return;
     }
     findings.exercised = facts.messages.iter().any(|message| message.gone.is_none());
+    let last_call = facts.calls().map(|(_, call)| call.started).max();
     for message in facts.messages.iter().filter(|message| message.is_due_at(facts.end)) {
         let Some(first) = facts.overdue(message) else { continue };
-        let mut restarts = facts.processes.values().filter(|process| process.started > first.deadline);
+        let restarts = facts.processes.values().filter(|process| process.started > first.deadline);
         if message.settled.is_some() {
             findings.accuse(facts, message, facts.end, "was settled but never resolved, so it is lost.");
-        } else if restarts.any(|process| facts.lapse_after(process.started).is_some()) {
-            findings.accuse(facts, message, facts.end, "was never resolved, even after a restart.");
+        } else if let Some(deadline) = restarts.filter_map(|process| facts.lapse_after(process.started)).max() {
+            match last_call.is_some_and(|call| call + STILL_AT_WORK > deadline) {
+                true => findings.exercised = false,
+                false => findings.accuse(facts, message, facts.end, "was never resolved, even after a restart."),
+            }
         }
     }
 }

@@ -52,7 +52,8 @@ pub(super) fn attempts(facts: &Facts, findings: &mut Findings) {
 fn given_up(facts: &Facts, message: &Message) -> Option<Time> {
     let lettered = message.letters.first().map(|letter| letter.sent);
     let settled = message.settlement_sent.filter(|_| !facts.is_loose()).map(|(at, _)| at);
-    let overdue = facts.overdue(message).map(|lapse| lapse.deadline);
+    let is_last_word = |deadline: &Time| message.calls.last().is_some_and(|call| call.started < *deadline);
+    let overdue = facts.overdue(message).map(|lapse| lapse.deadline).filter(is_last_word);
     // A settlement proves nothing until the subject has had its time: it may be early, with the calls still to come.
     overdue.map(|overdue| [lettered, settled].into_iter().flatten().fold(overdue, Time::min)).or(lettered)
 }

@@ -160,6 +160,8 @@ impl<'h> Collector<'h> {
             Event::Wire { process, connection, wire } => self.wire(at, *process, *connection, wire),
             Event::Observed { group, state } if group == own_group => facts.observations.push((at, state)),
             Event::ReadBack { letters } => {
+                // Each reading is of the whole destination.
+                facts.messages.iter_mut().for_each(|message| message.read_back.clear());
                 let mut strays = Vec::new();
                 for letter in letters {
                     match self.identify(letter) {

@@ -131,3 +131,11 @@ fn a_stranded_message_is_noted_and_is_no_loss() {
     assert_eq!(outcome.verdict, Verdict::Pass);
     assert_eq!(outcome.notes, ["\"m\" (orders sequence 1) was stranded"]);
 }
+
+#[test]
+fn loose_mode_may_write_without_a_reply_and_a_second_reading_adds_no_copy() {
+    let failed = run(Broker::Kafka, "mode = 'loose', dead_letter = true").publish("m").take("m", Permanent);
+    let written = failed.send_letter("m").stored("m").settle("m").wait(31);
+    let outcome = written.event(Event::ReadBack { letters: written.letters.clone() }).end().outcome();
+    assert_eq!((outcome.verdict, accusations(&outcome)), (Verdict::Pass, vec![]));
+}

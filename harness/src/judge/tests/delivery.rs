@@ -149,3 +149,12 @@ pairs! {
         [rejected.settle("m"), rejected].map(|history| history.restart().take("m", Permanent).settle("m"))
     };
 }
+
+#[test]
+fn a_subject_that_is_still_calling_is_late_and_has_neither_lost_nor_given_up() {
+    let restarted = waiting(Broker::Kafka, "attempts = 10").fail("m", 1).wait(60).restart().wait(60);
+    let slow = restarted.take("m", Retryable).end().outcome();
+    assert_eq!(broken_clauses(&slow), [Clause::Progress]);
+    assert!(!slow.exercised.contains(&Clause::NoLoss));
+    assert_eq!(broken_clauses(&restarted.end().outcome()), [Clause::NoLoss, Clause::Progress, Clause::Attempts]);
+}
