@@ -3,7 +3,7 @@
 import asyncio
 import threading
 
-from aiokafka import ConsumerRecord
+from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from faststream import AckPolicy, FastStream
 from faststream.exceptions import NackMessage
 from faststream.kafka import KafkaBroker, KafkaMessage
@@ -14,21 +14,40 @@ from handler import Result
 from settings import Settings
 
 
+class Tenure(ConsumerRebalanceListener):
+    """aiokafka rebalances while a handler runs, so the retry loop has to be told."""
+
+    def __init__(self) -> None:
+        self.over = threading.Event()
+
+    def end(self) -> None:
+        self.over.set()
+
+    async def on_partitions_revoked(self, revoked: list[TopicPartition]) -> None:
+        self.end()
+
+    async def on_partitions_assigned(self, assigned: list[TopicPartition]) -> None:
+        self.over = threading.Event()
+
+
 def create_app(settings: Settings) -> FastStream:
     login = SASLScram256(settings.username, settings.password or "", use_ssl=False) if settings.username else None
     broker = KafkaBroker(
         settings.servers.split(","),
         security=login,
         request_timeout_ms=settings.io_timeout_ms,
+        # Several loops each redial at this pace, and at the default of 100 ms they storm a broker that is down.
+        retry_backoff_ms=500,
         allow_auto_create_topics=False,
         consumer_only=not settings.dead_letter,
     )
-    stopping = threading.Event()
+    tenure = Tenure()
 
     @broker.subscriber(
         settings.source,
         group_id=settings.group,
         ack_policy=AckPolicy.NACK_ON_ERROR,
+        listener=tenure,
         auto_offset_reset="earliest",
         isolation_level="read_committed",
         session_timeout_ms=settings.session_timeout_ms,
@@ -38,7 +57,8 @@ def create_app(settings: Settings) -> FastStream:
         decoder=lambda message: message.body,
     )
     async def handle(message: KafkaMessage) -> None:
-        result = await asyncio.to_thread(handler.call_with_retries, settings, stopping, message.body, message.headers)
+        body, headers = message.body, message.headers
+        result = await asyncio.to_thread(handler.call_with_retries, settings, tenure.over, body, headers)
         if result is None:
             raise NackMessage
         if result is Result.OK:
@@ -46,8 +66,8 @@ def create_app(settings: Settings) -> FastStream:
         if settings.dead_letter:
             record = message.raw_message
             assert isinstance(record, ConsumerRecord), "only batch subscribers get tuples"
-            await broker.publish(record.value, settings.dead_letter, key=record.key, headers=message.headers)
+            await broker.publish(record.value, settings.dead_letter, key=record.key, headers=headers)
         elif result is Result.RETRYABLE and settings.strict:
             raise NackMessage
 
-    return FastStream(broker, on_shutdown=[stopping.set])
+    return FastStream(broker, on_shutdown=[tenure.end])
