@@ -32,6 +32,8 @@ pub(super) struct Assignment {
     lease: Arc<Lease>,
     lanes: Mutex<BTreeMap<i32, Lane>>,
     joined: AtomicBool,
+    /// Until the first assignment, and from each revocation to the next.
+    joining: AtomicBool,
     closing: AtomicBool,
     /// Only the error callback gets an error's text; the poll that ran it gets the bare code.
     last_reason: Mutex<String>,
@@ -53,6 +55,7 @@ impl Assignment {
             workers,
             lanes: Mutex::default(),
             joined: false.into(),
+            joining: true.into(),
             closing: false.into(),
             last_reason: Mutex::default(),
         }
@@ -64,6 +67,10 @@ impl Assignment {
 
     pub(super) fn has_joined(&self) -> bool {
         self.joined.load(SeqCst)
+    }
+
+    pub(super) fn is_joining(&self) -> bool {
+        self.joining.load(SeqCst)
     }
 
     pub(super) fn explain(&self, error: &KafkaError) -> PollError {
@@ -180,6 +187,7 @@ impl Assignment {
     fn assign(&self, partitions: &[i32]) {
         info!(?partitions, "assigned");
         self.joined.store(true, SeqCst);
+        self.joining.store(false, SeqCst);
         if self.closing.load(SeqCst) {
             return;
         }
@@ -201,6 +209,7 @@ impl Assignment {
     fn revoke(&self, client: &Client, partitions: &[i32]) {
         let lost = client.assignment_lost();
         info!(?partitions, lost, "revoked");
+        self.joining.store(true, SeqCst);
         let mut leaving = self.ownerships();
         leaving.retain(|ownership| partitions.contains(&ownership.partition));
         leaving.iter().for_each(|ownership| ownership.stopping.cancel());

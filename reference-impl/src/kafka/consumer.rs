@@ -101,7 +101,8 @@ async fn wait_for_close(
         sleep(limit).await;
         Ok(false)
     };
-    let reconnect_limit = config.handover_timeout + config.session_timeout + config.connection.io_timeout * 2;
+    let reconnect_limit =
+        config.handover_timeout + config.session_timeout + cycle::join_limit(config) + config.connection.io_timeout * 2;
     tokio::select! {
         closed = running.closed => closed.map(|()| true).map_err(|_| Error::Client("its thread panicked".into())),
         late = after(shutdown, config.calls.drain_timeout + SHUTDOWN_COMMIT + LEAVE) => late,

@@ -65,6 +65,11 @@ pub(super) fn open(
     Ok(Running { failed, closed })
 }
 
+/// A join may have to outwait one dead member, and then another that died while joining.
+pub(super) fn join_limit(config: &Config) -> Duration {
+    config.session_timeout * 2
+}
+
 impl Cycle {
     /// Takes what is ready, up to a limit. If nothing is, it waits for one message.
     fn poll(&self, timeout: Duration) -> Result<(), PollError> {
@@ -131,6 +136,11 @@ impl Cycle {
         poll_until(for_calls, &|| !assignment.ownerships().iter().any(|ownership| ownership.is_working()));
         self.committer.finish();
         poll_until(for_commit, &|| self.committer.is_finished());
+        // A client that closes in the middle of joining can stay behind as a member, and keep the next one out for a
+        // session timeout. Resets that come closer together than that would keep every later one out.
+        let has_successor = || self.supervisor.will_reconnect() && !self.shutdown.is_cancelled();
+        let can_join = || self.client.client().fatal_error().is_none();
+        poll_until(join_limit(config), &|| !(assignment.is_joining() && has_successor() && can_join()));
     }
 
     /// Leaves the group. librdkafka offers no deadline for this, so the consumer stops waiting instead.

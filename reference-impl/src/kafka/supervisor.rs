@@ -46,6 +46,11 @@ impl Supervisor {
         None
     }
 
+    pub(super) fn will_reconnect(&self) -> bool {
+        let state = lock(&self.state);
+        state.cause.is_some() && state.strategy.reconnect() && !self.rejected.is_cancelled()
+    }
+
     /// Readies the strategy for another cycle, or says why there is none.
     pub(super) fn next_cycle(&self) -> Result<(), Error> {
         let mut state = lock(&self.state);
