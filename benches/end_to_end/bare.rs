@@ -25,7 +25,7 @@ pub(crate) async fn consume() -> Outcome {
     let config = pull::Config { durable_name: Some(group), ..pull::Config::default() };
     let durable = jetstream::new(async_nats::connect(servers).await?).create_consumer_on_stream(config, source).await?;
     // As many as the reference consumer prefetches.
-    let mut messages = durable.stream().max_messages_per_batch(256).messages().await?;
+    let mut messages = durable.stream().max_messages_per_batch(512).messages().await?;
     while let Some(message) = messages.next().await.transpose()? {
         handler.call(&message.payload).await?;
         message.ack().await?;

@@ -35,7 +35,7 @@ pub struct Config {
     pub calls: Calls,
     /// Keeps stream order by allowing one unacknowledged message across all instances. Default off.
     pub ordered: bool,
-    /// Messages held beyond the concurrency. A crash costs each of them a delivery. Default 256.
+    /// Messages held beyond the concurrency. A crash costs each of them a delivery. Default 512.
     pub prefetch: usize,
     /// Bytes held, calls in flight included. Default 16 MiB.
     pub prefetch_bytes: usize,
@@ -55,7 +55,7 @@ impl Config {
             policy: NatsPolicy::default(),
             calls: Calls::default(),
             ordered: false,
-            prefetch: 256,
+            prefetch: 512,
             prefetch_bytes: 16 << 20,
         }
     }

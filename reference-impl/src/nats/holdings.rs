@@ -1,9 +1,10 @@
 //! The messages this instance holds, and those it resolved lately. Pure bookkeeping.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use async_nats::Subject;
+use foldhash::{HashMap, HashSet};
 
 /// How many resolved messages are remembered, so that a late redelivery or advisory repeats nothing.
 const REMEMBERED: usize = 16_384;
