@@ -147,13 +147,15 @@ impl Stage<'_> {
                 .record(Event::GaveUp { reason: format!("a message was left unsettled{}", self.last_output()) });
         }
         let rescues = self.setup.policy.has_destination() && !self.setup.waived.contains(&Clause::Stranded);
-        let open = |groups: &[Facts], now| {
+        let leased = |groups: &[Facts], now| {
             any_message(groups, |facts, message| {
-                let leased = message.settled.is_none() && facts.lease_over(message).is_some_and(|over| now <= over);
-                leased || (rescues && message.awaits_rescue())
+                message.settled.is_none() && facts.lease_over(message).is_some_and(|over| now <= over)
             })
         };
-        self.wait(Patience::Recovery, |groups, now| !open(groups, now)).await.map(drop)
+        let to_rescue = |groups: &[Facts]| rescues && any_message(groups, |_, message| message.awaits_rescue());
+        self.wait(Patience::Recovery, |groups, now| !leased(groups, now) && !to_rescue(groups)).await?;
+        // A lease may be longer than the recovery deadline.
+        self.wait(Patience::For(self.setup.policy.ack_wait()), |groups, now| !leased(groups, now)).await.map(drop)
     }
 
     async fn read_back(&mut self) -> Result<(), Halt> {
