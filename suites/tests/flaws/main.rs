@@ -10,7 +10,7 @@ use std::{
     collections::BTreeSet,
     env,
     process::ExitCode,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, RwLock},
 };
 
 use ackid_harness::{
@@ -29,6 +29,14 @@ const BROKERS: [Broker; 2] = [Broker::Kafka, Broker::Nats];
 /// Started by the first test that needs it.
 type Brokers = LazyLock<Result<Session, SessionError>>;
 
+/// Held by the tests that need a calm machine. They come first, and the rest wait for them.
+static CALM: RwLock<()> = RwLock::new(());
+
+/// The judge excuses what the machine's stalls could explain, such as a missing jitter or one more NATS delivery.
+fn needs_calm(scenario: &str) -> bool {
+    ["kafka/retry/jitter", "kafka/retry/backoff", "nats/retry/"].iter().any(|start| scenario.starts_with(start))
+}
+
 fn main() -> ExitCode {
     if env::args().nth(1).is_some_and(|argument| argument == CONSUME) {
         consumer::run(env::args().nth(2).map(|name| Flaw::named(&name).expect("the flaw is in the catalogue")));
@@ -40,18 +48,24 @@ fn main() -> ExitCode {
         Trial::test("every_kind_has_a_flaw", every_kind_has_a_flaw),
         Trial::test("the_documented_table_is_current", table::check),
     ];
-    let mut scenarios = BTreeSet::new();
+    let (mut scenarios, mut plays) = (BTreeSet::new(), Vec::new());
     for entry in CATALOGUE {
         for &(scenario, clause) in entry.catches {
-            let brokers = brokers.clone();
-            let name = format!("caught::{:?}::{scenario}", entry.flaw);
-            trials.push(Trial::test(name, move || play(&brokers, scenario, Some((entry.flaw, clause)))));
+            plays.push((format!("caught::{:?}::{scenario}", entry.flaw), scenario, Some((entry.flaw, clause))));
             scenarios.insert(scenario);
         }
     }
-    for scenario in scenarios {
+    plays.extend(scenarios.into_iter().map(|scenario| (format!("control::{scenario}"), scenario, None)));
+    plays.sort_by_key(|(_, scenario, _)| !needs_calm(scenario));
+    for (name, scenario, flaw) in plays {
         let brokers = brokers.clone();
-        trials.push(Trial::test(format!("control::{scenario}"), move || play(&brokers, scenario, None)));
+        trials.push(Trial::test(name, move || {
+            let calm = needs_calm(scenario).then(|| CALM.read());
+            if calm.is_none() {
+                drop(CALM.write());
+            }
+            play(&brokers, scenario, flaw)
+        }));
     }
     let mut arguments = Arguments::from_args();
     arguments.test_threads.get_or_insert_with(Session::jobs);
