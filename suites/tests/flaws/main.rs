@@ -32,6 +32,9 @@ type Brokers = LazyLock<Result<Session, SessionError>>;
 /// Held by the tests that need a calm machine. They come first, and the rest wait for them.
 static CALM: RwLock<()> = RwLock::new(());
 
+/// Every run shares it. One that was inconclusive takes it alone for its second try.
+static MACHINE: RwLock<()> = RwLock::new(());
+
 /// The judge excuses what the machine's stalls could explain, such as a missing jitter or one more NATS delivery.
 fn needs_calm(scenario: &str) -> bool {
     ["kafka/retry/jitter", "kafka/retry/backoff", "nats/retry/"].iter().any(|start| scenario.starts_with(start))
@@ -77,7 +80,16 @@ fn play(brokers: &Brokers, scenario: &str, flaw: Option<(Flaw, &str)>) -> Result
     let session = brokers.as_ref()?;
     let mut command = vec![env::current_exe()?.into_os_string(), CONSUME.into()];
     command.extend(flaw.map(|(flaw, _)| format!("{flaw:?}").into()));
-    let judgement = session.run(&Subject::command("plain consumer", &BROKERS, command)?, scenario)?;
+    let subject = Subject::command("plain consumer", &BROKERS, command)?;
+    let mut judgement = {
+        let _shared = MACHINE.read();
+        session.run(&subject, scenario)?
+    };
+    // Beside dozens of other runs, a stall can leave the judge unable to tell. A pass or a failure is final.
+    if judgement.verdict == Verdict::Inconclusive {
+        let _alone = MACHINE.write();
+        judgement = session.run(&subject, scenario)?;
+    }
     let (as_expected, expected) = match flaw {
         Some((_, clause)) => (judgement.verdict == Verdict::Fail && judgement.violated.contains(&clause), clause),
         None => (judgement.verdict == Verdict::Pass, "none"),
