@@ -10,13 +10,15 @@ use std::{
 
 use ackid_harness::{
     Broker,
-    internal::{self, Backend, BenchOptions, RunOptions, Selection, Shard},
+    internal::{self, Backend, BenchOptions, ExploreOptions, RunOptions, Selection, Shard},
 };
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 use clap_complete::Shell;
 
 const EXIT_CODES: &str = "Exit codes: 0 conformant or partial, 1 a clause was violated, 2 bad usage or input, \
                           3 inconclusive.";
+const EXPLORE_EXIT_CODES: &str = "Exit codes: 0 nothing was found, 1 a clause was violated, 2 bad usage or input, \
+                                  3 inconclusive.";
 const BENCH_EXIT_CODES: &str = "Exit codes: 0 measured, 1 a message was lost or goodput fell, 2 bad usage or input, \
                                 3 inconclusive.";
 
@@ -33,6 +35,14 @@ enum Command {
     /// Run scenarios against a consumer
     #[command(after_help = EXIT_CODES)]
     Run(Box<Run>),
+    /// Search random schedules of faults for a violation, and shrink it
+    #[command(after_help = EXPLORE_EXIT_CODES)]
+    Explore {
+        #[command(flatten)]
+        options: Box<ExploreOptions>,
+        #[command(flatten)]
+        backend: BackendChoice,
+    },
     /// Measure a consumer's throughput while things break
     #[command(after_help = BENCH_EXIT_CODES)]
     Bench {
@@ -184,6 +194,7 @@ fn main() -> ExitCode {
             let options = RunOptions { subject, backend, compose, kafka, nats, jobs, out, junit, fail_fast, repeat };
             internal::run(&ackid_suites::scenarios(), &selection, &options)
         }
+        Command::Explore { options, backend } => internal::explore(&options, backend.backend),
         Command::Bench { options, backend } => internal::bench(&options, backend.backend),
         Command::List(choice) => {
             let (selection, subject) = choice.split();

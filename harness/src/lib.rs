@@ -4,6 +4,7 @@ mod bench;
 mod broker;
 mod clause;
 mod explanation;
+mod explore;
 mod fault;
 mod history;
 mod input;
@@ -30,12 +31,14 @@ pub use subject::{Subject, SubjectError};
 pub mod internal {
     pub use crate::{
         bench::BenchOptions,
+        explore::ExploreOptions,
         schema::{scenario_schema, subject_schema},
         session::{
             BuiltIn, SessionError,
             bench::bench,
             commands::{REFERENCE_ARGUMENT, RunOptions, check, compare, doctor, list, reference_subject, run},
             explain::explain,
+            explore::explore,
             libtest::certify,
             selection::{Selection, Shard},
             shared::{Judgement, Session},

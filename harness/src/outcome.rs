@@ -36,6 +36,9 @@ pub(crate) struct Outcome {
     /// Worth knowing, but no breach: stranded messages, breaches of waived clauses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) notes: Vec<String>,
+    /// The kinds of fault and signal that took effect.
+    #[serde(skip)]
+    pub(crate) faults: BTreeSet<String>,
 }
 
 impl Outcome {
@@ -50,7 +53,12 @@ impl Outcome {
             reason: Some(reason),
             exercised: BTreeSet::new(),
             notes: Vec::new(),
+            faults: BTreeSet::new(),
         }
+    }
+
+    pub(crate) fn violates(&self, clause: Clause) -> bool {
+        self.violations.iter().any(|violation| violation.clause == clause)
     }
 }
 

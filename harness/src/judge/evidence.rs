@@ -62,6 +62,19 @@ pub(crate) fn fault(fault: &Fault) -> String {
     }
 }
 
+/// The faults that fired and the signals that were sent, without their parameters.
+pub(super) fn faults_in_effect(facts: &Facts) -> Vec<String> {
+    let fired =
+        facts.faults.iter().filter(|injected| !injected.fired.is_empty()).map(|injected| match injected.fault {
+            Fault::Link(LinkFault::Latency(_)) => "latency".to_owned(),
+            Fault::Link(LinkFault::Bandwidth(_)) => "bandwidth".to_owned(),
+            other => fault(other),
+        });
+    let signals = facts.processes.values().flat_map(|process| &process.signals);
+    let signals = signals.filter(|(_, signal)| *signal != Signal::Resume);
+    fired.chain(signals.map(|(_, signal)| signal_name(*signal).to_owned())).collect()
+}
+
 /// A variant's name as files spell it.
 fn spelled(variant: &impl serde::Serialize) -> String {
     serde_json::to_string(variant).unwrap_or_default().replace('"', "")

@@ -52,6 +52,7 @@ pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
             }
             outcome.violations.extend(violations(clause, findings.breaches, facts));
         }
+        outcome.faults.extend(evidence::faults_in_effect(facts));
         let stranded = facts.messages.iter().filter(|message| message.stranded.is_some());
         outcome.notes.extend(stranded.map(|message| format!("{} was stranded", facts.label(message))));
         let exits = facts.processes.values().filter(|process| process.quit().is_some()).count();

@@ -11,6 +11,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{Entry, Standing, escape};
 
+const STATUS_PERIOD: Duration = Duration::from_secs(10);
+
 #[derive(Clone)]
 pub(crate) struct Terminal {
     bar: ProgressBar,
@@ -22,13 +24,20 @@ impl Terminal {
     }
 
     pub(crate) fn with_progress(scenarios: usize) -> Self {
+        Self::live("{spinner} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}", scenarios)
+    }
+
+    /// For work whose end is not known.
+    pub(crate) fn with_status() -> Self {
+        Self::live("{spinner} {elapsed_precise} {wide_msg}", 0)
+    }
+
+    fn live(template: &str, length: usize) -> Self {
         if !io::stdout().is_terminal() {
             return Self::plain();
         }
-        let look = ProgressStyle::with_template("{spinner} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}")
-            .expect("the template is well formed")
-            .progress_chars("=> ");
-        let bar = ProgressBar::new(scenarios as u64).with_style(look).with_finish(ProgressFinish::AndClear);
+        let look = ProgressStyle::with_template(template).expect("the template is well formed").progress_chars("=> ");
+        let bar = ProgressBar::new(length as u64).with_style(look).with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_millis(200));
         Self { bar }
     }
@@ -42,6 +51,16 @@ impl Terminal {
     /// Word of what is going on, which goes to standard error.
     pub(crate) fn note(&self, text: &str) {
         let _ = self.bar.suspend(|| writeln!(io::stderr(), "{}", escape(text.trim_end())));
+    }
+
+    /// Replaces the live line. Where there is none, it is printed now and then.
+    pub(crate) fn status(&self, text: &str) {
+        if !self.bar.is_hidden() {
+            self.bar.set_message(escape(text));
+        } else if self.bar.elapsed() >= STATUS_PERIOD {
+            self.bar.reset_elapsed();
+            self.note(text);
+        }
     }
 
     pub(crate) fn running(&self, ids: &[&str]) {

@@ -13,6 +13,7 @@ use crate::{
 const FETCH_IDLE: Duration = Duration::from_secs(2);
 /// The longest that held calls, the grace and the watch of `auth.halts` can take together.
 const HALT_TIMEOUT: Duration = Duration::from_secs(150);
+const UNBALANCED: &str = "the instances never shared the partitions evenly";
 
 fn named<'a>(facts: &'a Facts, name: Option<&'a str>) -> impl Iterator<Item = &'a Message<'a>> {
     facts.messages.iter().filter(move |message| name.is_none_or(|name| message.publication.name == name))
@@ -34,6 +35,10 @@ fn calls(groups: &[Facts], name: Option<&str>, answered: bool) -> usize {
     calls.filter(|call| !answered || call.answer.is_some()).count()
 }
 
+fn is_balanced(groups: &[Facts]) -> bool {
+    groups.iter().all(|facts| !facts.is_kafka() || facts.balanced().is_some())
+}
+
 fn is_fetch_idle(facts: &Facts, now: Time) -> bool {
     let firsts = facts.messages.iter().filter_map(|message| Some(message.deliveries.first()?.at));
     let last = firsts.fold(facts.last_stimulus(), Time::max);
@@ -52,7 +57,8 @@ impl Stage<'_> {
         let of = step.of.as_deref();
         let count = step.count.map_or(1, |count| count.given(self.setup.policy.attempts(self.setup.broker)));
         let whom = of.map_or("every message".to_owned(), |name| format!("{name:?}"));
-        let recovery = Patience::Recovery;
+        let limit = step.within.map(|window| Patience::For(window.length(&self.setup.policy)));
+        let recovery = limit.unwrap_or(Patience::Recovery);
         let (met, missing) = match step.what {
             Awaited::Call | Awaited::Answer => {
                 let enough = |groups: &[Facts], _| calls(groups, of, step.what == Awaited::Answer) >= count;
@@ -64,6 +70,10 @@ impl Stage<'_> {
                     self.wait(recovery, |groups, _| groups.iter().all(used_up)).await?,
                     format!("{whom} was never used up"),
                 )
+            }
+            Awaited::Settled if limit.is_some() => {
+                let done = |groups: &[Facts], _| is_resolved(groups, of) && is_settled(groups, of);
+                return self.wait(recovery, done).await.map(drop);
             }
             Awaited::Resolved | Awaited::Settled => {
                 let met = self.wait(recovery, |groups, _| is_resolved(groups, of)).await?
@@ -83,13 +93,13 @@ impl Stage<'_> {
                 }
                 (met, "the fault never fired".to_owned())
             }
-            Awaited::Balanced => return self.await_balance().await,
+            Awaited::Balanced => (self.wait(recovery, |groups, _| is_balanced(groups)).await?, UNBALANCED.to_owned()),
             Awaited::FetchIdle => {
                 let idle = |groups: &[Facts], now| groups.iter().all(|facts| is_fetch_idle(facts, now));
                 (self.wait(recovery, idle).await?, "the subject never stopped fetching".to_owned())
             }
             Awaited::Exit => (self.await_exit(of.unwrap_or_default()).await?, format!("instance {whom} did not exit")),
-            Awaited::Halt => (self.await_halt().await?, "no login was rejected".to_owned()),
+            Awaited::Halt => (self.await_halt(limit).await?, "no login was rejected".to_owned()),
             Awaited::Output => {
                 let text = step.text.as_deref().unwrap_or_default();
                 let outputs: Vec<_> = self.instances.values().map(|instance| instance.process.output.clone()).collect();
@@ -97,20 +107,22 @@ impl Stage<'_> {
                 (self.wait(recovery, printed).await?, format!("the subject never printed {text:?}"))
             }
         };
-        if met { Ok(()) } else { Err(Halt::GaveUp(missing)) }
+        if met || limit.is_some() { Ok(()) } else { Err(Halt::GaveUp(missing)) }
     }
 
     pub(super) async fn await_balance(&mut self) -> Result<(), Halt> {
-        let balanced = |facts: &Facts| !facts.is_kafka() || facts.balanced().is_some();
-        match self.wait(Patience::Recovery, |groups, _| groups.iter().all(balanced)).await? {
+        match self.wait(Patience::Recovery, |groups, _| is_balanced(groups)).await? {
             true => Ok(()),
-            false => Err(Halt::GaveUp("the instances never shared the partitions evenly".to_owned())),
+            false => Err(Halt::GaveUp(UNBALANCED.to_owned())),
         }
     }
 
-    async fn await_halt(&mut self) -> Result<bool, Halt> {
+    async fn await_halt(&mut self, limit: Option<Patience>) -> Result<bool, Halt> {
         let rejected = |facts: &Facts| facts.processes.values().any(|process| process.rejected.is_some());
         let halted = |groups: &[Facts], now| groups.iter().all(|facts| has_halted(facts, now));
+        if let Some(limit) = limit {
+            return self.wait(limit, |groups, now| groups.iter().any(rejected) && halted(groups, now)).await;
+        }
         Ok(self.wait(Patience::Recovery, |groups, _| groups.iter().any(rejected)).await?
             && self.wait(Patience::For(HALT_TIMEOUT), halted).await?)
     }

@@ -2,6 +2,7 @@
 
 mod conditions;
 mod controls;
+mod cutoff;
 mod ending;
 mod endpoint;
 mod faults;
@@ -20,6 +21,7 @@ use std::{fs, io, num::NonZero, path::Path, thread};
 
 use tokio::sync::Semaphore;
 
+pub(crate) use self::cutoff::Cutoff;
 use self::{stage::Stage, stall::StallMeter};
 use crate::{
     Subject,
@@ -72,14 +74,30 @@ impl Runner {
     }
 
     pub(crate) async fn run(&self, scenario: &Scenario, subject: &Subject, folder: &Path) -> Outcome {
-        self.try_run(scenario, subject, folder).await.unwrap_or_else(|halt| {
+        self.run_until(scenario, subject, folder, &Cutoff::default()).await
+    }
+
+    pub(crate) async fn run_until(
+        &self,
+        scenario: &Scenario,
+        subject: &Subject,
+        folder: &Path,
+        cutoff: &Cutoff,
+    ) -> Outcome {
+        self.try_run(scenario, subject, folder, cutoff).await.unwrap_or_else(|halt| {
             let skipped = matches!(halt, Halt::Skipped(_) | Halt::Stack(StackError::Unsupported(_)));
             let verdict = if skipped { Verdict::Skipped } else { Verdict::Inconclusive };
             Outcome::unjudged(&scenario.id, scenario.broker, verdict, halt.to_string())
         })
     }
 
-    async fn try_run(&self, scenario: &Scenario, subject: &Subject, folder: &Path) -> Result<Outcome, Halt> {
+    async fn try_run(
+        &self,
+        scenario: &Scenario,
+        subject: &Subject,
+        folder: &Path,
+        cutoff: &Cutoff,
+    ) -> Result<Outcome, Halt> {
         let policy = scenario.fit(subject).map_err(Halt::Skipped)?;
         fs::create_dir_all(folder)?;
         let request = LeaseRequest {
@@ -93,7 +111,8 @@ impl Runner {
             logs: folder.to_owned(),
         };
         let lease = self.stack.lease(request).await?;
-        let outcome = self.play(scenario, subject, folder, &lease, setup(scenario, subject, policy, &lease)).await;
+        let setup = setup(scenario, subject, policy, &lease);
+        let outcome = self.play(scenario, subject, folder, &lease, setup, cutoff).await;
         lease.close().await;
         outcome
     }
@@ -105,12 +124,16 @@ impl Runner {
         folder: &Path,
         lease: &Lease,
         setup: Setup,
+        cutoff: &Cutoff,
     ) -> Result<Outcome, Halt> {
         let recorder = Recorder::create(&folder.join(history::FILE_NAME))?;
         recorder.record(Event::Began(Box::new(setup.clone())));
         let _meter = self.stalls.report_to(recorder.clone());
         let stage = Stage::new(&setup, subject, folder, lease, recorder.clone(), &self.startups, None);
-        stage.play(scenario).await;
+        tokio::select! {
+            () = stage.play(scenario) => {}
+            () = cutoff.watch(&setup, &recorder, lease) => {}
+        }
         Ok(judge::judge(&setup, &recorder.since(0)))
     }
 }

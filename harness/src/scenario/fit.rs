@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::{Scenario, Step};
 use crate::{Broker, Subject, clause::Clause, history::Signal, policy::Policy};
 
-pub(super) fn settings(policy: &Policy) -> Map<String, Value> {
+pub(crate) fn settings(policy: &Policy) -> Map<String, Value> {
     match serde_json::to_value(policy) {
         Ok(Value::Object(settings)) => settings,
         _ => Map::new(),
@@ -13,7 +13,7 @@ pub(super) fn settings(policy: &Policy) -> Map<String, Value> {
 }
 
 /// Why the subject, as it is deployed, cannot go through this step.
-fn obstacle(step: &Step, subject: &Subject) -> Option<&'static str> {
+pub(crate) fn obstacle(step: &Step, subject: &Subject) -> Option<&'static str> {
     let service = &subject.deployment;
     let cannot_grow = service.message.body.as_ref().is_some_and(|body| !body.can_grow());
     match step {

@@ -13,6 +13,7 @@ mod validate;
 use std::collections::BTreeMap;
 
 pub(crate) use file::{File as ScenarioFile, load};
+pub(crate) use fit::{obstacle, settings};
 pub(crate) use message::{Body, Context, Publish};
 use schemars::JsonSchema;
 pub(crate) use script::{Count, Reply, Script};

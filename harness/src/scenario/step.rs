@@ -47,6 +47,9 @@ pub(crate) struct Await {
     #[schemars(with = "Option<CountText>")]
     pub(crate) count: Option<Count>,
     pub(crate) text: Option<String>,
+    /// Go on after this long, even if it has not happened.
+    #[schemars(with = "Option<String>")]
+    pub(crate) within: Option<Window>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -116,7 +119,7 @@ impl TryFrom<String> for Window {
             ("io-timeout", _) => Ok(Self::IoTimeout),
             (_, Ok(length)) if length <= MAX_WINDOW => Ok(Self::Fixed(length)),
             _ => Err(format!(
-                "cannot watch for {text:?}: write a time up to \"10m\", \"ack-wait\", \"session-timeout\" or \"io-timeout\""
+                "cannot wait for {text:?}: write a time up to \"10m\", \"ack-wait\", \"session-timeout\" or \"io-timeout\""
             )),
         }
     }

@@ -1,6 +1,6 @@
 //! Walks a scenario's steps without running them, to refuse those that cannot work.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Await, Awaited, Publish, Reply, Scenario, Start, Step, file::is_word};
 use crate::{
@@ -25,6 +25,9 @@ pub(super) struct Validator<'a> {
     messages: u64,
     bytes: u64,
     injected: bool,
+    /// The latest signal of each instance that is running.
+    signals: BTreeMap<String, Signal>,
+    broker_killed: bool,
 }
 
 fn ensure(holds: bool, cause: &str) -> Result<(), String> {
@@ -43,6 +46,8 @@ impl<'a> Validator<'a> {
             messages: 0,
             bytes: 0,
             injected: false,
+            signals: BTreeMap::new(),
+            broker_killed: false,
         }
     }
 
@@ -53,6 +58,11 @@ impl<'a> Validator<'a> {
     pub(super) fn step(&mut self, step: &Step) -> Result<(), String> {
         self.steps += 1;
         ensure(self.steps <= MAX_STEPS, "a scenario may have 1,000 steps at most")?;
+        let needs_broker = matches!(
+            step,
+            Step::Publish(_) | Step::Grow(_) | Step::Truncate | Step::Inject { fault: Fault::Broker(_), .. }
+        );
+        ensure(!(needs_broker && self.broker_killed), "the broker is down at this step: heal first")?;
         match step {
             Step::Publish(publish) => self.publish(publish),
             Step::Await(awaited) => self.awaited(awaited),
@@ -61,15 +71,10 @@ impl<'a> Validator<'a> {
                 self.message(&release.name)
             }
             Step::Start(start) => self.start(start),
-            Step::Signal { instance, signal } => {
-                self.instance(instance)?;
-                if *signal == Signal::Kill {
-                    self.running.remove(instance);
-                }
-                Ok(())
-            }
+            Step::Signal { instance, signal } => self.signal(instance, *signal),
             Step::Inject { fault, instance } => {
                 self.injected = true;
+                self.broker_killed |= *fault == Fault::Broker(BrokerFault::KillBroker);
                 instance.iter().try_for_each(|instance| self.instance(instance))?;
                 self.fault(fault)
             }
@@ -79,8 +84,26 @@ impl<'a> Validator<'a> {
                 self.partitions = *partitions;
                 Ok(())
             }
-            Step::Watch(_) | Step::Heal | Step::Truncate => Ok(()),
+            Step::Heal => {
+                self.broker_killed = false;
+                Ok(())
+            }
+            Step::Watch(_) | Step::Truncate => Ok(()),
         }
+    }
+
+    /// A frozen process cannot shut down, and would be blamed for that.
+    fn signal(&mut self, instance: &str, signal: Signal) -> Result<(), String> {
+        self.instance(instance)?;
+        match (self.signals.insert(instance.to_owned(), signal), signal) {
+            (_, Signal::Kill) => _ = self.running.remove(instance),
+            (Some(Signal::Pause), Signal::Resume) => {}
+            (Some(Signal::Pause), _) => return Err("this instance is paused: resume it first".to_owned()),
+            (Some(Signal::Terminate), _) => return Err("this instance is shutting down: await its exit".to_owned()),
+            (_, Signal::Resume) => return Err("this instance is not paused".to_owned()),
+            _ => {}
+        }
+        Ok(())
     }
 
     fn publish(&mut self, publish: &Publish) -> Result<(), String> {
@@ -111,7 +134,7 @@ impl<'a> Validator<'a> {
         ensure(self.names.insert(publish.name.clone()), "this name is taken: give each `publish` its own")
     }
 
-    fn awaited(&mut self, Await { what, of, count, text }: &Await) -> Result<(), String> {
+    fn awaited(&mut self, Await { what, of, count, text, within }: &Await) -> Result<(), String> {
         ensure(
             text.is_some() == (*what == Awaited::Output),
             "`text` and \"output\" go together: write both or neither",
@@ -119,6 +142,7 @@ impl<'a> Validator<'a> {
         let counts = matches!(what, Awaited::Call | Awaited::Answer | Awaited::Fault);
         ensure(counts || count.is_none(), "`count` goes with \"call\", \"answer\" and \"fault\" only")?;
         ensure(self.injected || *what != Awaited::Fault, "no fault was injected before this step")?;
+        ensure(within.is_none() || *what != Awaited::Exit, "an exit has the shutdown deadline: leave `within` out")?;
         match (what, of) {
             (Awaited::Exit, Some(instance)) => {
                 self.instance(instance)?;
@@ -141,6 +165,7 @@ impl<'a> Validator<'a> {
         let shares_destination = start.group.is_some() && self.scenario.policy.has_destination();
         ensure(!shares_destination, "two groups cannot share a dead-letter destination")?;
         self.started.insert(start.instance.clone());
+        self.signals.remove(&start.instance);
         ensure(self.started.len() <= MAX_INSTANCES, "a scenario may have 26 instances at most")?;
         ensure(self.running.insert(start.instance.clone()), "this instance is running: kill it or await its exit first")
     }

@@ -37,7 +37,7 @@ pub fn reference_subject() -> Result<Subject, SubjectError> {
 }
 
 /// The options of `ackid run`, apart from its selection.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct RunOptions {
     /// The subject's file. Without one, the reference consumer runs.
     pub subject: Option<PathBuf>,
@@ -69,7 +69,7 @@ impl RunOptions {
     }
 
     /// Keeps the options that bear on a verdict.
-    fn again(&self, selection: &Selection) -> Again {
+    pub(super) fn again(&self, selection: &Selection) -> Again {
         let text = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
         let options = [
             ("--subject", text(&self.subject)),
@@ -101,7 +101,7 @@ pub(super) fn exit(result: Result<u8, Problem>) -> ExitCode {
     }))
 }
 
-fn subject(file: Option<&Path>) -> Result<Subject, SubjectError> {
+pub(super) fn subject(file: Option<&Path>) -> Result<Subject, SubjectError> {
     file.map_or_else(reference_subject, Subject::from_file)
 }
 

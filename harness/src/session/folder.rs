@@ -43,11 +43,7 @@ impl RunFolder {
     }
 
     pub(super) fn claim(path: &Path, plan: &Plan) -> Result<Self, Problem> {
-        let lock = fs::create_dir_all(path).and_then(|()| File::open(path)).map_err(Problem::unwritable(path))?;
-        // A file system that cannot lock is no reason to refuse the run.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            return Err(Problem::InUse(path.to_owned()));
-        }
+        let lock = lock(path)?;
         if path.join(PLAN).exists() {
             clear(path, &saved::plan(path)?).map_err(Problem::unwritable(path))?;
         } else if path.join(BROKER_LOGS).exists() {
@@ -77,6 +73,16 @@ impl RunFolder {
     }
 }
 
+/// Makes the folder, and keeps other runs out of it for as long as the file is open.
+pub(super) fn lock(path: &Path) -> Result<File, Problem> {
+    let lock = fs::create_dir_all(path).and_then(|()| File::open(path)).map_err(Problem::unwritable(path))?;
+    // A file system that cannot lock is no reason to refuse the run.
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => Err(Problem::InUse(path.to_owned())),
+        _ => Ok(lock),
+    }
+}
+
 pub(super) fn write_text(file: &Path, text: &str) -> Result<(), Problem> {
     check_writable(file)?;
     fs::write(file, text).map_err(Problem::unwritable(file))
@@ -88,14 +94,15 @@ pub(super) fn check_writable(file: &Path) -> Result<(), Problem> {
     parent.and_then(|()| File::create(file)).map(drop).map_err(Problem::unwritable(file))
 }
 
-/// Through a rename, so that a kill leaves no half of a file.
 pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Problem> {
-    let write = || {
-        let draft = path.with_extension("ackid-draft");
-        fs::write(&draft, serde_json::to_string_pretty(value)? + "\n")?;
-        fs::rename(draft, path)
-    };
-    write().map_err(Problem::unwritable(path))
+    let json = serde_json::to_string_pretty(value).map_err(io::Error::from).map_err(Problem::unwritable(path))?;
+    replace(path, &(json + "\n"))
+}
+
+/// Through a rename, so that a kill leaves no half of a file.
+pub(super) fn replace(path: &Path, text: &str) -> Result<(), Problem> {
+    let draft = path.with_extension("ackid-draft");
+    fs::write(&draft, text).and_then(|()| fs::rename(draft, path)).map_err(Problem::unwritable(path))
 }
 
 /// Removes the earlier run's reports, histories and logs, and the folders that this empties.

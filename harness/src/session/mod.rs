@@ -5,6 +5,7 @@ pub(crate) mod commands;
 mod error;
 mod execute;
 pub(crate) mod explain;
+pub(crate) mod explore;
 mod folder;
 pub(crate) mod libtest;
 mod plan;

@@ -1,4 +1,4 @@
-//! One round of calls for a record, in strict mode.
+//! One round of calls for a record.
 
 use std::{
     collections::BTreeMap,
@@ -42,10 +42,14 @@ pub(super) async fn round(record: &Record, progress: &SharedProgress) -> Fate {
     };
     match answer {
         Answer::Ok => {}
-        Answer::Retryable(_) if settings::optional::<String>("DEAD_LETTER").is_none() => return Fate::FetchAgain,
+        Answer::Retryable(_) if is_owed_when_used_up() => return Fate::FetchAgain,
         _ => letter::store(&record.message, client::produce).await,
     }
     Fate::Resolved
+}
+
+fn is_owed_when_used_up() -> bool {
+    settings::required::<String>("MODE") == "strict" && settings::optional::<String>("DEAD_LETTER").is_none()
 }
 
 /// How many calls have failed, if another is to follow.

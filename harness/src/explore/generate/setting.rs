@@ -1,0 +1,91 @@
+//! Draws what holds for a whole schedule: the policy, the partitions, the instances and the way in.
+
+use proptest::prelude::*;
+
+use super::{weighted, when};
+use crate::{
+    Broker, Subject,
+    clause::Clause,
+    explore::schedule::{Table, table},
+    scenario,
+};
+
+#[derive(Clone, Debug)]
+pub(super) struct Setting {
+    pub(super) broker: Broker,
+    pub(super) partitions: i64,
+    /// With none, the first round's work is there before the subject is.
+    pub(super) instances: i64,
+    pub(super) login: bool,
+    pub(super) policy: Table,
+}
+
+impl Setting {
+    pub(super) fn is_kafka(&self) -> bool {
+        self.broker == Broker::Kafka
+    }
+
+    pub(super) fn has_destination(&self) -> bool {
+        self.policy.get("dead_letter").is_some()
+    }
+
+    /// The keys of the file, but for those that have their default.
+    pub(super) fn table(&self) -> Table {
+        let keys = [
+            (self.partitions != 1, table!(partitions = self.partitions)),
+            (self.instances != 1, table!(instances = self.instances)),
+            (self.login, table!(login = true)),
+        ];
+        Table(keys.into_iter().filter(|(written, _)| *written).flat_map(|(_, key)| key.0).collect())
+    }
+}
+
+pub(super) fn any(broker: Broker, subject: &Subject) -> impl Strategy<Value = Setting> + use<> {
+    let kafka = broker == Broker::Kafka;
+    let partitions = weighted([(2, 1), (when(kafka, 5), 2), (when(kafka, 2), 4)]);
+    let instances = weighted([(2, 0), (6, 1), (3, 2)]);
+    (partitions, instances, prop::bool::weighted(0.3), policy(broker, subject)).prop_map(
+        move |(partitions, instances, login, policy)| Setting { broker, partitions, instances, login, policy },
+    )
+}
+
+fn policy(broker: Broker, subject: &Subject) -> impl Strategy<Value = Table> + use<> {
+    let (kafka, nats) = (broker == Broker::Kafka, broker == Broker::Nats);
+    let attempts = match subject.policy.attempts {
+        Some(fixed) => weighted([(1, fixed as i64)]),
+        None => weighted([(1, 1), (3, 2), (6, 3), (2, 5), (when(nats, 1), 10), (when(kafka, 1), 12)]),
+    };
+    let destination = subject.policy.dead_letter.or(subject.unsupported.contains(&Clause::Routed).then_some(false));
+    let destination = [
+        (when(destination != Some(true), 1), table!()),
+        (when(destination != Some(false), 1), table!(dead_letter = true)),
+    ];
+    let free = vec![
+        weighted([
+            (if kafka { 2 } else { 7 }, table!()),
+            (2, table!(backoff_ms = 100)),
+            (2, table!(backoff_ms = 300, jitter = 0.8)),
+            (2, table!(backoff_ms = 150, backoff_factor = 10, backoff_max_ms = 500)),
+            (1, table!(backoff_ms = 1200)),
+        ]),
+        weighted([(3, table!()), (1, table!(concurrency = 2)), (2, table!(concurrency = 4))]),
+        weighted([(6, table!()), (when(kafka, 1), table!(mode = "loose")), (when(nats, 3), table!(ordered = true))]),
+        weighted([
+            (4, table!()),
+            (when(kafka, 1), table!(group_protocol = "eager")),
+            (when(kafka, 3), table!(group_protocol = "cooperative")),
+            (when(kafka, 1), table!(group_protocol = "consumer")),
+        ]),
+        // A consumer may sit out its back-offs between two polls, and is not to be evicted for that.
+        weighted([
+            (when(kafka, 1), table!(max_poll_interval_ms = 300_000)),
+            (when(nats, 1), table!()),
+            (when(nats, 2), table!(ack_wait_ms = 1000)),
+        ]),
+    ];
+    let fixed = scenario::settings(&subject.policy);
+    (attempts, weighted(destination), free).prop_map(move |(attempts, destination, free)| {
+        let free = free.into_iter().flat_map(|table| table.0).filter(|(key, _)| fixed[*key].is_null());
+        table!(attempts = attempts).and(destination).and(Table(free.collect()))
+    })
+}

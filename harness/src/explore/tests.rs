@@ -1,0 +1,124 @@
+//! The generator and the shrinker, without brokers: a rule about a schedule's text stands for the violation.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Generator, Schedule, Shrinker,
+    schedule::{Table, table},
+};
+use crate::{Broker, Subject, clause::Clause, policy::Mode};
+
+fn subject() -> Subject {
+    Subject::command("mine", &Broker::ALL, ["sh"]).unwrap()
+}
+
+fn draw(subject: &Subject, brokers: &[Broker], seed: u64, count: u64) -> Vec<Schedule> {
+    let generator = Generator { subject, brokers, seed };
+    (0..count).map(|number| generator.schedule(number)).collect()
+}
+
+#[test]
+fn one_seed_gives_the_same_schedules_with_one_broker_or_both() {
+    let both = draw(&subject(), &Broker::ALL, 7, 20);
+    assert_eq!(both, draw(&subject(), &Broker::ALL, 7, 20));
+    assert_eq!(both.iter().skip(1).step_by(2).cloned().collect::<Vec<_>>(), draw(&subject(), &[Broker::Nats], 7, 10));
+    assert!(draw(&subject(), &Broker::ALL, 8, 20).iter().all(|other| !both.contains(other)));
+}
+
+#[test]
+fn schedules_are_scenario_files_that_use_every_verb_and_overlap_their_faults() {
+    let (mut verbs, mut overlaps) = (BTreeSet::new(), 0);
+    for schedule in draw(&subject(), &Broker::ALL, 1, 200) {
+        schedule.scenario("explore/one").unwrap_or_else(|error| panic!("{error}"));
+        verbs.extend(schedule.steps.iter().map(|step| step.0[0].0));
+        let faults = |steps: &[Table]| steps.iter().filter(|step| ["inject", "tamper"].contains(&step.0[0].0)).count();
+        overlaps += schedule.steps.split(|step| step.get("heal").is_some()).filter(|steps| faults(steps) > 1).count();
+    }
+    let expected = "await heal inject kill pause publish release resume start tamper terminate truncate watch";
+    assert_eq!(verbs, expected.split(' ').collect());
+    assert!(overlaps > 30, "{overlaps}");
+}
+
+#[test]
+fn schedules_fit_a_subject_with_a_fixed_policy_and_waivers() {
+    let mut subject = subject();
+    (subject.policy.attempts, subject.policy.mode, subject.policy.ordered) = (Some(1), Some(Mode::Loose), Some(false));
+    subject.unsupported.insert(Clause::Routed);
+    for schedule in draw(&subject, &Broker::ALL, 2, 60) {
+        assert_eq!(schedule.scenario("explore/one").unwrap().fit(&subject).err(), None, "{}", schedule.text(""));
+    }
+}
+
+fn large() -> Schedule {
+    Schedule {
+        broker: Broker::Kafka,
+        settings: table!(partitions = 4, login = true),
+        policy: table!(attempts = 5, concurrency = 4),
+        steps: vec![
+            table!(publish = "noise", count = 60, spread = true),
+            table!(inject = "refuse"),
+            table!(heal = "all"),
+            table!(publish = "charge", count = 60, calls = vec!["hold", "ok"], key = "order"),
+            table!(await = "call", of = "charge", within = "4s"),
+            table!(kill = "a"),
+            table!(release = "charge"),
+            table!(start = "a"),
+            table!(await = "settled", within = "8s"),
+        ],
+    }
+}
+
+/// Runs eight candidates at a time, as a session would.
+fn shrink(mut reproduces: impl FnMut(&str) -> bool) -> String {
+    let subject = subject();
+    let mut shrinker = Shrinker::new(large(), &subject);
+    loop {
+        let wave: Vec<_> = (0..8).map_while(|_| shrinker.next().map(|(id, it)| (id, it.text("it")))).collect();
+        if wave.is_empty() {
+            return shrinker.best().text("it");
+        }
+        wave.into_iter().for_each(|(candidate, text)| shrinker.report(candidate, reproduces(&text)));
+    }
+}
+
+fn has_the_bug(text: &str) -> bool {
+    let several = text.contains("\"charge\", count") && !text.contains("\"charge\", count = 2");
+    several && ["hold", "kill", "concurrency"].iter().all(|part| text.contains(part))
+}
+
+const SMALLEST: &str = r#"format = 1
+about = "it"
+brokers = ["kafka"]
+policy = { concurrency = 4 }
+steps = [
+  { publish = "charge", count = 4, calls = ["hold", "ok"] },
+  { kill = "a" },
+]
+"#;
+
+#[test]
+fn steps_keys_and_numbers_shrink_to_what_the_bug_needs() {
+    assert_eq!(shrink(has_the_bug), SMALLEST);
+}
+
+#[test]
+fn a_bug_that_shows_only_on_a_second_run_is_shrunk_all_the_same() {
+    let mut shown = BTreeSet::new();
+    assert_eq!(shrink(|text| has_the_bug(text) && !shown.insert(text.to_owned())), SMALLEST);
+}
+
+#[test]
+fn a_step_that_makes_the_bug_reliable_stays() {
+    let mut shown = BTreeSet::new();
+    let shrunk =
+        shrink(|text| has_the_bug(text) && (text.contains("await = \"call\"") || shown.insert(text.to_owned())));
+    assert_eq!(
+        shrunk,
+        SMALLEST.replace("  { kill", "  { await = \"call\", of = \"charge\", within = \"4s\" },\n  { kill")
+    );
+}
+
+#[test]
+fn a_violation_that_never_shows_again_keeps_its_schedule() {
+    assert_eq!(shrink(|_| false), large().text("it"));
+}

@@ -1,0 +1,44 @@
+//! Ends a scenario early, when whoever runs it has seen enough.
+
+use std::{future, time::Duration};
+
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    clause::Clause,
+    history::{Event, Recorder, Setup},
+    judge::{Time, judge},
+    stack::Lease,
+};
+
+const LOOK: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Default)]
+pub(crate) struct Cutoff {
+    /// Unlike dropping the run, cancelling gives its lease back.
+    pub(crate) cancel: CancellationToken,
+    /// Ends the run once this clause is violated, which spares the deadlines that would follow.
+    pub(crate) at: Option<Clause>,
+}
+
+impl Cutoff {
+    /// Closes the history, upon which the runner ends the scenario. It never returns.
+    pub(super) async fn watch(&self, setup: &Setup, recorder: &Recorder, lease: &Lease) {
+        let trusted = self.cancel.run_until_cancelled(self.violation(setup, recorder, lease)).await;
+        let reason = "the run was ended early".to_owned();
+        recorder.record(Event::Voided { reason, trusted: trusted.unwrap_or_default() });
+        future::pending().await
+    }
+
+    async fn violation(&self, setup: &Setup, recorder: &Recorder, lease: &Lease) -> Time {
+        let Some(clause) = self.at else { return future::pending().await };
+        loop {
+            sleep(LOOK).await;
+            let now = recorder.now();
+            if judge(setup, &recorder.since(0)).violates(clause) && lease.health().await.is_ok() {
+                return now;
+            }
+        }
+    }
+}
