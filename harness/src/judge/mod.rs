@@ -107,7 +107,7 @@ fn unproven(setup: &Setup, groups: &[Facts], waiver_used: bool, outcome: &mut Ou
     let fired =
         |id| groups.iter().flat_map(|facts| &facts.faults).any(|fault| fault.id == id && !fault.fired.is_empty());
     let mut faults = groups.iter().flat_map(|facts| &facts.faults);
-    if let Some(dud) = faults.find(|fault| !fired(fault.id)) {
+    if let Some(dud) = faults.find(|fault| !fired(fault.id) && !setup.random) {
         return Some((Verdict::Inconclusive, format!("the fault \"{}\" never fired", evidence::fault(dud.fault))));
     }
     if groups.iter().all(|facts| facts.calls().next().is_none()) {

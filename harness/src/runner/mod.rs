@@ -157,6 +157,7 @@ fn setup(scenario: &Scenario, subject: &Subject, policy: Policy, lease: &Lease) 
         waived: subject.unsupported.clone(),
         expectations: scenario.expectations.clone(),
         supervised: subject.deployment.supervised,
+        random: scenario.random,
         headers: subject.deployment.message.headers.clone(),
     }
 }

@@ -70,6 +70,7 @@ fn setup(case: &Case, subject: &Subject, lease: &Lease, workload: Workload) -> S
         waived: subject.unsupported.clone(),
         expectations: Default::default(),
         supervised: subject.deployment.supervised,
+        random: false,
         headers: subject.deployment.message.headers.clone(),
     }
 }

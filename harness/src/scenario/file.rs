@@ -145,6 +145,7 @@ impl File {
             clauses: self.clauses.iter().copied().filter(|&clause| binds(clause, broker, &policy)).collect(),
             slow: self.tags.contains(&Tag::Slow),
             reference_only: self.tags.contains(&Tag::ReferenceOnly),
+            random: false,
             source: value(&self.source).unwrap_or_else(|| "orders".to_owned()),
             partitions: value(&self.partitions).filter(|_| broker == Broker::Kafka).unwrap_or(1),
             instances: value(&self.instances).unwrap_or(1),

@@ -39,6 +39,8 @@ pub(crate) struct Scenario {
     pub(crate) clauses: Vec<Clause>,
     pub(crate) slow: bool,
     pub(crate) reference_only: bool,
+    /// It was drawn at random, so one of its faults may well find nothing to hit.
+    pub(crate) random: bool,
     pub(crate) source: String,
     pub(crate) partitions: i32,
     pub(crate) instances: u8,

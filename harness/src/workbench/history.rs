@@ -36,6 +36,7 @@ impl SampleHistory {
             waived: Default::default(),
             expectations: Default::default(),
             supervised: false,
+            random: false,
             headers: Default::default(),
         };
         let mut history = Self { setup, records: Vec::new(), letters: Vec::new() };

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Delivery, Facts, Message, NEVER, Process, Time, UpsetKind};
+use super::{Delivery, Facts, Message, NEVER, Process, Span, Time, UpsetKind};
 use crate::{
-    fault::{BrokerFault, Fault},
+    fault::{BrokerFault, Fault, Request, RequestFault},
     history::{Answer, ProcessId},
 };
 
 /// One fault cuts all of a client's connections within about this time.
 const ONE_CUT: Duration = Duration::from_millis(100);
+/// How long the bytes that a fault has held take to flow once it is healed.
+const FLUSH: Duration = Duration::from_millis(100);
 
 impl Facts<'_> {
     pub(super) fn disturbances(&self, message: &Message) -> Vec<Time> {
@@ -20,7 +22,7 @@ impl Facts<'_> {
         let mut found = self.upsets_of(message, first.at, done);
         for delivery in &message.deliveries {
             let rewound = message.blocked.iter().any(|owed| owed.from < delivery.at && first.at < delivery.at);
-            if rewound || self.is_hindered(delivery.process, delivery.at) {
+            if rewound || self.is_hindered(delivery.process, delivery.at) || self.was_kept_back(delivery, message) {
                 found.push(delivery.at);
             }
         }
@@ -36,6 +38,18 @@ impl Facts<'_> {
         found.extend(unaware.map(|delivery| delivery.at));
         found.sort();
         found
+    }
+
+    /// What a fault has held up arrives as the fault ends, with its lease spent and its redeliveries right behind it.
+    fn was_kept_back(&self, delivery: &Delivery, message: &Message) -> bool {
+        self.faults.iter().any(|fault| {
+            let hits_fetches = matches!(fault.fault, Fault::Request(RequestFault { request: Request::Fetch, .. }));
+            let arrival = Span { to: fault.span.to + FLUSH + self.stall(fault.span.to, delivery.at), ..fault.span };
+            (fault.may_delay() || hits_fetches && !fault.fired.is_empty())
+                && fault.process.is_none_or(|aimed| aimed == delivery.process)
+                && message.published < fault.span.to
+                && arrival.contains(delivery.at)
+        })
     }
 
     /// An evicted instance goes on fetching until its next heartbeat tells it that the partition has a new owner.

@@ -15,6 +15,7 @@ use crate::{
     outcome::Outcome,
     report::{Again, Conditions, Terminal, Wording},
     runner::Runner,
+    scenario::Scenario,
     session::{error::Problem, folder::RunFolder, plan::Plan, plan::Slot},
 };
 
@@ -61,7 +62,7 @@ impl Phases<'_> {
                 && let Some(number) = numbers.next()
             {
                 let schedule = generator.schedule(number);
-                let scenario = schedule.scenario(&format!("explore/{number}"))?;
+                let scenario = Scenario { random: true, ..schedule.scenario(&format!("explore/{number}"))? };
                 pool.start((number, schedule), scenario, &self.folder.for_a_run(), None);
             }
             let Some(Finished { tag: (number, schedule), folder, outcome: Some(outcome) }) = pool.next().await else {
@@ -70,6 +71,13 @@ impl Phases<'_> {
             self.summary.coverage.add(&outcome);
             self.terminal.status(&self.summary.coverage.headline());
             let text = schedule.text(&format!("Schedule {number} of seed {}", self.summary.seed));
+            if std::env::var_os("SURVEY").is_some() && outcome.verdict == Verdict::Fail {
+                // SURVEY
+                let account = self.account(&schedule, FOUND, outcome)?; // SURVEY
+                self.folder.keep(&folder, Path::new("survey").join(number.to_string()), &text)?; // SURVEY
+                std::fs::write(self.folder.path.join(format!("survey/{number}/account")), account).ok(); // SURVEY
+                continue; // SURVEY
+            } // SURVEY
             if let Some(first) = outcome.violations.iter().min_by(|a, b| a.seconds().total_cmp(&b.seconds())) {
                 let (clause, steps) = (first.clause, schedule.step_count());
                 self.terminal.note(&format!("Schedule {number} violates {clause}; shrinking its {steps} steps"));
