@@ -10,7 +10,7 @@ use std::{
 
 use ackid_harness::{
     Broker,
-    internal::{self, Backend, BenchOptions, ExploreOptions, RunOptions, Selection, Shard},
+    internal::{self, Backend, BenchOptions, ExploreOptions, Nodes, RunOptions, Selection, Shard},
 };
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 use clap_complete::Shell;
@@ -117,6 +117,9 @@ struct Choice {
     /// Include the slow scenarios
     #[arg(long)]
     slow: bool,
+    /// The size of the brokers. A cluster adds the scenarios of the area `cluster`
+    #[arg(long, value_name = "1|3", default_value = "1", hide_possible_values = true)]
+    nodes: Nodes,
     /// Only share I of N, counted from 1
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
@@ -137,13 +140,13 @@ struct Run {
     #[command(flatten)]
     backend: BackendChoice,
     /// Use the brokers that docker-compose.yml has started
-    #[arg(long, conflicts_with_all = ["kafka", "nats"])]
+    #[arg(long, conflicts_with_all = ["kafka", "nats", "nodes"])]
     compose: bool,
     /// Use this running Kafka
-    #[arg(long, value_name = "HOST:PORT")]
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "nodes")]
     kafka: Option<String>,
     /// Use this running NATS
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", conflicts_with = "nodes")]
     nats: Option<String>,
     /// Scenarios to run at once [default: 16 per core, 64 at most]
     #[arg(long, short, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
@@ -169,8 +172,8 @@ fn backend(name: &str) -> Result<Backend, <Backend as std::str::FromStr>::Err> {
 
 impl Choice {
     fn split(self) -> (Selection, Option<PathBuf>) {
-        let Self { globs, subject, broker, scenarios, slow, shard } = self;
-        (Selection { globs, broker, scenarios, slow, shard }, subject)
+        let Self { globs, subject, broker, scenarios, slow, nodes, shard } = self;
+        (Selection { globs, broker, scenarios, slow, nodes, shard }, subject)
     }
 }
 

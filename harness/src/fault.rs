@@ -12,12 +12,22 @@ pub(crate) enum Fault {
     Request(RequestFault),
     Link(LinkFault),
     Broker(BrokerFault),
+    Node(NodeFault),
 }
 
 impl Fault {
+    /// A server process ends.
+    pub(crate) fn stops_a_server(&self) -> bool {
+        matches!(self, Self::Broker(BrokerFault::KillBroker)) || self.stops_a_node()
+    }
+
+    pub(crate) fn stops_a_node(&self) -> bool {
+        matches!(self, Self::Node(fault) if fault.action != NodeAction::CutOff)
+    }
+
     /// It stays until it is healed; the others act once.
     pub(crate) fn is_lasting(&self) -> bool {
-        !matches!(self, Self::Connection(ConnectionFault::Reset | ConnectionFault::Close | ConnectionFault::HalfOpen))
+        !matches!(self, Self::Connection(fault) if !fault.is_lasting())
     }
 }
 
@@ -37,6 +47,14 @@ pub(crate) enum ConnectionFault {
     HalfOpen,
     /// Bytes wait, on old and new connections, and flow again when healed.
     Hold,
+    /// Live connections get an RST, and new ones a certificate from an issuer that the subject does not know.
+    UntrustedCertificate,
+}
+
+impl ConnectionFault {
+    pub(crate) fn is_lasting(self) -> bool {
+        !matches!(self, Self::Reset | Self::Close | Self::HalfOpen)
+    }
 }
 
 /// What the tap does to chosen requests or their replies.
@@ -51,6 +69,8 @@ pub(crate) struct RequestFault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Request {
+    /// TLS's ClientHello.
+    Handshake,
     /// Kafka's SaslHandshake; NATS's CONNECT.
     Login,
     /// Kafka's SaslAuthenticate.
@@ -112,4 +132,38 @@ pub(crate) enum BrokerFault {
     DenyDeadLetter,
     /// The broker is killed. Healing starts it again with its data.
     KillBroker,
+}
+
+/// What is done to one node of a cluster, until healed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct NodeFault {
+    pub(crate) action: NodeAction,
+    pub(crate) role: Option<Role>,
+    /// From 1. With a role, it is filled in when the fault begins.
+    pub(crate) node: Option<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum NodeAction {
+    /// SIGKILL.
+    Kill,
+    /// SIGTERM.
+    Stop,
+    /// Bytes between the subject and the node are discarded. The other nodes still reach it.
+    CutOff,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Role {
+    /// Kafka: of partition 0. NATS: of the stream.
+    Leader,
+    DeadLetterLeader,
+    /// Kafka: of the group.
+    Coordinator,
+    /// NATS: of the durable.
+    ConsumerLeader,
+    /// The node that the subject last opened a connection to.
+    Connected,
 }

@@ -6,7 +6,7 @@ use clap::{Args, Parser, value_parser};
 use serde::{Deserialize, Serialize};
 
 use super::{Load, Profile};
-use crate::{Broker, policy::Policy};
+use crate::{Broker, policy::Policy, stack::Nodes};
 
 const LONGEST_HANDLER_TIME: Duration = Duration::from_secs(1);
 const LONGEST_DURATION: Duration = Duration::from_secs(600);
@@ -52,6 +52,10 @@ pub(crate) struct Settings {
     /// The size of a message
     #[arg(long, value_name = "BYTES", default_value_t = 256, value_parser = value_parser!(u32).range(72..=900_000))]
     pub(crate) size: u32,
+    /// The size of the brokers. A cluster adds the profile `failover`
+    #[arg(long, value_name = "1|3", default_value = "1", hide_possible_values = true)]
+    #[serde(default)]
+    pub(crate) nodes: Nodes,
     /// Of the Kafka topic
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u8).range(1..=64))]
     pub(crate) partitions: u8,

@@ -11,6 +11,8 @@ const RESET_PERIOD: Duration = Duration::from_secs(5);
 const OUTAGE: Duration = Duration::from_secs(5);
 /// A short run is made long enough to show this much after its outage.
 const AFTERMATH: Duration = Duration::from_secs(2);
+/// Either broker has a new leader well within this.
+const ELECTION: Duration = Duration::from_secs(15);
 const LATENCY_EACH_WAY: Duration = Duration::from_millis(10);
 const KILOBYTES_PER_SECOND: u32 = 10_000;
 
@@ -33,6 +35,8 @@ pub(crate) enum Profile {
     Kill,
     /// All of these, for twice the duration
     All,
+    /// The leading node of a cluster is killed
+    Failover,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -51,6 +55,7 @@ pub(crate) enum Blow {
     BeginOutage,
     EndOutage,
     Kill,
+    KillNode,
 }
 
 impl Profile {
@@ -73,6 +78,7 @@ impl Profile {
         match self {
             Self::All => through_outage + duration,
             Self::Outage => through_outage,
+            Self::Failover => duration + ELECTION,
             _ => duration,
         }
     }
@@ -86,6 +92,7 @@ impl Profile {
             outage.iter().flat_map(|span| [(*span.start(), Blow::BeginOutage), (*span.end(), Blow::EndOutage)]),
         );
         blows.extend(self.has(Self::Kill).then_some((length - duration + lead, Blow::Kill)));
+        blows.extend((self == Self::Failover).then_some((lead, Blow::KillNode)));
         if self.has(Self::Resets) {
             let times = (0..).map(|index| (duration / 4).min(RESET_PERIOD / 2) + RESET_PERIOD * index);
             let times = times.take_while(|at| *at < length).filter(|at| outage.iter().all(|span| !span.contains(at)));

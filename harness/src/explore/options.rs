@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Parser, value_parser};
 
-use crate::Broker;
+use crate::{Broker, stack::Nodes};
 
 const LONGEST: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -17,6 +17,9 @@ pub struct ExploreOptions {
     /// Only this broker
     #[arg(long, value_name = "kafka|nats")]
     pub(crate) broker: Option<Broker>,
+    /// The size of the brokers. A cluster adds faults of single nodes
+    #[arg(long, value_name = "1|3", default_value = "1", hide_possible_values = true)]
+    pub(crate) nodes: Nodes,
     /// The same seed gives the same schedules [default: a random one]
     #[arg(long, value_name = "N")]
     pub(crate) seed: Option<u64>,

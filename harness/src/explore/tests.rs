@@ -6,14 +6,14 @@ use super::{
     Generator, Schedule, Shrinker,
     schedule::{Table, table},
 };
-use crate::{Broker, Subject, clause::Clause, policy::Mode};
+use crate::{Broker, Subject, clause::Clause, policy::Mode, stack::Nodes};
 
 fn subject() -> Subject {
     Subject::command("mine", &Broker::ALL, ["sh"]).unwrap()
 }
 
 fn draw(subject: &Subject, brokers: &[Broker], seed: u64, count: u64) -> Vec<Schedule> {
-    let generator = Generator { subject, brokers, seed };
+    let generator = Generator { subject, brokers, nodes: Nodes::One, seed };
     (0..count).map(|number| generator.schedule(number)).collect()
 }
 

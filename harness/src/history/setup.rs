@@ -35,6 +35,9 @@ pub(crate) struct Setup {
     /// An instance that exits by itself is started again.
     #[serde(default)]
     pub(crate) supervised: bool,
+    /// The subject connects with TLS.
+    #[serde(default)]
+    pub(crate) tls: bool,
     /// A fault that never fires leaves the verdict alone, since nobody meant it to.
     #[serde(default)]
     pub(crate) random: bool,

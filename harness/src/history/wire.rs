@@ -18,10 +18,10 @@ pub(crate) enum Wire {
     Disconnected {
         by: Closer,
     },
-    /// Kafka's SaslHandshake; NATS's CONNECT.
+    /// TLS's ClientHello; Kafka's SaslHandshake; NATS's CONNECT.
     LoginStarted,
     LoginAccepted,
-    /// The broker rejected the credentials or the mechanism.
+    /// The broker rejected the credentials or the mechanism, or the tap showed an untrusted certificate.
     LoginRejected,
     /// The broker denied authorization.
     Denied,

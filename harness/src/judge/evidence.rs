@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Facts, Message, Time, clauses::Breach};
 use crate::{
-    fault::{Action, Fault, LinkFault},
+    fault::{Action, Fault, LinkFault, NodeFault},
     history::{Answer, Event, Position, ProcessId, SettlementKind, Signal, Wire},
     outcome::Evidence,
 };
@@ -48,6 +48,10 @@ pub(crate) fn fault(fault: &Fault) -> String {
     match fault {
         Fault::Connection(kind) => spelled(kind),
         Fault::Broker(kind) => spelled(kind),
+        Fault::Node(NodeFault { action, role, node }) => {
+            let role = role.map(|role| format!(" ({})", spelled(&role))).unwrap_or_default();
+            format!("{}-node {}{role}", spelled(action), node.unwrap_or_default())
+        }
         Fault::Link(LinkFault::Latency(delay)) => format!("latency {delay:?}"),
         Fault::Link(LinkFault::Bandwidth(rate)) => format!("bandwidth {rate} kB/s"),
         Fault::Link(kind) => spelled(kind),
@@ -68,6 +72,7 @@ pub(super) fn faults_in_effect(facts: &Facts) -> Vec<String> {
         facts.faults.iter().filter(|injected| !injected.fired.is_empty()).map(|injected| match injected.fault {
             Fault::Link(LinkFault::Latency(_)) => "latency".to_owned(),
             Fault::Link(LinkFault::Bandwidth(_)) => "bandwidth".to_owned(),
+            Fault::Node(fault) => format!("{}-node", spelled(&fault.action)),
             other => fault(other),
         });
     let signals = facts.processes.values().flat_map(|process| &process.signals);

@@ -1,5 +1,6 @@
 //! Judges a history: pure, so a saved run gets the verdict that the live one got.
 
+mod broker_loss;
 mod clauses;
 mod evidence;
 mod expectation;
@@ -29,7 +30,8 @@ pub(crate) fn judge_saved(history_file: &Path) -> Result<Outcome, HistoryError> 
 
 pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
     let groups = Facts::per_group(setup, records);
-    let (trusted, doubt) = doubt(records);
+    let (trusted, doubt) =
+        groups.iter().find_map(broker_loss::fatal).map_or_else(|| doubt(records), |loss| (Time::ZERO, Some(loss)));
     let mut outcome = Outcome {
         seconds: records.last().map_or(0.0, |last| last.at.as_secs_f64()),
         reason: None,
@@ -55,6 +57,7 @@ pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
         outcome.faults.extend(evidence::faults_in_effect(facts));
         let stranded = facts.messages.iter().filter(|message| message.stranded.is_some());
         outcome.notes.extend(stranded.map(|message| format!("{} was stranded", facts.label(message))));
+        outcome.notes.extend(broker_loss::forgotten_acks(facts));
         let exits = facts.processes.values().filter(|process| process.quit().is_some()).count();
         if setup.supervised && exits > 0 {
             outcome.notes.push(format!("the subject relied on its supervisor; exits: {exits}"));

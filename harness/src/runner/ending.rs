@@ -169,7 +169,7 @@ impl Stage<'_> {
         };
         if self.look(|groups| any_message(groups, |_, message| message.gone.is_none() && !is_stored(message))) {
             return Err(Halt::DataLost(
-                "the broker no longer holds every message; check its retention and its log".to_owned(),
+                "the broker lost messages that it had stored; check its retention and its log".to_owned(),
             ));
         }
         self.read_destination().await

@@ -28,7 +28,8 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a group gets to notice a new partition by itself.
 const DISCOVERY: Duration = Duration::from_secs(2);
 /// The variables whose absence means something, so that none may be inherited.
-const OPTIONAL_VARIABLES: [&str; 10] = [
+const OPTIONAL_VARIABLES: [&str; 11] = [
+    "ACKID_TLS_CA",
     "ACKID_BULK_URL",
     "ACKID_USERNAME",
     "ACKID_PASSWORD",
@@ -202,6 +203,7 @@ impl Stage<'_> {
             variables.push(("ACKID_BULK_URL", base_url + BULK_PATH));
         }
         variables.extend(names.dead_letter.clone().map(|destination| ("ACKID_DEAD_LETTER", destination)));
+        variables.extend(self.authority.as_ref().map(|file| ("ACKID_TLS_CA", file.display().to_string())));
         if let Some(login) = &names.login {
             let password = if start.wrong_password { format!("not{}", login.password) } else { login.password.clone() };
             variables.extend([("ACKID_USERNAME", login.username.clone()), ("ACKID_PASSWORD", password)]);

@@ -21,7 +21,7 @@ use std::{fs, io, num::NonZero, path::Path, thread};
 
 use tokio::sync::Semaphore;
 
-pub(crate) use self::cutoff::Cutoff;
+pub(crate) use self::{cutoff::Cutoff, stage::AUTHORITY_FILE};
 use self::{stage::Stage, stall::StallMeter};
 use crate::{
     Subject,
@@ -31,6 +31,7 @@ use crate::{
     policy::Policy,
     scenario::Scenario,
     stack::{Lease, LeaseRequest, Stack, StackError},
+    subject::Tls,
 };
 
 pub(crate) struct Runner {
@@ -129,7 +130,7 @@ impl Runner {
         let recorder = Recorder::create(&folder.join(history::FILE_NAME))?;
         recorder.record(Event::Began(Box::new(setup.clone())));
         let _meter = self.stalls.report_to(recorder.clone());
-        let stage = Stage::new(&setup, subject, folder, lease, recorder.clone(), &self.startups, None);
+        let stage = Stage::new(&setup, subject, folder, lease, recorder.clone(), &self.startups, None)?;
         tokio::select! {
             () = stage.play(scenario) => {}
             () = cutoff.watch(&setup, &recorder, lease) => {}
@@ -157,6 +158,7 @@ fn setup(scenario: &Scenario, subject: &Subject, policy: Policy, lease: &Lease) 
         waived: subject.unsupported.clone(),
         expectations: scenario.expectations.clone(),
         supervised: subject.deployment.supervised,
+        tls: scenario.tls || subject.tls == Some(Tls::Required),
         random: scenario.random,
         headers: subject.deployment.message.headers.clone(),
     }

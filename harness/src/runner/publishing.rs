@@ -16,6 +16,7 @@ const CHUNK_BYTES: usize = 4 << 20;
 impl Stage<'_> {
     /// The steps share their codec and transaction.
     pub(super) async fn publish(&mut self, steps: Vec<&Publish>) -> Result<(), Halt> {
+        self.await_failover().await?;
         let (mut chunk, mut bytes) = (Vec::new(), 0);
         for &step in &steps {
             let (owned, step) = (self.owned_partition(step).await?, Arc::new(step.clone()));

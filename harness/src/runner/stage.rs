@@ -1,6 +1,11 @@
 //! The state of one running scenario, and the loop over its steps.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{self, Path, PathBuf},
+    sync::Arc,
+};
 
 use futures::future::join_all;
 use tokio::sync::Semaphore;
@@ -12,10 +17,12 @@ use crate::{
     fault::Fault,
     history::{Event, FaultId, GroupState, Record, Recorder, Setup},
     judge::Time,
-    scenario::{Scenario, Start, Step},
+    scenario::{Healing, Scenario, Start, Step},
     stack::Lease,
-    tap::{Tap, TapConfig},
+    tap::{Certificates, Tap, TapConfig},
 };
+
+pub(crate) const AUTHORITY_FILE: &str = "ackid-ca.pem";
 
 pub(super) struct Stage<'a> {
     pub(super) setup: &'a Setup,
@@ -27,6 +34,8 @@ pub(super) struct Stage<'a> {
     /// The history so far, copied out so that reading it holds nobody up.
     pub(super) records: Vec<Record>,
     pub(super) tap: Tap,
+    /// The certificate that the subject is to trust, if it connects with TLS.
+    pub(super) authority: Option<PathBuf>,
     pub(super) handler: Arc<Handler>,
     /// One for each process, which is how calls are attributed.
     pub(super) endpoints: Vec<Endpoint>,
@@ -37,6 +46,8 @@ pub(super) struct Stage<'a> {
     pub(super) messages_published: u32,
     pub(super) faults_injected: u32,
     pub(super) unhealed: Vec<(FaultId, Fault)>,
+    /// The fault that stopped a node, until the others have taken over.
+    pub(super) failing_over: Option<FaultId>,
     pub(super) observed: BTreeMap<String, GroupState>,
     /// When the broker and Toxiproxy were last seen alive.
     pub(super) healthy: Time,
@@ -51,7 +62,12 @@ impl<'a> Stage<'a> {
         recorder: Recorder,
         startups: &'a Semaphore,
         ledger: Option<Arc<Ledger>>,
-    ) -> Self {
+    ) -> io::Result<Self> {
+        let tls = setup.tls.then(|| Certificates::for_host(&subject.deployment.reach.host)).transpose()?;
+        let authority = tls.as_ref().map(|certificates| {
+            let file = path::absolute(folder.join(AUTHORITY_FILE))?;
+            fs::write(&file, &certificates.authority).map(|()| file)
+        });
         let bulk = ledger.is_some();
         let handler = Arc::new(Handler::new(recorder.clone(), ledger));
         let tap = Tap::new(TapConfig {
@@ -60,10 +76,12 @@ impl<'a> Stage<'a> {
             source: setup.source.clone(),
             dead_letter: lease.names().dead_letter.clone().filter(|_| !bulk),
             bulk,
+            tls,
             reach: subject.deployment.reach.clone(),
             recorder: recorder.clone(),
         });
-        Self {
+        Ok(Self {
+            authority: authority.transpose()?,
             setup,
             subject,
             folder,
@@ -81,9 +99,10 @@ impl<'a> Stage<'a> {
             messages_published: 0,
             faults_injected: 0,
             unhealed: Vec::new(),
+            failing_over: None,
             observed: BTreeMap::new(),
             healthy: Time::ZERO,
-        }
+        })
     }
 
     /// Always closes the history.
@@ -143,9 +162,11 @@ impl<'a> Stage<'a> {
             Step::Start(start) => self.start(start).await?,
             Step::Signal { instance, signal } => self.signal(instance, *signal).await?,
             Step::Inject { fault, instance } => self.inject(fault, instance.as_deref()).await?,
-            Step::Heal => self.heal().await?,
+            Step::Heal(Healing::All) => self.heal().await?,
+            Step::Heal(Healing::Requests) => self.heal_requests()?,
             Step::Grow(partitions) => self.grow(*partitions).await?,
             Step::Truncate => {
+                self.await_failover().await?;
                 self.recorder.record(Event::Truncated);
                 self.lease.truncate().await?;
             }

@@ -6,12 +6,13 @@ use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::{Halt, Runner, stage::Stage, waiting::Patience};
 use crate::{
-    Subject,
+    Broker, Subject,
     bench::{Blow, Case, Ledger, Load, Mark, Run, TICK, Usage, Workload},
-    fault::{ConnectionFault, Fault},
+    fault::{ConnectionFault, Fault, NodeAction, NodeFault, Role},
     history::{self, Event, FIRST_LONG_ID, MessageId, Recorder, Setup, Signal},
     scenario::Start,
     stack::{Lease, random_word},
+    subject::Tls,
 };
 
 const SAMPLE_PERIOD: Duration = Duration::from_millis(200);
@@ -42,7 +43,7 @@ impl Runner {
             let (setup, ledger) = (setup(case, subject, lease, workload), Arc::new(Ledger::new(workload, messages)));
             let recorder = Recorder::create(&folder.join(history::FILE_NAME))?;
             recorder.record(Event::Began(Box::new(setup.clone())));
-            let stage = Stage::new(&setup, subject, folder, lease, recorder, &self.startups, Some(ledger.clone()));
+            let stage = Stage::new(&setup, subject, folder, lease, recorder, &self.startups, Some(ledger.clone()))?;
             let mut trial = Trial { stage, ledger, workload, usage: Usage::default(), run: Run::empty(case.clone()) };
             let played = trial.play(messages).await;
             trial.stage.clean_up().await;
@@ -70,6 +71,7 @@ fn setup(case: &Case, subject: &Subject, lease: &Lease, workload: Workload) -> S
         waived: subject.unsupported.clone(),
         expectations: Default::default(),
         supervised: subject.deployment.supervised,
+        tls: subject.tls == Some(Tls::Required),
         random: false,
         headers: subject.deployment.message.headers.clone(),
     }
@@ -163,6 +165,15 @@ impl Trial<'_> {
                 Blow::Kill => {
                     mark("kill");
                     self.kill().await?;
+                }
+                Blow::KillNode => {
+                    mark("failover");
+                    let role = if self.run.case.broker == Broker::Kafka { Role::Leader } else { Role::ConsumerLeader };
+                    let fault = NodeFault { action: NodeAction::Kill, role: Some(role), node: None };
+                    self.stage.inject(&Fault::Node(fault), None).await?;
+                    self.stage.await_failover().await?;
+                    let served = self.ledger.now().saturating_sub(origin).as_millis() as f64 / 1000.0;
+                    self.run.faults.last_mut().into_iter().for_each(|failover| failover.to = served);
                 }
             }
         }

@@ -85,6 +85,7 @@ impl Stage<'_> {
                 return Ok(false);
             };
             if now >= polled + POLL {
+                self.await_failover().await?;
                 self.check_health().await?;
                 self.observe().await;
                 polled = self.recorder.now();
@@ -126,13 +127,18 @@ impl Stage<'_> {
         Ok(())
     }
 
+    pub(super) fn groups(&self) -> Vec<String> {
+        let groups: BTreeSet<_> = self.instances.values().map(|instance| instance.group.clone()).collect();
+        groups.into_iter().collect()
+    }
+
     /// Records how far each group has come, if that changed. A broker too busy to answer is asked again later.
     pub(super) async fn observe(&mut self) {
-        if self.unhealed.iter().any(|(_, fault)| *fault == Fault::Broker(BrokerFault::KillBroker)) {
+        let is_killed = self.unhealed.iter().any(|(_, fault)| *fault == Fault::Broker(BrokerFault::KillBroker));
+        if is_killed || self.failing_over.is_some() {
             return;
         }
-        let groups: BTreeSet<_> = self.instances.values().map(|instance| instance.group.clone()).collect();
-        for group in groups {
+        for group in self.groups() {
             if let Ok(state) = self.lease.observe(&group).await
                 && self.observed.insert(group.clone(), state.clone()).unwrap_or_default() != state
             {

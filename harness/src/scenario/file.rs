@@ -13,6 +13,7 @@ use crate::{
     input::{InputError, Source},
     policy::Policy,
     schema::BrokerName,
+    stack::Nodes,
 };
 
 const FORMAT: u32 = 1;
@@ -53,6 +54,12 @@ pub(crate) struct File {
     /// Whether the subject gets a user and a password.
     #[serde(default)]
     login: bool,
+    /// Whether the subject connects with TLS.
+    #[serde(default)]
+    tls: bool,
+    /// With 3, it runs only under `--nodes 3`.
+    #[serde(default)]
+    nodes: Nodes,
     #[serde(default)]
     policy: Policy,
     /// Keys of `policy` that a subject's fixed policy must match.
@@ -150,6 +157,8 @@ impl File {
             partitions: value(&self.partitions).filter(|_| broker == Broker::Kafka).unwrap_or(1),
             instances: value(&self.instances).unwrap_or(1),
             login: self.login,
+            tls: self.tls,
+            nodes: self.nodes,
             policy,
             exact: self.exact.iter().map(|key| key.as_ref().clone()).collect(),
             steps: Vec::new(),

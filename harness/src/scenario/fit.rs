@@ -5,6 +5,8 @@ use serde_json::{Map, Value};
 use super::{Scenario, Step};
 use crate::{Broker, Subject, clause::Clause, history::Signal, policy::Policy};
 
+pub(crate) const NO_TLS: &str = "the subject does not claim TLS; its file would say `tls = \"supported\"`";
+
 pub(crate) fn settings(policy: &Policy) -> Map<String, Value> {
     match serde_json::to_value(policy) {
         Ok(Value::Object(settings)) => settings,
@@ -38,6 +40,9 @@ impl Scenario {
         }
         if !subject.brokers.contains(&self.broker) {
             return Err(format!("the subject does not claim {}", self.broker));
+        }
+        if self.tls && subject.tls.is_none() {
+            return Err(NO_TLS.to_owned());
         }
         let waives = |clause: &Clause| subject.unsupported.contains(clause);
         if !self.clauses.is_empty() && self.clauses.iter().all(waives) {

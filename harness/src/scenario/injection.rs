@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Step;
-use crate::fault::{Action, BrokerFault, ConnectionFault, Fault, LinkFault, Request, RequestFault};
+use crate::fault::{
+    Action, BrokerFault, ConnectionFault, Fault, LinkFault, NodeAction, NodeFault, Request, RequestFault, Role,
+};
 
 const MAX_DELAY: Duration = Duration::from_secs(60);
 
@@ -19,6 +21,17 @@ pub(super) struct Inject {
     #[schemars(with = "Option<String>")]
     delay: Option<Duration>,
     kilobytes_per_second: Option<u32>,
+    node: Option<Node>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "write 1, 2, 3, \"leader\", \"dead-letter-leader\", \"coordinator\", \"consumer-leader\" or \"connected\""
+)]
+enum Node {
+    Number(#[schemars(range(min = 1, max = 3))] u8),
+    Role(Role),
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -30,6 +43,7 @@ enum Kind {
     ResetOnConnect,
     HalfOpen,
     Hold,
+    UntrustedCertificate,
     Silence,
     Latency,
     Bandwidth,
@@ -38,6 +52,9 @@ enum Kind {
     Deny,
     DenyDeadLetter,
     KillBroker,
+    KillNode,
+    StopNode,
+    CutOffNode,
 }
 
 impl Inject {
@@ -46,6 +63,11 @@ impl Inject {
         if (self.inject == Kind::Bandwidth) != self.kilobytes_per_second.is_some() {
             return Err("`kilobytes_per_second` and \"bandwidth\" go together: write both or neither".to_owned());
         }
+        let on_node = |action| match self.node {
+            Some(Node::Role(role)) => Ok(Fault::Node(NodeFault { action, role: Some(role), node: None })),
+            Some(Node::Number(node @ 1..=3)) => Ok(Fault::Node(NodeFault { action, role: None, node: Some(node) })),
+            _ => Err("say which `node`: a number from 1 to 3, or a role such as \"leader\""),
+        };
         let fault = match self.inject {
             Kind::Reset => Fault::Connection(ConnectionFault::Reset),
             Kind::Close => Fault::Connection(ConnectionFault::Close),
@@ -53,6 +75,7 @@ impl Inject {
             Kind::ResetOnConnect => Fault::Connection(ConnectionFault::ResetOnConnect),
             Kind::HalfOpen => Fault::Connection(ConnectionFault::HalfOpen),
             Kind::Hold => Fault::Connection(ConnectionFault::Hold),
+            Kind::UntrustedCertificate => Fault::Connection(ConnectionFault::UntrustedCertificate),
             Kind::Silence => Fault::Link(LinkFault::Silence),
             Kind::Latency => Fault::Link(LinkFault::Latency(delay)),
             Kind::Bandwidth => Fault::Link(LinkFault::Bandwidth(self.kilobytes_per_second.unwrap_or_default())),
@@ -61,7 +84,13 @@ impl Inject {
             Kind::Deny => Fault::Broker(BrokerFault::Deny),
             Kind::DenyDeadLetter => Fault::Broker(BrokerFault::DenyDeadLetter),
             Kind::KillBroker => Fault::Broker(BrokerFault::KillBroker),
+            Kind::KillNode => on_node(NodeAction::Kill)?,
+            Kind::StopNode => on_node(NodeAction::Stop)?,
+            Kind::CutOffNode => on_node(NodeAction::CutOff)?,
         };
+        if self.node.is_some() && !matches!(fault, Fault::Node(_)) {
+            return Err("this fault hits every node: leave `node` out".to_owned());
+        }
         if self.instance.is_some() && !matches!(fault, Fault::Connection(_)) {
             return Err("this fault hits every instance: leave `instance` out".to_owned());
         }
@@ -115,6 +144,9 @@ impl Tamper {
         let delay = delay_if(self.action == Verb::Throttle, self.delay, "throttle")?;
         if self.error.is_some() && self.action != Verb::Refuse {
             return Err("`error` goes with the action \"refuse\" only".to_owned());
+        }
+        if self.tamper == Request::Handshake && self.action != Verb::Reset {
+            return Err("the only action on a handshake is \"reset\"".to_owned());
         }
         let action = match self.action {
             Verb::Hold => Action::Hold,

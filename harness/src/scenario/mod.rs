@@ -13,20 +13,21 @@ mod validate;
 use std::collections::BTreeMap;
 
 pub(crate) use file::{File as ScenarioFile, load};
-pub(crate) use fit::{obstacle, settings};
+pub(crate) use fit::{NO_TLS, obstacle, settings};
 pub(crate) use message::{Body, Context, Publish};
 use schemars::JsonSchema;
 pub(crate) use script::{Count, Reply, Script};
 use serde::{Deserialize, Serialize};
-pub(crate) use step::{Await, Awaited, Start, Step};
+pub(crate) use step::{Await, Awaited, Healing, Start, Step};
 
 use crate::{
     Broker,
     clause::Clause,
-    fault::{BrokerFault, ConnectionFault, Fault},
+    fault::{ConnectionFault, Fault},
     history::Answer,
     policy::Policy,
     schema::CountText,
+    stack::Nodes,
 };
 
 /// One scenario, for one broker and one policy.
@@ -45,6 +46,9 @@ pub(crate) struct Scenario {
     pub(crate) partitions: i32,
     pub(crate) instances: u8,
     pub(crate) login: bool,
+    pub(crate) tls: bool,
+    /// The fewest that it can run on.
+    pub(crate) nodes: Nodes,
     pub(crate) policy: Policy,
     /// Policy keys that a subject's fixed policy may not change.
     pub(crate) exact: Vec<String>,
@@ -74,7 +78,7 @@ impl Scenario {
     }
 
     pub(crate) fn kills_broker(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::Inject { fault: Fault::Broker(BrokerFault::KillBroker), .. }))
+        self.steps.iter().any(|step| matches!(step, Step::Inject { fault, .. } if fault.stops_a_server()))
     }
 
     /// A rough guess, good enough to start the longest scenarios first.

@@ -32,7 +32,7 @@ pub(crate) enum Step {
     Start(Start),
     Signal { instance: String, signal: Signal },
     Inject { fault: Fault, instance: Option<String> },
-    Heal,
+    Heal(Healing),
     Grow(i32),
     Truncate,
 }
@@ -86,6 +86,14 @@ pub(crate) struct Start {
     /// Consume as another group or durable, with this suffix.
     pub(crate) group: Option<String>,
     pub(crate) attempts: Option<std::num::NonZeroU16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Healing {
+    All,
+    /// Only what `tamper` began.
+    Requests,
 }
 
 /// A time in which only watching is done: to prove silence, or to let an outage or a lease run.
@@ -155,7 +163,7 @@ impl TryFrom<toml::Table> for WrittenStep {
             "terminate" => signal(table, Signal::Terminate)?,
             "pause" => signal(table, Signal::Pause)?,
             "resume" => signal(table, Signal::Resume)?,
-            "heal" => alone(table, verb).map(|All::All| Step::Heal)?,
+            "heal" => Step::Heal(alone(table, verb)?),
             _ => alone(table, verb).map(|All::All| Step::Truncate)?,
         };
         Ok(Self { only, step })
@@ -179,7 +187,8 @@ impl JsonSchema for WrittenStep {
                 "inject" => Inject::json_schema(generator),
                 "tamper" => Tamper::json_schema(generator),
                 "grow" => alone(json_schema!({ "type": "integer" })),
-                "heal" | "truncate" => alone(json_schema!({ "const": "all" })),
+                "heal" => alone(json_schema!({ "enum": ["all", "requests"] })),
+                "truncate" => alone(json_schema!({ "const": "all" })),
                 _ => alone(json_schema!({ "type": "string" })),
             }
             .to_value();

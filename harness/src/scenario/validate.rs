@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Await, Awaited, Publish, Reply, Scenario, Start, Step, file::is_word};
+use super::{Await, Awaited, Healing, Publish, Reply, Scenario, Start, Step, file::is_word};
 use crate::{
     Broker,
-    fault::{Action, BrokerFault, Fault, Request},
+    fault::{Action, BrokerFault, ConnectionFault, Fault, Request, RequestFault, Role},
     history::Signal,
 };
 
@@ -28,6 +28,7 @@ pub(super) struct Validator<'a> {
     /// The latest signal of each instance that is running.
     signals: BTreeMap<String, Signal>,
     broker_killed: bool,
+    node_stopped: bool,
 }
 
 fn ensure(holds: bool, cause: &str) -> Result<(), String> {
@@ -48,6 +49,7 @@ impl<'a> Validator<'a> {
             injected: false,
             signals: BTreeMap::new(),
             broker_killed: false,
+            node_stopped: false,
         }
     }
 
@@ -58,10 +60,10 @@ impl<'a> Validator<'a> {
     pub(super) fn step(&mut self, step: &Step) -> Result<(), String> {
         self.steps += 1;
         ensure(self.steps <= MAX_STEPS, "a scenario may have 1,000 steps at most")?;
-        let needs_broker = matches!(
-            step,
-            Step::Publish(_) | Step::Grow(_) | Step::Truncate | Step::Inject { fault: Fault::Broker(_), .. }
-        );
+        let needs_all_nodes =
+            matches!(step, Step::Grow(_) | Step::Inject { fault: Fault::Broker(_) | Fault::Node(_), .. });
+        let needs_broker = needs_all_nodes || matches!(step, Step::Publish(_) | Step::Truncate);
+        ensure(!(needs_all_nodes && self.node_stopped), "a node is down at this step: heal first")?;
         ensure(!(needs_broker && self.broker_killed), "the broker is down at this step: heal first")?;
         match step {
             Step::Publish(publish) => self.publish(publish),
@@ -75,6 +77,7 @@ impl<'a> Validator<'a> {
             Step::Inject { fault, instance } => {
                 self.injected = true;
                 self.broker_killed |= *fault == Fault::Broker(BrokerFault::KillBroker);
+                self.node_stopped |= fault.stops_a_node();
                 instance.iter().try_for_each(|instance| self.instance(instance))?;
                 self.fault(fault)
             }
@@ -84,11 +87,11 @@ impl<'a> Validator<'a> {
                 self.partitions = *partitions;
                 Ok(())
             }
-            Step::Heal => {
-                self.broker_killed = false;
+            Step::Heal(Healing::All) => {
+                (self.broker_killed, self.node_stopped) = (false, false);
                 Ok(())
             }
-            Step::Watch(_) | Step::Truncate => Ok(()),
+            Step::Heal(Healing::Requests) | Step::Watch(_) | Step::Truncate => Ok(()),
         }
     }
 
@@ -181,8 +184,25 @@ impl<'a> Validator<'a> {
                 (matches!(fault.request, Request::Login | Request::Credentials), fault.request == Request::DeadLetter)
             }
             Fault::Broker(fault) => (*fault != BrokerFault::KillBroker, *fault == BrokerFault::DenyDeadLetter),
+            Fault::Node(fault) => {
+                ensure(self.scenario.nodes.is_cluster(), "this fault needs `nodes = 3`")?;
+                if fault.role == Some(Role::Coordinator) {
+                    self.on_kafka("a coordinator")?;
+                }
+                let fits = fault.role != Some(Role::ConsumerLeader) || self.scenario.broker == Broker::Nats;
+                ensure(fits, "a consumer's leader needs NATS: add `only = \"nats\"` to the step, or set `brokers`")?;
+                let needs_subject = matches!(fault.role, Some(Role::ConsumerLeader | Role::Connected));
+                ensure(!needs_subject || !self.started.is_empty(), "no instance has run before this step")?;
+                (false, fault.role == Some(Role::DeadLetterLeader))
+            }
             Fault::Connection(_) | Fault::Link(_) => (false, false),
         };
+        let tls = matches!(
+            fault,
+            Fault::Connection(ConnectionFault::UntrustedCertificate)
+                | Fault::Request(RequestFault { request: Request::Handshake, .. })
+        );
+        ensure(self.scenario.tls || !tls, "this fault needs `tls = true`")?;
         ensure(self.scenario.login || !login, "this fault needs `login = true`")?;
         ensure(
             self.scenario.policy.has_destination() || !destination,

@@ -22,6 +22,7 @@ use crate::{
     report::{Again, Conclusion, Scoreboard, Terminal, complain, escape},
     runner::skip_reason,
     stack::{self, Attach, Backend},
+    subject::Tls,
 };
 
 /// The argument with which a program starts itself as the reference consumer.
@@ -32,7 +33,7 @@ pub fn reference_subject() -> Result<Subject, SubjectError> {
     let program = env::current_exe().map(PathBuf::into_os_string).ok().or_else(|| env::args_os().next());
     let mut subject =
         Subject::command("reference", &Broker::ALL, [program.unwrap_or_default(), REFERENCE_ARGUMENT.into()])?;
-    subject.is_reference = true;
+    (subject.is_reference, subject.tls) = (true, Some(Tls::Supported));
     Ok(subject)
 }
 
@@ -74,6 +75,7 @@ impl RunOptions {
         let options = [
             ("--subject", text(&self.subject)),
             ("--scenarios", text(&selection.scenarios)),
+            ("--nodes", selection.nodes.is_cluster().then(|| selection.nodes.count().to_string())),
             ("--backend", (!matches!(self.backend, Backend::Auto)).then(|| self.backend.to_string())),
             ("--kafka", self.kafka.as_deref().map(without_login)),
             ("--nats", self.nats.as_deref().map(without_login)),
@@ -127,7 +129,8 @@ fn try_run(built_in: &BuiltIn, selection: &Selection, options: &RunOptions) -> R
         folder: &folder,
         backend: options.backend,
         attach: options.attach(),
-        jobs: options.jobs.unwrap_or_else(|| jobs_for(&subject)),
+        nodes: selection.nodes,
+        jobs: options.jobs.unwrap_or_else(|| jobs_for(&subject, selection.nodes)),
         fail_fast: options.fail_fast,
         terminal: &terminal,
         on_finish: &mut |entry| terminal.finished(entry),

@@ -25,7 +25,7 @@ use crate::{
     report::{Conditions, Entry, Report, Terminal},
     runner::Runner,
     scenario::Scenario,
-    stack::{Attach, Backend, Stack, StackOptions},
+    stack::{Attach, Backend, Nodes, Stack, StackOptions},
 };
 
 const INTERRUPTED: &str = "the run was interrupted";
@@ -36,8 +36,8 @@ pub(super) fn default_jobs() -> usize {
 }
 
 /// A service with fixed names takes a broker for each scenario, and often has a fixed port too.
-pub(super) fn jobs_for(subject: &Subject) -> usize {
-    if subject.deployment.names.any() { 1 } else { default_jobs() }
+pub(super) fn jobs_for(subject: &Subject, nodes: Nodes) -> usize {
+    if subject.deployment.names.any() { 1 } else { default_jobs() / nodes.count() }
 }
 
 pub(super) struct Execution<'a> {
@@ -47,6 +47,7 @@ pub(super) struct Execution<'a> {
     pub(super) folder: &'a RunFolder,
     pub(super) backend: Backend,
     pub(super) attach: Option<Attach>,
+    pub(super) nodes: Nodes,
     pub(super) jobs: usize,
     pub(super) fail_fast: bool,
     pub(super) terminal: &'a Terminal,
@@ -85,6 +86,7 @@ impl Execution<'_> {
             let options = StackOptions {
                 backend: self.backend,
                 attach: self.attach.take(),
+                nodes: self.nodes,
                 logs: self.folder.path().join(BROKER_LOGS),
                 notify: Arc::new(move |text| terminal.note(text)),
             };

@@ -10,7 +10,10 @@ use std::{
 use serde::Serialize;
 
 use super::{error::Problem, plan::Plan, saved};
-use crate::report::{Report, Wording};
+use crate::{
+    report::{Report, Wording},
+    runner::AUTHORITY_FILE,
+};
 
 pub(super) const PLAN: &str = "ackid-plan.json";
 pub(super) const REPORT: &str = "report.json";
@@ -113,7 +116,10 @@ fn clear(root: &Path, earlier: &Plan) -> io::Result<()> {
     for folder in &folders {
         for entry in fs::read_dir(folder)? {
             let path = entry?.path();
-            if path.ends_with(HISTORY) || path.extension().is_some_and(|ending| ending == "log") {
+            if path.ends_with(HISTORY)
+                || path.ends_with(AUTHORITY_FILE)
+                || path.extension().is_some_and(|ending| ending == "log")
+            {
                 files.push(path);
             }
         }

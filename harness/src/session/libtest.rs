@@ -22,7 +22,7 @@ use super::{
 use crate::{
     Subject,
     report::{Again, Entry, Standing, Terminal, Wording, complain},
-    stack::Backend,
+    stack::{Backend, Nodes},
 };
 
 /// What the standard test harness exits with.
@@ -70,7 +70,7 @@ fn try_certify(built_in: &BuiltIn, subject: &Subject, mut arguments: Arguments) 
     }
 
     let backend = backend()?;
-    let jobs = arguments.test_threads.unwrap_or_else(|| jobs_for(subject)).max(1);
+    let jobs = arguments.test_threads.unwrap_or_else(|| jobs_for(subject, Nodes::One)).max(1);
     arguments.test_threads = Some(jobs);
     let plan = Plan::new(subject, &scenarios, 1, again(&["--include-ignored", "--exact"]));
     let mut scratch = None;
@@ -92,6 +92,7 @@ fn try_certify(built_in: &BuiltIn, subject: &Subject, mut arguments: Arguments) 
             folder: &folder,
             backend,
             attach: None,
+            nodes: Nodes::One,
             jobs,
             fail_fast: false,
             terminal: &terminal,

@@ -3,7 +3,12 @@
 use std::{cmp::Reverse, collections::BTreeSet, path::PathBuf, str::FromStr};
 
 use super::{BuiltIn, error::Problem, suite};
-use crate::{Broker, Subject, scenario::Scenario, subject::Pattern};
+use crate::{
+    Broker, Subject,
+    scenario::{NO_TLS, Scenario},
+    stack::Nodes,
+    subject::Pattern,
+};
 
 /// Which scenarios to run or list.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +21,8 @@ pub struct Selection {
     pub scenarios: Option<PathBuf>,
     /// Slow scenarios too.
     pub slow: bool,
+    /// With a cluster, the scenarios that need one too.
+    pub nodes: Nodes,
     /// One share of what is selected.
     pub shard: Option<Shard>,
 }
@@ -78,8 +85,12 @@ impl Selection {
             Some(format!("--broker leaves out {}", scenario.broker))
         } else if !subject.brokers.contains(&scenario.broker) {
             Some(format!("the subject does not list {} in `brokers`", scenario.broker))
+        } else if scenario.nodes > self.nodes {
+            Some("scenarios for a cluster need --nodes 3".to_owned())
         } else if scenario.reference_only && !subject.is_reference && !named {
             Some("some are for the reference consumer only".to_owned())
+        } else if scenario.tls && subject.tls.is_none() && !named {
+            Some(NO_TLS.to_owned())
         } else if scenario.slow && !self.slow && !named {
             Some("slow scenarios need --slow, or their exact id".to_owned())
         } else {

@@ -57,6 +57,7 @@ impl Session {
         let options = StackOptions {
             backend: libtest::backend()?,
             attach: None,
+            nodes: Default::default(),
             logs: folder.path().join(BROKER_LOGS),
             notify: Arc::new(|text| Terminal::plain().note(text)),
         };

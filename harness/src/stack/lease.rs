@@ -1,17 +1,16 @@
 //! What one scenario holds of the stack. Its own requests go straight to the broker, past every fault.
 
 use std::sync::{
-    Arc,
+    Arc, Mutex, MutexGuard, PoisonError,
     atomic::{AtomicBool, AtomicU32, Ordering},
 };
 
-use nix::sys::signal::Signal;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
 
 use super::{
     Names, Node, Outgoing, PublishOptions,
     error::{Result, StackError},
-    host::Server,
+    host::Fleet,
     kafka::KafkaShare,
     nats::NatsShare,
     toxiproxy::Proxy,
@@ -45,42 +44,61 @@ macro_rules! on_either {
     };
 }
 
-/// Who controls the broker behind a lease.
-pub(super) enum Tenure {
-    /// This lease alone. The subject's traffic goes to this port.
-    Own {
-        server: Arc<Server>,
-        port: u16,
-    },
-    /// This run, for many leases.
-    Shared(Arc<Server>),
-    Attached,
+/// A lease's hold on a broker that this run started.
+pub(super) struct Tenure {
+    pub(super) fleet: Arc<Fleet>,
+    /// Where the subject's traffic goes on each node.
+    pub(super) ports: Vec<u16>,
+    /// The fleet serves this lease alone, and goes with it.
+    is_own: bool,
+    turn: Mutex<Option<Turn>>,
+}
+
+/// On the Kafka that leases share.
+pub(super) enum Turn {
+    Alone { _guard: OwnedRwLockWriteGuard<()> },
+    Beside { _guard: OwnedRwLockReadGuard<()> },
+}
+
+impl Tenure {
+    pub(super) fn new(fleet: Arc<Fleet>, ports: Vec<u16>, turn: Option<Turn>) -> Self {
+        Self { fleet, ports, is_own: turn.is_none(), turn: turn.into() }
+    }
+
+    pub(super) fn is_exclusive(&self) -> bool {
+        self.is_own || matches!(*locked(&self.turn), Some(Turn::Alone { .. }))
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A broker, before any proxy stands in front of it.
 pub(super) struct Placement {
     pub(super) share: Share,
-    pub(super) tenure: Tenure,
+    /// `None` on a broker that this run did not start.
+    pub(super) tenure: Option<Tenure>,
     /// Where Toxiproxy finds each node.
     pub(super) upstreams: Vec<(i32, String)>,
 }
 
 /// Everything to give back. The stack keeps it too, for leases that an interrupted run never closes.
 pub(super) struct Holding {
-    share: Share,
-    tenure: Tenure,
-    proxies: std::sync::Mutex<Vec<Arc<Proxy>>>,
+    pub(super) share: Share,
+    pub(super) tenure: Option<Tenure>,
+    proxies: Mutex<Vec<Arc<Proxy>>>,
     released: OnceCell<()>,
 }
 
 impl Holding {
-    pub(super) fn new(share: Share, tenure: Tenure, proxies: Vec<Proxy>) -> Self {
+    pub(super) fn new(share: Share, tenure: Option<Tenure>, proxies: Vec<Proxy>) -> Self {
         let proxies = proxies.into_iter().map(Arc::new).collect::<Vec<_>>().into();
         Self { share, tenure, proxies, released: OnceCell::new() }
     }
 
-    fn proxies(&self) -> Vec<Arc<Proxy>> {
-        self.proxies.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clone()
+    pub(super) fn proxies(&self) -> Vec<Arc<Proxy>> {
+        locked(&self.proxies).clone()
     }
 
     pub(super) fn is_released(&self) -> bool {
@@ -93,22 +111,24 @@ impl Holding {
                 // The next holder of the port deletes it otherwise.
                 let _ = proxy.delete().await;
             }
-            self.proxies.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clear();
+            locked(&self.proxies).clear();
             match &self.tenure {
-                Tenure::Own { server, .. } => server.remove().await,
-                Tenure::Shared(_) | Tenure::Attached => on_either!(self, delete()),
+                Some(tenure) if tenure.is_own => tenure.fleet.remove().await,
+                _ => on_either!(self, delete()),
             }
+            self.tenure.iter().for_each(|tenure| *locked(&tenure.turn) = None);
         };
         self.released.get_or_init(release).await;
     }
 }
 
 pub(crate) struct Lease {
-    holding: Arc<Holding>,
+    pub(super) holding: Arc<Holding>,
     names: Names,
     nodes: Vec<Node>,
-    killed: AtomicBool,
-    kills: AtomicU32,
+    /// The broker is killed, or a node is and the others have yet to take over.
+    pub(super) killed: AtomicBool,
+    pub(super) kills: AtomicU32,
 }
 
 impl Lease {
@@ -205,40 +225,10 @@ impl Lease {
             BrokerFault::RevokePassword => Access::Password,
             BrokerFault::Deny => Access::Source,
             BrokerFault::DenyDeadLetter => Access::DeadLetter,
-            BrokerFault::KillBroker => {
-                let Tenure::Own { server, port } = &self.holding.tenure else {
-                    return Err(StackError::Unsupported("killing a broker needs one that no one else uses".into()));
-                };
-                return match (self.killed.load(Ordering::SeqCst), active) {
-                    (false, true) => self.kill(server).await,
-                    (true, false) => self.revive(server, *port).await,
-                    _ => Ok(()),
-                };
-            }
+            BrokerFault::KillBroker if active => return self.kill_broker().await,
+            BrokerFault::KillBroker => return self.revive(&[]).await,
         };
         on_either!(self.holding, set_withdrawn(access, active))
-    }
-
-    async fn kill(&self, server: &Server) -> Result<()> {
-        self.killed.store(true, Ordering::SeqCst);
-        self.kills.fetch_add(1, Ordering::SeqCst);
-        for proxy in self.holding.proxies() {
-            proxy.redirect(None).await?;
-        }
-        // NATS confirms an ack up to 100 ms before it writes it down, and a consumer is not to blame for what SIGKILL
-        // would lose. It is cut off already, so it cannot tell that the server gets to finish writing.
-        server.stop(if matches!(self.holding.share, Share::Nats(_)) { Signal::SIGINT } else { Signal::SIGKILL }).await
-    }
-
-    async fn revive(&self, server: &Server, port: u16) -> Result<()> {
-        server.start_again().await?;
-        server.ready(|| async { on_either!(self.holding, recovered()) }).await?;
-        let upstream = server.upstream(port).await?;
-        for proxy in self.holding.proxies() {
-            proxy.redirect(Some(&upstream)).await?;
-        }
-        self.killed.store(false, Ordering::SeqCst);
-        Ok(())
     }
 
     /// An error if the broker or Toxiproxy is gone without a fault having asked for it.
@@ -247,6 +237,10 @@ impl Lease {
         for proxy in self.holding.proxies() {
             let answer = self.explained(proxy.api.ping().await).await;
             answer.map_err(|error| error.unreachable("Toxiproxy", REMEDY))?;
+        }
+        // The others would go on answering.
+        if let Some(tenure) = self.holding.tenure.as_ref().filter(|tenure| tenure.ports.len() > 1) {
+            tenure.fleet.alive().await?;
         }
         let kills = self.kills.load(Ordering::SeqCst);
         if self.killed.load(Ordering::SeqCst) {
@@ -259,12 +253,12 @@ impl Lease {
     }
 
     /// A server's death explains more than the failed request does.
-    async fn explained<T>(&self, outcome: Result<T>) -> Result<T> {
+    pub(super) async fn explained<T>(&self, outcome: Result<T>) -> Result<T> {
         if matches!(outcome, Err(StackError::Failed { .. })) && !self.killed.load(Ordering::SeqCst) {
             // A dying server closes its sockets a moment before its exit shows.
             tokio::time::sleep(std::time::Duration::from_millis(250)).await;
-            if let Tenure::Own { server, .. } | Tenure::Shared(server) = &self.holding.tenure {
-                server.alive().await?;
+            if let Some(tenure) = &self.holding.tenure {
+                tenure.fleet.alive().await?;
             }
             for proxy in self.holding.proxies() {
                 if let Some(server) = &proxy.server {

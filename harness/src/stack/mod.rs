@@ -7,6 +7,8 @@ mod host;
 mod kafka;
 mod lease;
 mod nats;
+mod nodes;
+mod outage;
 mod port;
 mod request;
 mod supply;
@@ -28,6 +30,7 @@ pub(crate) use error::StackError;
 use futures::future::join_all;
 pub(crate) use lease::Lease;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+pub use nodes::Nodes;
 pub(crate) use port::Port;
 pub(crate) use request::*;
 
@@ -47,6 +50,8 @@ pub(crate) type Notify = Arc<dyn Fn(&str) + Send + Sync>;
 pub(crate) struct StackOptions {
     pub(crate) backend: Backend,
     pub(crate) attach: Option<Attach>,
+    /// Of the brokers that are started.
+    pub(crate) nodes: Nodes,
     /// The folder for the logs of shared servers.
     pub(crate) logs: PathBuf,
     pub(crate) notify: Notify,
@@ -65,14 +70,15 @@ impl Stack {
     /// Returns once NATS scenarios can start. Kafka may still be starting, and its leases wait for it.
     pub(crate) async fn start(options: StackOptions, brokers: &[Broker]) -> Result<Self> {
         raise_open_file_limit();
-        let StackOptions { backend, attach, logs, notify } = options;
+        let StackOptions { backend, attach, nodes, logs, notify } = options;
         let (host, supply, description) = match attach {
             None => {
                 let needed = |tool: &Tool| *tool == Tool::Toxiproxy || brokers.iter().any(|&own| *tool == own.into());
                 let tools: Vec<_> = Tool::ALL.into_iter().filter(needed).collect();
                 let host = Arc::new(Host::prepare(backend, &tools, &notify).await?);
-                let description = host.description().to_owned();
-                (host.clone(), Supply::start(host, brokers, &logs, &notify), description)
+                let description =
+                    format!("{}{}", host.description(), if nodes.is_cluster() { "; 3 nodes each" } else { "" });
+                (host.clone(), Supply::start(host, brokers, nodes, &logs, &notify), description)
             }
             Some(Attach::Brokers { kafka, nats }) => {
                 let host = Arc::new(Host::prepare(backend, &[Tool::Toxiproxy], &notify).await?);

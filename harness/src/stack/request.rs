@@ -15,7 +15,7 @@ pub(crate) struct LeaseRequest {
     pub(crate) partitions: i32,
     pub(crate) login: bool,
     pub(crate) dead_letter: bool,
-    /// The scenario will kill the broker, so it shares it with no other.
+    /// The scenario will kill the broker or one of its nodes, so it shares it with no other.
     pub(crate) own_broker: bool,
     /// The start of every name, such as `payments`.
     pub(crate) source_hint: String,
@@ -33,12 +33,6 @@ pub(crate) struct Names {
     pub(crate) login: Option<Login>,
     /// NATS: what the subjects of the source begin with.
     pub(crate) subject_prefix: String,
-}
-
-impl LeaseRequest {
-    pub(super) fn is_exclusive(&self) -> bool {
-        self.own_broker || self.fixed.any()
-    }
 }
 
 impl Names {

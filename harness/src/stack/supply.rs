@@ -1,6 +1,7 @@
 //! Where a run's brokers come from: started for it, or attached to.
 
 use std::{
+    net::SocketAddr,
     ops::RangeInclusive,
     path::Path,
     sync::Arc,
@@ -10,17 +11,17 @@ use std::{
 use async_nats::ServerAddr;
 use futures::{
     FutureExt,
-    future::{self, BoxFuture, Shared},
+    future::{self, BoxFuture, Shared, try_join_all},
 };
 use tokio::task::AbortHandle;
 
 use super::{
-    LeaseRequest, Names, Notify,
+    LeaseRequest, Names, Nodes, Notify,
     error::{Context, Result, StackError, within},
-    host::{Host, join_address},
-    kafka::{Client, Cluster, KafkaShare, NODE_ID, ScramListener},
-    lease::{Placement, Share, Tenure},
-    nats::{self, NatsShare, OwnServer},
+    host::{Fleet, Host, join_address},
+    kafka::{Client, Cluster, KafkaShare, Listener, NODE_ID},
+    lease::{Placement, Share, Tenure, Turn},
+    nats::{self, NatsShare, OwnServers},
     toxiproxy::{Api, Proxies},
 };
 use crate::Broker;
@@ -34,7 +35,6 @@ const COMPOSE_PROXIES: RangeInclusive<u16> = 18500..=18547;
 const COMPOSE_REMEDY: &str = "Start the stack with `docker compose up --wait`, beside Ackid's docker-compose.yml.";
 
 const GREETING: Duration = Duration::from_secs(15);
-const NATS_NODE_ID: i32 = 0;
 
 /// A cluster that may still be starting.
 type SoonCluster = Shared<BoxFuture<'static, Result<Arc<Cluster>>>>;
@@ -48,6 +48,7 @@ struct SharedNats {
 pub(super) struct Supply {
     /// `None` if the brokers are attached to.
     host: Option<Arc<Host>>,
+    nodes: Nodes,
     kafka: Option<SoonCluster>,
     starting: Option<AbortHandle>,
     nats: Option<SharedNats>,
@@ -55,21 +56,21 @@ pub(super) struct Supply {
 
 impl Supply {
     /// Returns at once: the shared Kafka starts in the background, and each NATS lease starts its own server.
-    pub(super) fn start(host: Arc<Host>, brokers: &[Broker], logs: &Path, notify: &Notify) -> Self {
+    pub(super) fn start(host: Arc<Host>, brokers: &[Broker], nodes: Nodes, logs: &Path, notify: &Notify) -> Self {
         let mut supply = Self::default();
         if brokers.contains(&Broker::Kafka) {
             let (host, logs, notify) = (host.clone(), logs.to_owned(), notify.clone());
             notify("starting Kafka");
             let task = tokio::spawn(async move {
                 let began = Instant::now();
-                let cluster = Cluster::start(&host, &logs, false).await?;
+                let cluster = Cluster::start(&host, &logs, nodes, false).await?;
                 notify(&format!("Kafka is ready ({:.1} s)", began.elapsed().as_secs_f32()));
                 Ok(Arc::new(cluster))
             });
             supply.starting = Some(task.abort_handle());
             supply.kafka = Some(task.map(|ended| ended.to("start Kafka")?).boxed().shared());
         }
-        supply.host = Some(host);
+        (supply.host, supply.nodes) = (Some(host), nodes);
         supply
     }
 
@@ -81,14 +82,13 @@ impl Supply {
         within(GREETING, "connect", api.ping()).await.map_err(absent("Toxiproxy", COMPOSE_TOXIPROXY))?;
         let mut supply = Self::default();
         if brokers.contains(&Broker::Kafka) {
-            let bootstrap = format!("127.0.0.1:{COMPOSE_KAFKA}");
-            Client::new(&bootstrap).warm_up().await.map_err(absent("Kafka", COMPOSE_KAFKA))?;
-            let scram = ScramListener {
-                address: format!("127.0.0.1:{COMPOSE_KAFKA_SCRAM}"),
-                upstream: format!("kafka:{COMPOSE_KAFKA_SCRAM}"),
-            };
-            let upstreams = vec![(NODE_ID, format!("kafka:{COMPOSE_KAFKA}"))];
-            supply.kafka = Some(ready(Cluster { bootstrap, upstreams, scram: Some(scram), server: None }));
+            let [plain, scram] = [COMPOSE_KAFKA, COMPOSE_KAFKA_SCRAM].map(|port| Listener {
+                node: NODE_ID,
+                address: format!("127.0.0.1:{port}"),
+                upstream: format!("kafka:{port}"),
+            });
+            Client::new(&plain.address).warm_up().await.map_err(absent("Kafka", COMPOSE_KAFKA))?;
+            supply.kafka = Some(ready(Cluster::attached(vec![plain], vec![scram])));
         }
         if brokers.contains(&Broker::Nats) {
             let address = format!("127.0.0.1:{COMPOSE_NATS}");
@@ -138,45 +138,50 @@ impl Supply {
     }
 
     async fn place_on_kafka(&self, request: &LeaseRequest, names: &Names) -> Result<Placement> {
+        // Three more nodes cost too much for each scenario that kills one, so those take turns on the shared cluster.
+        let is_own = request.fixed.any() || request.own_broker && !self.nodes.is_cluster();
         let cluster = match (&self.host, &self.kafka) {
-            (Some(host), _) if request.is_exclusive() => {
-                Arc::new(Cluster::start(host, &request.logs, request.own_broker).await?)
+            (Some(host), _) if is_own => {
+                Arc::new(Cluster::start(host, &request.logs, self.nodes, request.own_broker).await?)
             }
             (_, Some(shared)) => shared.clone().await?,
             (_, None) => return Err(unsupported("this run has no Kafka")),
         };
-        let (address, upstreams) = match (&cluster.scram, request.login) {
-            (_, false) => (&cluster.bootstrap, cluster.upstreams.clone()),
-            (Some(scram), true) => (&scram.address, vec![(NODE_ID, scram.upstream.clone())]),
-            (None, true) => return Err(unsupported(NEEDS_USERS)),
-        };
-        let tenure = match cluster.server.clone() {
-            Some(server) if request.is_exclusive() => {
-                let port = address.parse::<std::net::SocketAddr>().to("read Kafka's address")?.port();
-                Tenure::Own { server, port }
+        let listeners = if request.login { &cluster.scram } else { &cluster.plain };
+        if listeners.is_empty() {
+            return Err(unsupported(NEEDS_USERS));
+        }
+        let tenure = match cluster.fleet.clone() {
+            Some(fleet) => {
+                let ports = listeners.iter().map(|listener| listener.address.parse::<SocketAddr>().map(|it| it.port()));
+                let ports = ports.collect::<std::result::Result<_, _>>().to("read Kafka's address")?;
+                let turn = if is_own { None } else { Some(take_turn(&cluster, &fleet, request).await?) };
+                Some(Tenure::new(fleet, ports, turn))
             }
-            Some(server) => Tenure::Shared(server),
-            None => Tenure::Attached,
+            None => None,
         };
+        let upstreams = listeners.iter().map(|listener| (listener.node, listener.upstream.clone())).collect();
         Ok(Placement { share: Share::Kafka(Box::new(KafkaShare::new(cluster, names.clone()))), tenure, upstreams })
     }
 
     async fn place_on_nats(&self, request: &LeaseRequest, names: &Names) -> Result<Placement> {
-        let (share, tenure, upstream) = match (&self.host, &self.nats) {
+        let (share, tenure, upstreams) = match (&self.host, &self.nats) {
             (Some(host), _) => {
-                let own = OwnServer::start(host, &request.logs, names).await?;
-                let (server, port) = (own.server.clone(), own.port.number());
+                let own = OwnServers::start(host, &request.logs, self.nodes, names).await?;
+                let (fleet, ports) =
+                    (own.fleet.clone(), own.ports.iter().map(|port| port.number()).collect::<Vec<_>>());
                 let share = NatsShare::on_own(own, names.clone()).await?;
-                let upstream = server.upstream(port).await?;
-                (share, Tenure::Own { server, port }, upstream)
+                let upstreams =
+                    try_join_all(ports.iter().enumerate().map(|(index, port)| fleet.upstream(index, *port))).await?;
+                (share, Some(Tenure::new(fleet, ports, None)), upstreams)
             }
             (None, None) => return Err(unsupported("this run has no NATS")),
             (None, Some(_)) if request.login => return Err(unsupported(NEEDS_USERS)),
             (None, Some(shared)) => {
-                (NatsShare::on_shared(&shared.address, names.clone()).await?, Tenure::Attached, shared.upstream.clone())
+                (NatsShare::on_shared(&shared.address, names.clone()).await?, None, vec![shared.upstream.clone()])
             }
         };
-        Ok(Placement { share: Share::Nats(Box::new(share)), tenure, upstreams: vec![(NATS_NODE_ID, upstream)] })
+        Ok(Placement { share: Share::Nats(Box::new(share)), tenure, upstreams: (NODE_ID..).zip(upstreams).collect() })
     }
 
     pub(super) async fn stop(&self) {
@@ -185,10 +190,25 @@ impl Supply {
         }
         if let Some(kafka) = self.kafka.clone()
             && let Ok(cluster) = kafka.await
-            && let Some(server) = &cluster.server
+            && let Some(fleet) = &cluster.fleet
         {
-            server.remove().await;
+            fleet.remove().await;
         }
+    }
+}
+
+async fn take_turn(cluster: &Cluster, fleet: &Fleet, request: &LeaseRequest) -> Result<Turn> {
+    let turns = || cluster.turns.clone();
+    loop {
+        let turn = match request.own_broker {
+            true => Turn::Alone { _guard: turns().write_owned().await },
+            false => Turn::Beside { _guard: turns().read_owned().await },
+        };
+        if !fleet.servers.iter().any(|server| server.is_stopped()) {
+            return Ok(turn);
+        }
+        drop(turn);
+        cluster.restore(fleet).await?;
     }
 }
 

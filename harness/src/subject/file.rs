@@ -14,7 +14,7 @@ use toml::{Spanned, Value};
 
 use super::{
     Controls, Deployment, Downstream, FixedNames, Invocation, KnownFailing, MessageShape, Pattern, Reach, Subject,
-    Template, program,
+    Template, Tls, program,
 };
 use crate::{
     Broker,
@@ -50,6 +50,8 @@ pub(crate) struct SubjectFile {
     command: Words,
     #[schemars(with = "Vec<BrokerName>")]
     brokers: Spanned<Vec<Broker>>,
+    /// Whether the consumer speaks TLS.
+    tls: Option<Tls>,
     /// Clauses that the consumer does not claim.
     #[serde(default)]
     #[schemars(with = "Vec<Clause>")]
@@ -147,6 +149,7 @@ pub(super) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError
         unsupported,
         policy: Policy { dead_letter, ..file.policy },
         timeouts: file.timeouts,
+        tls: file.tls,
         is_reference: false,
         deployment,
         own_variables,

@@ -11,6 +11,7 @@ mod reach;
 mod template;
 #[cfg(test)]
 mod tests;
+mod tls;
 
 use std::{
     collections::BTreeSet,
@@ -27,6 +28,7 @@ pub(crate) use names::FixedNames;
 pub(crate) use pattern::Pattern;
 pub(crate) use reach::Reach;
 use template::Template;
+pub(crate) use tls::Tls;
 
 use crate::{
     Broker,
@@ -45,6 +47,7 @@ pub struct Subject {
     pub(crate) unsupported: BTreeSet<Clause>,
     pub(crate) policy: Policy,
     pub(crate) timeouts: Timeouts,
+    pub(crate) tls: Option<Tls>,
     pub(crate) is_reference: bool,
     pub(crate) deployment: Deployment,
     own_variables: Vec<(String, Template)>,
@@ -88,7 +91,7 @@ impl Subject {
         file::read(path.as_ref()).map_err(|error| SubjectError(error.to_string()))
     }
 
-    /// A subject that claims every clause on these brokers, and takes its settings from the `ACKID_` variables.
+    /// A subject that claims every clause on these brokers, without TLS, and takes its settings from the `ACKID_` variables.
     ///
     /// `command` is the program followed by its arguments. It will run in the current folder.
     pub fn command(
@@ -112,6 +115,7 @@ impl Subject {
             unsupported: BTreeSet::new(),
             policy: Policy::default(),
             timeouts: Timeouts::default(),
+            tls: None,
             is_reference: false,
             deployment: Deployment::default(),
             own_variables: Vec::new(),

@@ -46,7 +46,7 @@ impl Sender {
 pub(super) enum Malformed {
     #[error("{what} is over the limit of {limit}")]
     OverLimit { what: &'static str, limit: usize },
-    #[error("{0}: check that the client speaks this broker's protocol, without TLS")]
+    #[error("{0}: check that the client speaks this broker's protocol, with TLS only if ACKID_TLS_CA is set")]
     Syntax(&'static str),
     #[error("version {version} of Kafka request {key} is not supported: let the client negotiate versions")]
     Version { key: i16, version: i16 },

@@ -12,6 +12,7 @@ mod socket;
 mod switchboard;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod traffic;
 
 use std::{
@@ -24,6 +25,7 @@ use std::{
 use futures::future::join_all;
 use tokio::time::timeout;
 
+pub(crate) use self::tls::Certificates;
 use self::{link::Scene, relay::Order, switchboard::Switchboard};
 use crate::{
     Broker,
@@ -45,6 +47,8 @@ pub(crate) struct TapConfig {
     /// The topic or NATS subject.
     pub(crate) dead_letter: Option<String>,
     pub(crate) reach: Reach,
+    /// With these, the subject has to speak TLS.
+    pub(crate) tls: Option<Certificates>,
     pub(crate) recorder: Recorder,
     /// Records only connections and membership, and reads no more of the traffic than that takes.
     pub(crate) bulk: bool,

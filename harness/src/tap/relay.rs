@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use socket2::SockRef;
 use tokio::{
     net::TcpStream,
     sync::mpsc::UnboundedReceiver,
@@ -19,6 +20,7 @@ use super::{
     limits,
     link::Link,
     socket::{Ending, Socket, Stream},
+    tls,
     traffic::Traffic,
 };
 use crate::history::{Closer, FaultId, Wire};
@@ -43,17 +45,45 @@ pub(super) enum Order {
 /// `orders` closes only after both sockets have, which is what draining waits for.
 pub(super) async fn run(
     link: Arc<Link>,
-    subject: impl Stream,
+    subject: TcpStream,
     upstream: SocketAddr,
+    untrusted: Option<FaultId>,
     mut orders: UnboundedReceiver<Order>,
 ) {
-    match timeout(CONNECT_TIMEOUT, TcpStream::connect(upstream)).await {
-        Ok(Ok(broker)) if broker.set_nodelay(true).is_ok() => Relay::new(link, subject, broker).run(&mut orders).await,
+    let mut broker = match timeout(CONNECT_TIMEOUT, TcpStream::connect(upstream)).await {
+        Ok(Ok(broker)) if broker.set_nodelay(true).is_ok() => broker,
         _ => {
             link.disconnect(Closer::Upstream);
             subject.reset_on_drop();
-            drop(subject);
+            return drop(subject);
         }
+    };
+    let Some(certificates) = &link.config().tls else {
+        return Relay::new(link, subject, broker).run(Vec::new(), &mut orders).await;
+    };
+    // A handshake that fails takes its stream with it.
+    let (socket, mut deferred) = (SockRef::from(&subject).try_clone(), Vec::new());
+    let accepted = tokio::select! {
+        accepted = tls::accept(&link, certificates, untrusted, subject, &mut broker) => accepted,
+        () = order_to_end(&mut orders, &mut deferred) => Err(Closer::Tap),
+    };
+    match accepted {
+        Ok(subject) => {
+            drop(socket);
+            Relay::new(link, subject, broker).run(deferred, &mut orders).await;
+        }
+        Err(by) => {
+            link.disconnect(by);
+            // It fails only on a connection that is gone already.
+            let _ = socket.and_then(|socket| socket.set_linger(Some(Duration::ZERO)));
+        }
+    }
+}
+
+/// The other orders are about frames, of which there are none before the handshake is over.
+async fn order_to_end(orders: &mut UnboundedReceiver<Order>, deferred: &mut Vec<Order>) {
+    while let Some(order) = orders.recv().await.filter(|order| !matches!(order, Order::Reset | Order::Close)) {
+        deferred.push(order);
     }
 }
 
@@ -80,7 +110,10 @@ impl<S: Stream, B: Stream> Relay<S, B> {
         }
     }
 
-    async fn run(mut self, orders: &mut UnboundedReceiver<Order>) {
+    async fn run(mut self, earlier: Vec<Order>, orders: &mut UnboundedReceiver<Order>) {
+        if earlier.into_iter().try_for_each(|order| self.obey(order)).is_break() {
+            return;
+        }
         loop {
             let first = match self.deadline {
                 None => self.wait(orders).await,

@@ -118,6 +118,8 @@ impl<S: Stream> Socket<S> {
             Ok(1..) => None,
             // The kernel reports an RST once, and a write may have had the report.
             Ok(0) if self.write_error != Some(io::ErrorKind::ConnectionReset) => Some(Ending::Close),
+            // A FIN without TLS's own farewell.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Some(Ending::Close),
             _ => Some(Ending::Reset),
         };
         Poll::Ready(())

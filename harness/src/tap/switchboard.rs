@@ -104,21 +104,22 @@ impl Switchboard {
     pub(super) fn inject(&mut self, id: FaultId, fault: ConnectionFault, process: Option<ProcessId>) -> io::Result<()> {
         let aimed = |line: &&mut Line| process.is_none_or(|aim| aim == line.process.id);
         self.lines.values_mut().filter(aimed).for_each(|line| line.admit_waiting(&self.lasting));
-        if matches!(fault, ConnectionFault::Refuse | ConnectionFault::ResetOnConnect | ConnectionFault::Hold) {
+        if fault.is_lasting() {
             self.lasting.push(Lasting { id, fault, process });
             // Before the resets, so that a quick reconnect is refused.
             self.set_doors()?;
         }
         let order = match fault {
             ConnectionFault::Reset | ConnectionFault::Refuse | ConnectionFault::ResetOnConnect => Order::Reset,
+            ConnectionFault::UntrustedCertificate => Order::Reset,
             ConnectionFault::Close => Order::Close,
             ConnectionFault::HalfOpen => Order::HalfOpen,
             ConnectionFault::Hold => Order::Hold(id),
         };
         let connections = self.lines.values_mut().filter(aimed).flat_map(|line| &mut line.connections);
         for connection in connections.filter(|connection| connection.is_live()) {
-            // A hold fires when it has something to hold.
-            if fault != ConnectionFault::Hold {
+            // A hold fires when it has something to hold, and a certificate when it is shown.
+            if !matches!(fault, ConnectionFault::Hold | ConnectionFault::UntrustedCertificate) {
                 connection.link.fire(id);
             }
             connection.doomed = matches!(order, Order::Reset | Order::Close);
@@ -196,7 +197,8 @@ impl Line {
             for hold in in_force(ConnectionFault::Hold) {
                 let _ = orders.send(Order::Hold(hold.id));
             }
-            let task = self.runtime.spawn(relay::run(Arc::clone(&link), stream, upstream, inbox));
+            let untrusted = in_force(ConnectionFault::UntrustedCertificate).next().map(|fault| fault.id);
+            let task = self.runtime.spawn(relay::run(Arc::clone(&link), stream, upstream, untrusted, inbox));
             self.connections.push(Connection { link, orders, doomed: false, _task: AbortOnDropHandle::new(task) });
             return;
         }

@@ -21,6 +21,7 @@ impl Detour {
     /// The tap as `ackid bench` uses it, for the source `orders`.
     pub async fn tap(broker: Broker, server: SocketAddr) -> Result<Self, Box<dyn Error>> {
         let tap = Tap::new(TapConfig {
+            tls: None,
             broker,
             upstream: vec![(1, server)],
             source: "orders".to_owned(),
@@ -36,7 +37,13 @@ impl Detour {
     pub async fn toxiproxy(server: SocketAddr) -> Result<Self, Box<dyn Error>> {
         let logs = tempfile::tempdir()?;
         let notify = Arc::new(|text: &str| eprintln!("{text}"));
-        let options = StackOptions { backend: Backend::Local, attach: None, logs: logs.path().to_owned(), notify };
+        let options = StackOptions {
+            backend: Backend::Local,
+            attach: None,
+            nodes: Default::default(),
+            logs: logs.path().to_owned(),
+            notify,
+        };
         let stack = Stack::start(options, &[]).await?;
         Ok(Self { address: stack.proxy_to(server).await?, _parts: Box::new((stack, logs)) })
     }

@@ -36,6 +36,7 @@ impl SampleHistory {
             waived: Default::default(),
             expectations: Default::default(),
             supervised: false,
+            tls: false,
             random: false,
             headers: Default::default(),
         };

@@ -1,6 +1,7 @@
 //! How to reach a cluster: the settings that consumers and producers share.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rdkafka::config::FromClientConfigAndContext;
@@ -16,13 +17,15 @@ use crate::{Error, Login};
 pub struct Connection {
     /// Comma-separated `host:port` addresses.
     pub servers: String,
-    /// Logs in with SCRAM-SHA-256 over SASL_PLAINTEXT, unless `properties` name another mechanism or protocol.
+    /// Logs in with SCRAM-SHA-256, unless `properties` name another mechanism.
     pub login: Option<Login>,
+    /// Connects with TLS, and trusts the authorities in this PEM file alone. Default none.
+    pub tls_ca: Option<PathBuf>,
     /// How long a connection may stay silent before it is replaced. Default 10 s.
     pub io_timeout: Duration,
     /// How soon added partitions and restored permissions are noticed. Default 10 s.
     pub metadata_refresh: Duration,
-    /// librdkafka properties for every client, such as TLS settings. They override the library's choices.
+    /// librdkafka properties for every client, such as a client certificate. They override the library's choices.
     pub properties: BTreeMap<String, String>,
 }
 
@@ -32,6 +35,7 @@ impl Connection {
         Self {
             servers: servers.into(),
             login: None,
+            tls_ca: None,
             io_timeout: Duration::from_secs(10),
             metadata_refresh: Duration::from_secs(10),
             properties: BTreeMap::new(),
@@ -60,9 +64,12 @@ impl Connection {
             // Left alone it is three refreshes, and a short outage would empty the cache.
             .set("metadata.max.age.ms", "900000")
             .set("enable.metrics.push", "false");
+        if let Some(authorities) = &self.tls_ca {
+            config.set("security.protocol", "SSL").set("ssl.ca.location", authorities.to_string_lossy());
+        }
         if let Some(login) = &self.login {
             config
-                .set("security.protocol", "SASL_PLAINTEXT")
+                .set("security.protocol", if self.tls_ca.is_some() { "SASL_SSL" } else { "SASL_PLAINTEXT" })
                 .set("sasl.username", &login.username)
                 .set("sasl.password", &login.password);
             // The property has two names, and which one wins is undefined.

@@ -10,7 +10,7 @@ pub enum PollErrorKind {
     Transient,
     /// This client is unusable, though a new one may work.
     Fatal,
-    /// The broker refused the credentials or the mechanism.
+    /// The broker refused the credentials or the mechanism, or its certificate is not trusted.
     LoginRejected,
 }
 
@@ -32,13 +32,15 @@ impl PollError {
     }
 
     pub(super) fn classify(error: &KafkaError, reason: &str) -> Self {
-        use RDKafkaErrorCode::{Authentication, Fatal, SaslAuthenticationFailed, UnsupportedSASLMechanism};
+        use RDKafkaErrorCode::{Authentication, Fatal, SSL, SaslAuthenticationFailed, UnsupportedSASLMechanism};
         // librdkafka gives a login that was cut short the same code as a wrong password. Only the text differs.
         let cut_short =
             ["failed: Local:", "Disconnected", "Failed to acquire"].iter().any(|sign| reason.contains(sign));
         let kind = match error.rdkafka_error_code() {
             Some(Authentication) if !cut_short => PollErrorKind::LoginRejected,
             Some(SaslAuthenticationFailed | UnsupportedSASLMechanism) => PollErrorKind::LoginRejected,
+            // A handshake that was cut short has this code too.
+            Some(SSL) if reason.contains("certificate verify failed") => PollErrorKind::LoginRejected,
             Some(Fatal) => PollErrorKind::Fatal,
             _ if matches!(error, KafkaError::MessageConsumptionFatal(_)) => PollErrorKind::Fatal,
             _ => PollErrorKind::Transient,
@@ -50,7 +52,7 @@ impl PollError {
 #[cfg(test)]
 mod tests {
     use PollErrorKind::{LoginRejected, Transient};
-    use RDKafkaErrorCode::{Authentication, BrokerTransportFailure, TopicAuthorizationFailed};
+    use RDKafkaErrorCode::{Authentication, BrokerTransportFailure, SSL, TopicAuthorizationFailed};
 
     use super::*;
 
@@ -67,6 +69,8 @@ mod tests {
             (Authentication, "SASL PLAIN mechanism handshake failed: Local: Timed out", Transient),
             (Authentication, "Disconnected: hung up from peer in state AUTH_LEGACY", Transient),
             (BrokerTransportFailure, "SASL authentication error: SaslAuthenticateRequest failed", Transient),
+            (SSL, "SSL handshake failed: error:0A000086:SSL routines::certificate verify failed", LoginRejected),
+            (SSL, "SSL handshake failed: error:0A000126:SSL routines::unexpected eof while reading", Transient),
             (TopicAuthorizationFailed, "Broker: Topic authorization failed", Transient),
         ] {
             assert_eq!(PollError::classify(&KafkaError::Global(code), reason).kind, kind, "{reason}");

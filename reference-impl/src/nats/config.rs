@@ -1,5 +1,6 @@
 //! The NATS consumer's settings, and the durable they become.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use async_nats::jetstream::consumer::{AckPolicy, pull};
@@ -19,6 +20,8 @@ pub struct Config {
     pub servers: String,
     /// Default none.
     pub login: Option<Login>,
+    /// Connects with TLS, and trusts the authorities in this PEM file alone. Default none.
+    pub tls_ca: Option<PathBuf>,
     /// How long a connection may stay silent before it is replaced. Default 10 s.
     pub io_timeout: Duration,
     /// The stream to read. A new durable starts at its beginning.
@@ -47,6 +50,7 @@ impl Config {
         Self {
             servers: servers.into(),
             login: None,
+            tls_ca: None,
             io_timeout: Duration::from_secs(10),
             stream: stream.into(),
             durable: durable.into(),

@@ -27,7 +27,7 @@ impl<H: Handler> Consumer<H> {
         Self { config, handler, options: ConnectOptions::new() }
     }
 
-    /// Starts from these options, for TLS or other kinds of login.
+    /// Starts from these options, for other kinds of login.
     /// Their timeouts, reconnect settings and event callback are replaced.
     #[must_use]
     pub fn connect_options(self, options: ConnectOptions) -> Self {
@@ -66,7 +66,7 @@ impl<H: Handler> Consumer<H> {
             warn!("the drain timed out, leaving the remaining messages to be redelivered");
         };
         tokio::select! {
-            () = deliveries.link.rejected.cancelled() => Err(Error::LoginRejected("authorization violation".into())),
+            reason = deliveries.link.rejection.reason() => Err(Error::LoginRejected(reason)),
             () = consume => Ok(()),
             () = deadline => Ok(()),
             _ = async { tokio::join!(deliveries.keep_alive(), rescue.run(advisories)) } => Ok(()),

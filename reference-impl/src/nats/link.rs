@@ -1,13 +1,14 @@
 //! The connection to NATS: paces reconnects, tells when it is up, and stops for good at a rejected login.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_nats::{Client, ClientError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, jetstream};
-use tokio::sync::watch;
+use tokio::sync::{SetOnce, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::Config;
+use super::{Config, tls};
 use crate::Error;
 use crate::policy::Backoff;
 
@@ -18,9 +19,24 @@ const REDIAL: Backoff =
 pub(super) struct Link {
     pub(super) client: Client,
     pub(super) jetstream: jetstream::Context,
-    pub(super) rejected: CancellationToken,
+    pub(super) rejection: Rejection,
     up: watch::Receiver<bool>,
     io_timeout: Duration,
+}
+
+/// Why the login was rejected, once it was.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Rejection(Arc<SetOnce<String>>);
+
+impl Rejection {
+    pub(super) fn report(&self, reason: String) {
+        // The first reason stands.
+        self.0.set(reason).ok();
+    }
+
+    pub(super) async fn reason(&self) -> String {
+        self.0.wait().await.clone()
+    }
 }
 
 /// One unbroken stretch of being connected.
@@ -45,8 +61,16 @@ impl Link {
             problem: "it must be a comma-separated list of nats://host:port".into(),
         })?;
         let (set_up, up) = watch::channel(false);
-        let rejected = CancellationToken::new();
-        let (reject, stop) = (rejected.clone(), [rejected.clone(), closed.clone()]);
+        let rejection = Rejection::default();
+        let (reject, rejected, closed) = (rejection.clone(), rejection.clone(), closed.clone());
+        let options = match config.tls_ca.as_deref().map(|file| tls::client_config(file, rejection.clone())) {
+            Some(Ok(tls)) => options.require_tls(true).tls_client_config(tls),
+            Some(Err(error)) => {
+                let problem = format!("it must be a PEM file of certificates ({error})");
+                return Err(Error::Setting { name: "tls_ca".into(), problem });
+            }
+            None => options,
+        };
         let options = match &config.login {
             Some(login) => options.user_and_password(login.username.clone(), login.password.clone()),
             None => options,
@@ -59,7 +83,7 @@ impl Link {
             .ping_interval(config.io_timeout)
             .reconnect_delay_callback(move |attempt| {
                 // async-nats goes on reconnecting even after its client is dropped, and this is the only brake.
-                if stop.iter().any(CancellationToken::is_cancelled) {
+                if rejected.0.initialized() || closed.is_cancelled() {
                     return Duration::MAX;
                 }
                 // Even the first attempt waits, or a link that drops right after each login would spin.
@@ -69,7 +93,7 @@ impl Link {
                 match event {
                     Event::Connected => drop(set_up.send_replace(true)),
                     Event::Disconnected => drop(set_up.send_replace(false)),
-                    Event::ClientError(ClientError::Other(text)) if is_rejection(&text) => reject.cancel(),
+                    Event::ClientError(ClientError::Other(text)) if is_rejection(&text) => reject.report(text),
                     _ => {}
                 }
                 std::future::ready(())
@@ -79,7 +103,7 @@ impl Link {
             .map_err(|error| Error::Client(error.to_string()))?;
         let mut jetstream = jetstream::new(client.clone());
         jetstream.set_timeout(config.io_timeout);
-        Ok(Self { client, jetstream, rejected, up, io_timeout: config.io_timeout })
+        Ok(Self { client, jetstream, rejection, up, io_timeout: config.io_timeout })
     }
 
     pub(super) fn is_up(&self) -> bool {

@@ -11,6 +11,7 @@ mod holdings;
 mod link;
 mod puller;
 mod rescue;
+mod tls;
 
 pub use config::Config;
 pub use consumer::Consumer;

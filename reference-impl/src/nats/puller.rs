@@ -79,8 +79,8 @@ impl<H: Handler> Puller<H> {
         let Deliveries { config, link, .. } = &*self.deliveries;
         // On every connection, since a restarted server may have lost it.
         let created = link.jetstream.create_consumer_on_stream(config.durable_config(), &config.stream).await;
-        created.map_err(|error| Trouble::Durable(error.to_string()))?;
-        rescue.prepare().await;
+        let durable = created.map_err(|error| Trouble::Durable(error.to_string()))?;
+        rescue.prepare(1 + durable.cached_info().cluster.as_ref().map_or(0, |cluster| cluster.replicas.len())).await;
         info!(stream = config.stream, durable = config.durable, "pulling");
         let deliveries = Arc::clone(&self.deliveries);
         // What open pulls may still bring, and how much of that was asked for before the latest one.

@@ -54,12 +54,14 @@ impl<H: Handler> Rescue<H> {
     }
 
     /// Creates the ledger if it is needed and missing. Without the right to, live advisories still work.
-    pub(super) async fn prepare(&self) {
+    ///
+    /// With as many `replicas` as the durable, it outlasts the server whose death strands a message.
+    pub(super) async fn prepare(&self, replicas: usize) {
         if self.deliveries.config.dead_letter_subject.is_none() {
             return;
         }
-        let ledger =
-            stream::Config { name: self.ledger.clone(), subjects: vec![self.subject.clone()], ..Default::default() };
+        let (name, subjects) = (self.ledger.clone(), vec![self.subject.clone()]);
+        let ledger = stream::Config { name, subjects, num_replicas: replicas, ..Default::default() };
         match self.deliveries.link.jetstream.get_or_create_stream(ledger).await {
             Ok(_) => {
                 self.has_ledger.store(true, SeqCst);

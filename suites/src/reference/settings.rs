@@ -36,6 +36,7 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
     pub(super) fn kafka(&self) -> Result<kafka::Config> {
         let mut connection = kafka::Connection::new(self.required::<String>("ACKID_SERVERS")?);
         connection.login = self.login()?;
+        connection.tls_ca = self.optional("ACKID_TLS_CA")?;
         connection.io_timeout = self.millis("ACKID_IO_TIMEOUT_MS")?.unwrap_or(connection.io_timeout);
         connection.metadata_refresh = Duration::from_secs(1);
 
@@ -68,6 +69,7 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
         let (stream, durable): (String, String) = (self.required("ACKID_SOURCE")?, self.required("ACKID_GROUP")?);
         let mut config = nats::Config::new(self.required::<String>("ACKID_SERVERS")?, stream, durable);
         config.login = self.login()?;
+        config.tls_ca = self.optional("ACKID_TLS_CA")?;
         config.io_timeout = self.millis("ACKID_IO_TIMEOUT_MS")?.unwrap_or(config.io_timeout);
         config.dead_letter_subject = self.optional("ACKID_DEAD_LETTER")?;
         config.calls = self.calls()?;

@@ -166,6 +166,12 @@ flaws! {
             "nats/auth/password-revoked" => "auth.halts"
         HaltsOnBrokenLogin "takes a reset inside the login for a wrong password"
             "kafka/reconnect/reset-inside-login" => "reconnect.recovers"
+        RetriesUntrustedCertificate "lets the client try an untrusted certificate for ever"
+            "kafka/tls/untrusted-later" => "auth.halts"
+        TrustsAnyCertificate "turns the check of certificates off"
+            "kafka/tls/untrusted-later" => "auth.halts"
+        HaltsOnBrokenHandshake "takes a reset inside the TLS handshake for a bad certificate"
+            "kafka/tls/reset-inside-handshake" => "reconnect.recovers"
         ReconnectStorm "reconnects every 5 ms"
             "nats/reconnect/paced" => "reconnect.paced"
     }

@@ -8,7 +8,7 @@ mod table;
 
 use std::{
     collections::BTreeSet,
-    env,
+    env, fs,
     process::ExitCode,
     sync::{Arc, LazyLock, RwLock},
 };
@@ -78,9 +78,7 @@ fn main() -> ExitCode {
 /// With a flaw the consumer must violate that clause, and with none it must pass.
 fn play(brokers: &Brokers, scenario: &str, flaw: Option<(Flaw, &str)>) -> Result<(), Failed> {
     let session = brokers.as_ref()?;
-    let mut command = vec![env::current_exe()?.into_os_string(), CONSUME.into()];
-    command.extend(flaw.map(|(flaw, _)| format!("{flaw:?}").into()));
-    let subject = Subject::command("plain consumer", &BROKERS, command)?;
+    let subject = subject(flaw.map(|(flaw, _)| flaw))?;
     let mut judgement = {
         let _shared = MACHINE.read();
         session.run(&subject, scenario)?
@@ -99,6 +97,15 @@ fn play(brokers: &Brokers, scenario: &str, flaw: Option<(Flaw, &str)>) -> Result
     }
     session.keep_logs();
     Err(format!("expected violation: {expected}\n{}", judgement.text).into())
+}
+
+fn subject(flaw: Option<Flaw>) -> Result<Subject, Failed> {
+    let mut command = vec![env::current_exe()?.display().to_string(), CONSUME.into()];
+    command.extend(flaw.map(|flaw| format!("{flaw:?}")));
+    let file = tempfile::NamedTempFile::new()?;
+    let claims = "name = 'plain consumer'\nbrokers = ['kafka', 'nats']\ntls = 'supported'";
+    fs::write(&file, format!("{claims}\ncommand = {}", serde_json::to_string(&command)?))?;
+    Ok(Subject::from_file(&file)?)
 }
 
 fn every_clause_has_a_flaw() -> Result<(), Failed> {

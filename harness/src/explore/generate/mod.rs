@@ -13,12 +13,13 @@ use proptest::{
 
 use self::setting::Setting;
 use super::schedule::Schedule;
-use crate::{Broker, Subject};
+use crate::{Broker, Subject, stack::Nodes};
 
 pub(crate) struct Generator<'a> {
     pub(crate) subject: &'a Subject,
     /// They take turns.
     pub(crate) brokers: &'a [Broker],
+    pub(crate) nodes: Nodes,
     pub(crate) seed: u64,
 }
 
@@ -29,7 +30,7 @@ impl Generator<'_> {
         let broker = self.brokers[(number % turns) as usize];
         let key = [self.seed, number / turns, broker as u64, 0].map(u64::to_le_bytes).concat();
         let mut runner = TestRunner::new_with_rng(Config::default(), TestRng::from_seed(RngAlgorithm::ChaCha, &key));
-        let schedules = setting::any(broker, self.subject).prop_flat_map(schedules);
+        let schedules = setting::any(broker, self.nodes, self.subject).prop_flat_map(schedules);
         let mut schedule = schedules.new_tree(&mut runner).expect("no strategy rejects a value").current();
         schedule.prune(self.subject);
         schedule

@@ -8,6 +8,7 @@ use crate::{
     clause::Clause,
     explore::schedule::{Table, table},
     scenario,
+    stack::Nodes,
 };
 
 #[derive(Clone, Debug)]
@@ -17,6 +18,8 @@ pub(super) struct Setting {
     /// With none, the first round's work is there before the subject is.
     pub(super) instances: i64,
     pub(super) login: bool,
+    pub(super) tls: bool,
+    pub(super) nodes: Nodes,
     pub(super) policy: Table,
 }
 
@@ -35,18 +38,28 @@ impl Setting {
             (self.partitions != 1, table!(partitions = self.partitions)),
             (self.instances != 1, table!(instances = self.instances)),
             (self.login, table!(login = true)),
+            (self.tls, table!(tls = true)),
+            (self.nodes.is_cluster(), table!(nodes = u8::from(self.nodes))),
         ];
         Table(keys.into_iter().filter(|(written, _)| *written).flat_map(|(_, key)| key.0).collect())
     }
 }
 
-pub(super) fn any(broker: Broker, subject: &Subject) -> impl Strategy<Value = Setting> + use<> {
+pub(super) fn any(broker: Broker, nodes: Nodes, subject: &Subject) -> impl Strategy<Value = Setting> + use<> {
     let kafka = broker == Broker::Kafka;
     let partitions = weighted([(2, 1), (when(kafka, 5), 2), (when(kafka, 2), 4)]);
     let instances = weighted([(2, 0), (6, 1), (3, 2)]);
-    (partitions, instances, prop::bool::weighted(0.3), policy(broker, subject)).prop_map(
-        move |(partitions, instances, login, policy)| Setting { broker, partitions, instances, login, policy },
-    )
+    let tls = weighted([(4, false), (when(subject.tls.is_some(), 1), true)]);
+    let parts = (partitions, instances, prop::bool::weighted(0.3), tls, policy(broker, subject));
+    parts.prop_map(move |(partitions, instances, login, tls, policy)| Setting {
+        broker,
+        partitions,
+        instances,
+        login,
+        tls,
+        nodes,
+        policy,
+    })
 }
 
 fn policy(broker: Broker, subject: &Subject) -> impl Strategy<Value = Table> + use<> {

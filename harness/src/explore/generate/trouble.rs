@@ -32,7 +32,9 @@ pub(super) fn any(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
         (1, expiry(setting, round)),
         (if setting.is_kafka() { 6 } else { 2 }, visit()),
         (3, freeze(setting, round)),
-        (when(setting.login, 6), login(setting)),
+        (when(setting.login || setting.tls, 6), login(setting)),
+        // On Kafka a schedule that stops a node has the cluster to itself.
+        (when(setting.nodes.is_cluster(), if setting.is_kafka() { 6 } else { 20 }), node(setting)),
     ])
 }
 
@@ -73,6 +75,23 @@ fn outage(setting: &Setting) -> BoxedStrategy<Trouble> {
         one_of([(1, at_the_tap.prop_map(|(kind, aim)| table!(inject = kind).and(aim)).boxed()), (1, further_on)]);
     let troubles = (faults, watch()).prop_map(|(fault, watch)| Trouble {
         strike: vec![fault],
+        linger: vec![watch],
+        blocks_the_way: true,
+        ..Trouble::default()
+    });
+    troubles.boxed()
+}
+
+fn node(setting: &Setting) -> BoxedStrategy<Trouble> {
+    let actions = weighted([(3, "kill-node"), (1, "stop-node"), (2, "cut-off-node")]);
+    let roles = weighted([
+        (3, "leader"),
+        (4, if setting.is_kafka() { "coordinator" } else { "consumer-leader" }),
+        (when(setting.has_destination(), 2), "dead-letter-leader"),
+        (when(!setting.is_kafka(), 2), "connected"),
+    ]);
+    let troubles = (actions, roles, watch()).prop_map(|(action, role, watch)| Trouble {
+        strike: vec![table!(inject = action, node = role)],
         linger: vec![watch],
         blocks_the_way: true,
         ..Trouble::default()
@@ -181,7 +200,7 @@ fn freeze(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
     troubles.boxed()
 }
 
-/// A login is cut short, which the subject must outlive, or rejected, upon which it must stop and is replaced.
+/// A login or a handshake is cut short, which the subject must outlive, or rejected, upon which it must stop and is replaced.
 fn login(setting: &Setting) -> BoxedStrategy<Trouble> {
     let reset = || table!(inject = "reset");
     let cut_short = |request| Trouble {
@@ -200,6 +219,8 @@ fn login(setting: &Setting) -> BoxedStrategy<Trouble> {
     weighted([
         (when(setting.login, 2), cut_short("login")),
         (when(setting.login && setting.is_kafka(), 1), cut_short("credentials")),
-        (2, rejected("revoke-password")),
+        (when(setting.tls, 2), cut_short("handshake")),
+        (when(setting.login, 2), rejected("revoke-password")),
+        (when(setting.tls, 2), rejected("untrusted-certificate")),
     ])
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Delivery, Facts, Message, NEVER, Process, Span, Time, UpsetKind};
 use crate::{
-    fault::{BrokerFault, Fault, Request, RequestFault},
+    fault::{Fault, Request, RequestFault},
     history::{Answer, ProcessId},
 };
 
@@ -64,7 +64,7 @@ impl Facts<'_> {
 
     /// NATS writes acks to disk some time after confirming them, so a kill can make it forget one.
     pub(crate) fn may_forget(&self, settled: Time) -> bool {
-        let mut kills = self.faults.iter().filter(|fault| *fault.fault == Fault::Broker(BrokerFault::KillBroker));
+        let mut kills = self.faults.iter().filter(|fault| fault.fault.stops_a_server());
         !self.is_kafka() && kills.any(|kill| kill.span.to > settled)
     }
 

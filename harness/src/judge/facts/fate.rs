@@ -55,9 +55,7 @@ impl<'h> Facts<'h> {
         }
         if !self.is_kafka() {
             // Most acks ask for no reply. One that met no fault, and that no delivery followed, took effect.
-            let clean =
-                |ack: &&Settlement| !ack.tampered && ack.refused.is_none() && !self.is_hindered(ack.process, ack.sent);
-            let acks = self.settlements.iter().filter(clean).map(|ack| (ack.sent, *ack)).collect();
+            let acks = self.settlements.iter().filter(|ack| self.is_clean(ack)).map(|ack| (ack.sent, *ack)).collect();
             self.cover(acks, |message, at, _| {
                 if message.deliveries.last().is_some_and(|last| last.at <= at) {
                     message.settled = Some(message.settled.map_or(at, |shown| shown.min(at)));
@@ -131,7 +129,19 @@ impl<'h> Facts<'h> {
             Some(last) => message.disturbances.iter().copied().find(|&disturbance| disturbance >= last),
             None => self.exhausted_unseen(message),
         };
-        stranded.filter(|&at| message.resolved.is_none_or(|resolved| at < resolved) || message.settled.is_none())
+        stranded.filter(|&at| message.resolved.is_none_or(|resolved| at < resolved) || self.may_be_unsettled(message))
+    }
+
+    /// The ack floor passes an exhausted message too. So if every ack met a fault, a rescue is taken at its word.
+    fn may_be_unsettled(&self, message: &Message) -> bool {
+        let mut acks = self.settlements.iter().filter(|ack| ack.position == message.position);
+        let was_rescued =
+            message.letters.last().is_some_and(|letter| message.resolved.is_some_and(|at| at < letter.sent));
+        message.settled.is_none() || was_rescued && acks.all(|ack| ack.confirmed.is_none() && !self.is_clean(ack))
+    }
+
+    fn is_clean(&self, ack: &Settlement) -> bool {
+        !ack.tampered && ack.refused.is_none() && !self.is_hindered(ack.process, ack.sent)
     }
 
     /// When the server showed that it had given up on a message whose last deliveries a fault swallowed.
@@ -147,7 +157,7 @@ impl<'h> Facts<'h> {
                 && state.awaiting_ack == 0
                 && state.delivered >= message.position.offset
         });
-        given_up.map(|(at, _)| *at).filter(|&at| message.settled.is_none() && swallows(at))
+        given_up.map(|(at, _)| *at).filter(|&at| self.may_be_unsettled(message) && swallows(at))
     }
 
     fn is_lost_to_crash(&self, message: &Message) -> bool {

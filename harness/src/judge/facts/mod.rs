@@ -73,7 +73,7 @@ pub(crate) struct Facts<'h> {
     stalls: Vec<Span>,
     stimuli: Vec<Time>,
     upsets: Vec<Upset<'h>>,
-    observations: Vec<(Time, &'h GroupState)>,
+    pub(crate) observations: Vec<(Time, &'h GroupState)>,
 }
 
 #[derive(Default)]
@@ -153,7 +153,7 @@ impl Injected<'_> {
         !matches!(
             self.fault,
             Fault::Connection(ConnectionFault::Reset | ConnectionFault::Close | ConnectionFault::Refuse)
-                | Fault::Connection(ConnectionFault::ResetOnConnect)
+                | Fault::Connection(ConnectionFault::ResetOnConnect | ConnectionFault::UntrustedCertificate)
                 | Fault::Broker(_)
         )
     }

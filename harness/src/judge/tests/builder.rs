@@ -60,6 +60,7 @@ pub(super) fn idle(broker: Broker, policy: &str) -> History {
         waived: Default::default(),
         expectations: BTreeMap::new(),
         supervised: false,
+        tls: false,
         random: false,
         headers: Default::default(),
     };

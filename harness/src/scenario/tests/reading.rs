@@ -44,7 +44,13 @@ fn steps_and_partitions_are_kept_to_their_broker() {
         "partitions = 3\nsteps = [{ grow = 4, only = 'kafka' }, { pause = 'a', only = 'nats' }, { heal = 'all' }]";
     let found: Vec<_> = load(text).unwrap().into_iter().map(|one| (one.partitions, one.steps)).collect();
     let pause = Step::Signal { instance: "a".to_owned(), signal: Signal::Pause };
-    assert_eq!(found, [(3, vec![Step::Grow(4), Step::Heal]), (1, vec![pause, Step::Heal])]);
+    assert_eq!(
+        found,
+        [
+            (3, vec![Step::Grow(4), Step::Heal(crate::scenario::Healing::All)]),
+            (1, vec![pause, Step::Heal(crate::scenario::Healing::All)])
+        ]
+    );
 }
 
 #[test]

@@ -75,8 +75,13 @@ fn cases<'s>(
     subjects: &'s [Subject],
     results: &mut Results,
 ) -> Result<Vec<(Case, &'s Subject)>, Problem> {
-    let profiles =
-        Profile::value_variants().iter().filter(|own| options.profiles.is_empty() || options.profiles.contains(own));
+    let can_run = |profile: &Profile| *profile != Profile::Failover || options.settings.nodes.is_cluster();
+    if !options.profiles.iter().all(can_run) {
+        return Err(Problem::NothingLeft("the profile `failover` needs --nodes 3".to_owned()));
+    }
+    let wanted =
+        |profile: &&Profile| options.profiles.is_empty() && can_run(profile) || options.profiles.contains(profile);
+    let profiles = Profile::value_variants().iter().filter(wanted);
     let loads = Load::value_variants().iter().filter(|&&load| options.load.is_none_or(|only| only == load));
     let mut cases = Vec::new();
     for broker in Broker::ALL.into_iter().filter(|&broker| options.broker.is_none_or(|only| only == broker)) {
@@ -89,6 +94,9 @@ fn cases<'s>(
                 } else if profile.has_errors() && !has_destination(subject) {
                     let reason = "it needs a dead-letter destination, which the subject does not claim".to_owned();
                     results.unmeasured.push(Unmeasured { case, verdict: Verdict::Skipped, reason });
+                } else if (profile, load) == (Profile::Failover, Load::Rate) {
+                    let reason = "nothing can be published at a fixed rate while the leader is dead".to_owned();
+                    results.unmeasured.push(Unmeasured { case, verdict: Verdict::Skipped, reason });
                 } else {
                     cases.push((case, subject));
                 }
@@ -96,7 +104,7 @@ fn cases<'s>(
         }
     }
     if cases.is_empty() {
-        let why = "the subject does not claim that broker, or the dead letters that those profiles need";
+        let why = "the subject does not claim that broker, or those profiles need dead letters or another load";
         return Err(Problem::NothingLeft(why.to_owned()));
     }
     Ok(cases)
@@ -113,7 +121,13 @@ async fn play(
     // A stack for each broker, so that an idle Kafka takes nothing from NATS.
     for runs in queue.chunk_by(|(left, _), (right, _)| left.broker == right.broker) {
         let notify = Arc::new(|text: &str| Terminal::plain().note(text));
-        let options = StackOptions { backend, attach: None, logs: folder.join(BROKER_LOGS), notify };
+        let options = StackOptions {
+            backend,
+            attach: None,
+            nodes: results.settings.nodes,
+            logs: folder.join(BROKER_LOGS),
+            notify,
+        };
         let Some(stack) = signals.unless_received(Stack::start(options, &[runs[0].0.broker])).await else { break };
         let runner = Runner::new(stack.map_err(|error| Problem::Stack(error.to_string()))?);
         results.stack += &format!("{}{}", if done > 0 { "; " } else { "" }, runner.stack().description());

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::{
     Subject,
-    bench::{Case, Load, Run, Settings, Workload},
+    bench::{Case, Load, Profile, Run, Settings, Workload},
     clause::Clause,
     report::Terminal,
     runner::Runner,
@@ -87,10 +87,15 @@ impl<'a> Rig<'a> {
     ) -> Result<(Run, u32), String> {
         let (service, workload) = (&subject.deployment, workload(case, &self.settings));
         let is_standard = !service.names.any() && service.message.body.is_none() && has_destination(subject);
-        let may_share = is_standard && case.load == Load::Backlog && !workload.has_errors;
+        let stops_nodes = case.profile == Profile::Failover;
+        let may_share = is_standard && case.load == Load::Backlog && !workload.has_errors && !stops_nodes;
+        // It would wait for ever to have the cluster to itself.
+        if let Some(kept) = self.kept.take_if(|_| stops_nodes) {
+            kept.lease.close().await;
+        }
         let mut source = match self.kept.take_if(|_| may_share) {
             Some(kept) => kept,
-            None => self.open(subject, workload).await.map_err(|error| error.to_string())?,
+            None => self.open(subject, workload, stops_nodes).await.map_err(|error| error.to_string())?,
         };
         let measured = async {
             if case.load == Load::Backlog {
@@ -112,13 +117,13 @@ impl<'a> Rig<'a> {
         measured
     }
 
-    async fn open(&self, subject: &Subject, workload: Workload) -> Result<Source, StackError> {
+    async fn open(&self, subject: &Subject, workload: Workload, stops_nodes: bool) -> Result<Source, StackError> {
         let request = LeaseRequest {
             broker: workload.broker,
             partitions: workload.partitions() as i32,
             login: false,
             dead_letter: has_destination(subject),
-            own_broker: false,
+            own_broker: stops_nodes,
             source_hint: "bench".to_owned(),
             fixed: subject.deployment.names.clone(),
             logs: self.folder.join(BROKER_LOGS),

@@ -28,7 +28,7 @@ use crate::{
     explore::{Coverage, ExploreOptions, Generator},
     report::{Conclusion, Terminal, escape},
     runner::Runner,
-    stack::{Backend, Stack, StackOptions},
+    stack::{Backend, Nodes, Stack, StackOptions},
 };
 
 const FORMAT: u32 = 1;
@@ -40,6 +40,7 @@ const SHRUNK_NAME: &str = "custom/shrunk";
 struct Summary {
     format: u32,
     subject: String,
+    nodes: Nodes,
     seed: u64,
     #[serde(flatten)]
     coverage: Coverage,
@@ -59,14 +60,17 @@ fn try_explore(options: &ExploreOptions, backend: Backend) -> Result<u8, Problem
     if brokers.is_empty() {
         return Err(Problem::NothingLeft("the subject does not list that broker in `brokers`".to_owned()));
     }
-    let seed = options.seed.unwrap_or_else(|| fastrand::u32(..).into());
+    let (nodes, seed) = (options.nodes, options.seed.unwrap_or_else(|| fastrand::u32(..).into()));
     let mut folder = Folder::claim(options.out.clone().map_or_else(RunFolder::new_path, Ok)?)?;
     let coverage = Coverage::new(&brokers);
-    let mut summary = Summary { format: FORMAT, subject: subject.name.clone(), seed, coverage, finding: None };
+    let mut summary = Summary { format: FORMAT, subject: subject.name.clone(), nodes, seed, coverage, finding: None };
     folder.write_summary(&summary)?;
     let shrunk = folder.path.join(SHRUNK);
-    let again = RunOptions { subject: options.subject.clone(), backend, ..RunOptions::default() }
-        .again(&Selection { scenarios: Some(shrunk.clone()), ..Selection::default() });
+    let again = RunOptions { subject: options.subject.clone(), backend, ..RunOptions::default() }.again(&Selection {
+        scenarios: Some(shrunk.clone()),
+        nodes,
+        ..Selection::default()
+    });
 
     let terminal = Terminal::with_status();
     terminal.note(&format!("Exploring {} with seed {seed}", subject.name));
@@ -74,14 +78,14 @@ fn try_explore(options: &ExploreOptions, backend: Backend) -> Result<u8, Problem
     let ended = runtime.block_on(async {
         let (mut signals, notes) = (Signals::watch().map_err(Problem::System)?, terminal.clone());
         let notify = Arc::new(move |text: &str| notes.note(text));
-        let stack = StackOptions { backend, attach: None, logs: folder.path.join(BROKER_LOGS), notify };
+        let stack = StackOptions { backend, attach: None, nodes, logs: folder.path.join(BROKER_LOGS), notify };
         let Some(stack) = signals.unless_received(Stack::start(stack, &brokers)).await else { return Ok(false) };
         let runner = &Arc::new(Runner::new(stack.map_err(|error| Problem::Stack(error.to_string()))?));
         terminal.note(&format!("Brokers: {}", runner.stack().description()));
-        let (jobs, subject) = (options.jobs.map_or_else(|| jobs_for(&subject), usize::from), &subject);
+        let (jobs, subject) = (options.jobs.map_or_else(|| jobs_for(&subject, nodes), usize::from), &subject);
         let (terminal, again, folder, summary) = (&terminal, &again, &mut folder, &mut summary);
         let mut phases = Phases { options, subject, runner, jobs, terminal, again, folder, summary };
-        let ended = signals.unless_received(phases.run(&Generator { subject, brokers: &brokers, seed })).await;
+        let ended = signals.unless_received(phases.run(&Generator { subject, brokers: &brokers, nodes, seed })).await;
         signals.unless_received(runner.stack().stop()).await;
         ended.transpose().map(|ended| ended.is_some())
     });

@@ -36,11 +36,12 @@ pub(super) struct Container {
 }
 
 impl Container {
-    pub(super) async fn launch(engine: &Arc<Engine>, launch: &Launch, host_network: bool) -> Result<Self> {
+    /// With no `network` to join, it gets a place on the bridge and publishes its ports.
+    pub(super) async fn launch(engine: &Arc<Engine>, launch: &Launch, network: Option<String>) -> Result<Self> {
         let _turn = engine.starts.acquire().await.to("start a container")?;
         let name = engine.enrol(launch.tool)?;
         let mut image = image(launch.tool)?;
-        let ports: Vec<u16> = launch.ports.iter().filter(|_| !host_network).map(|port| port.number()).collect();
+        let ports: Vec<u16> = launch.ports.iter().filter(|_| network.is_none()).map(|port| port.number()).collect();
         for &port in &ports {
             image = image.with_exposed_port(ContainerPort::Tcp(port));
         }
@@ -56,13 +57,18 @@ impl Container {
             .with_cmd(launch.arguments.clone())
             .with_working_dir(FOLDER)
             .with_copy_to(format!("{FOLDER}/{CONFIG_FILE}"), launch.config.clone().into_bytes())
-            .with_host_config_modifier(move |config| publish_on_loopback(config, &ports, host_network))
+            .with_host_config_modifier(move |config| publish_on_loopback(config, &ports, network.as_deref()))
             .with_startup_timeout(STARTUP)
             .start()
             .await;
         // The handle's destructor blocks, and panics outside a runtime. `Engine` removes the container instead.
         std::mem::forget(started.to("start a container")?);
         Ok(Self { engine: engine.clone(), name })
+    }
+
+    /// What another container names in order to share this one's network.
+    pub(super) fn network(&self) -> String {
+        format!("container:{}", self.name)
     }
 
     /// Its address on the bridge, which a restart may change.
@@ -123,9 +129,9 @@ impl Container {
 }
 
 /// Left alone, testcontainers publishes every port on every interface.
-fn publish_on_loopback(config: &mut HostConfig, ports: &[u16], host_network: bool) {
+fn publish_on_loopback(config: &mut HostConfig, ports: &[u16], network: Option<&str>) {
     let binding = |port: &u16| PortBinding { host_ip: Some("127.0.0.1".into()), host_port: Some(port.to_string()) };
-    config.network_mode = Some(if host_network { "host" } else { "bridge" }.into());
+    config.network_mode = Some(network.unwrap_or("bridge").into());
     config.publish_all_ports = Some(false);
     config.port_bindings = Some(ports.iter().map(|port| (format!("{port}/tcp"), Some(vec![binding(port)]))).collect());
 }

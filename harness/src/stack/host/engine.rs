@@ -94,8 +94,9 @@ impl Engine {
              curl --fail --max-time 60 --unix-socket {socket} -X DELETE 'http://localhost/containers/{name}?force=1&v=1' || \
              podman --url {address} rm --force --volumes {name}"
         );
-        // The second pass catches a container that the engine was still creating during the first.
-        let chore = Chore::at_exit(&format!("({remove}; sleep 3; {remove}) &")).to("watch a container")?;
+        // Later passes catch a container that the engine was still creating, or whose network others still shared.
+        let chore =
+            Chore::at_exit(&format!("({remove}; sleep 3; {remove}; sleep 12; {remove}) &")).to("watch a container")?;
         self.containers.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone(), chore);
         Ok(name)
     }
@@ -113,8 +114,12 @@ impl Engine {
     }
 
     pub(super) async fn remove_all(&self) {
-        let names: Vec<_> = self.containers.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
-        join_all(names.iter().map(|name| self.remove(name))).await;
+        // Podman keeps a container for as long as others share its network, so that one goes in the second pass.
+        for _ in 0..2 {
+            let names: Vec<_> =
+                self.containers.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
+            join_all(names.iter().map(|name| self.remove(name))).await;
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 pub(super) mod cache;
 mod container;
 pub(super) mod engine;
+mod fleet;
 mod process;
 mod server;
 
@@ -13,6 +14,7 @@ use std::{
     sync::Arc,
 };
 
+pub(super) use fleet::{Fleet, log_file};
 pub(super) use server::Server;
 
 use self::{container::Container, engine::Engine, process::Installed, server::Runner};
@@ -97,13 +99,22 @@ impl Host {
     }
 
     pub(super) async fn launch(&self, launch: Launch) -> Result<Server> {
+        self.launch_beside(launch, None).await
+    }
+
+    /// A container joins the network of its `anchor`, which publishes its ports.
+    async fn launch_beside(&self, launch: Launch, anchor: Option<&Server>) -> Result<Server> {
         if let Some(folder) = launch.log.parent() {
             fs::create_dir_all(folder).to("create the folder for a server's log")?;
         }
         let runner = match self {
             Self::Local(installed) => Runner::Process(Box::new(installed.launch(&launch)?)),
             Self::Containers { engine, host_network, .. } => {
-                Runner::Container(Container::launch(engine, &launch, *host_network).await?)
+                let network = match anchor {
+                    Some(anchor) => anchor.network().await,
+                    None => host_network.then(|| "host".to_owned()),
+                };
+                Runner::Container(Container::launch(engine, &launch, network).await?)
             }
         };
         Ok(Server::new(launch, runner))

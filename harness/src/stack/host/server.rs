@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use futures::future::try_join_all;
 use nix::sys::signal::Signal;
 use tokio::{
     sync::Mutex,
@@ -43,9 +44,27 @@ impl Server {
         }
     }
 
+    pub(super) async fn network(&self) -> Option<String> {
+        if let Runner::Container(container) = &*self.runner.lock().await { Some(container.network()) } else { None }
+    }
+
+    /// It was told to stop, and has not been started again.
+    pub(in crate::stack) fn is_stopped(&self) -> bool {
+        self.stopped.load(Ordering::SeqCst)
+    }
+
     /// Repeats the probe until it succeeds, the server dies or its time is up. Only the protocol tells: a published
     /// port accepts connections before the server does, and a log keeps the ready line of an earlier start.
     pub(in crate::stack) async fn ready<T, F: Future<Output = Result<T>>>(&self, probe: impl Fn() -> F) -> Result<T> {
+        self.ready_with(std::slice::from_ref(self), probe).await
+    }
+
+    /// The same, for a probe that needs all these servers.
+    pub(super) async fn ready_with<T, F: Future<Output = Result<T>>>(
+        &self,
+        all: &[Self],
+        probe: impl Fn() -> F,
+    ) -> Result<T> {
         let began = Instant::now();
         let mut checked = began;
         loop {
@@ -54,7 +73,7 @@ impl Server {
                 Err(error) => error,
             };
             if checked.elapsed() > DEATH_CHECK {
-                self.alive().await?;
+                try_join_all(all.iter().map(Self::alive)).await?;
                 checked = Instant::now();
             }
             if began.elapsed() > STARTUP {
@@ -69,7 +88,7 @@ impl Server {
     pub(in crate::stack) async fn alive(&self) -> Result<()> {
         let Launch { tool, log, .. } = &self.launch;
         let death = match &mut *self.runner.lock().await {
-            _ if self.stopped.load(Ordering::SeqCst) => None,
+            _ if self.is_stopped() => None,
             Runner::Process(process) => process.death(),
             Runner::Container(container) => {
                 let death = container.death().await;

@@ -35,6 +35,10 @@ pub(super) const BROKER_TIMEOUT_MS: i32 = 45_000;
 const CONNECT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const CORRELATION_ID: i32 = 0x61636b69;
+const TAKEOVER: &str = "another Kafka node to take over";
+const METADATA_VERSION: i16 = 7;
+const WARM_UP_GROUP: &str = "ackid-warm-up";
+const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
 pub(super) fn text(text: &str) -> StrBytes {
     StrBytes::from_string(text.to_owned())
@@ -92,7 +96,9 @@ pub(super) enum Coordinator {
 }
 
 pub(in crate::stack) struct Client {
-    bootstrap: String,
+    bootstrap: Vec<String>,
+    /// The node that was stopped, and that the others may still point to.
+    down: Mutex<Option<String>>,
     /// A connection is out of here while in use, so a cancelled call leaves no half-read reply behind.
     idle: Mutex<HashMap<String, Connection>>,
     group_coordinators: Mutex<HashMap<String, String>>,
@@ -104,14 +110,31 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Client {
     pub(in crate::stack) fn new(bootstrap: &str) -> Self {
-        Self { bootstrap: bootstrap.to_owned(), idle: Mutex::default(), group_coordinators: Mutex::default() }
+        Self::of(vec![bootstrap.to_owned()])
+    }
+
+    pub(super) fn of(bootstrap: Vec<String>) -> Self {
+        Self { bootstrap, down: Mutex::default(), idle: Mutex::default(), group_coordinators: Mutex::default() }
+    }
+
+    pub(super) fn set_down(&self, address: Option<&str>) {
+        *locked(&self.down) = address.map(String::from);
+        locked(&self.idle).clear();
+    }
+
+    pub(super) fn is_down(&self, address: &str) -> bool {
+        locked(&self.down).as_deref() == Some(address)
     }
 
     pub(super) async fn call<R: Request>(&self, version: i16, request: &R) -> Result<R::Response> {
-        self.call_node(&self.bootstrap, version, request).await
+        let node = self.bootstrap.iter().find(|address| !self.is_down(address));
+        self.call_node(node.ok_or(StackError::Pending(TAKEOVER))?, version, request).await
     }
 
     pub(super) async fn call_node<R: Request>(&self, address: &str, version: i16, request: &R) -> Result<R::Response> {
+        if self.is_down(address) {
+            return Err(StackError::Pending(TAKEOVER));
+        }
         let idle = locked(&self.idle).remove(address);
         let mut connection = match idle {
             Some(connection) => connection,
@@ -123,9 +146,23 @@ impl Client {
     }
 
     async fn metadata(&self, topic: Option<&str>) -> Result<MetadataResponse> {
-        let topics = topic.map(|name| MetadataRequestTopic::default().with_name(Some(topic_name(name))));
-        let request = MetadataRequest::default().with_topics(Some(topics.into_iter().collect()));
-        self.call(7, &request.with_allow_auto_topic_creation(false)).await
+        self.call(METADATA_VERSION, &metadata_request(topic)).await
+    }
+
+    /// Succeeds if every node that is up has just those nodes in sync for these topics and for the groups' offsets.
+    pub(super) async fn whole(&self, topics: &[&str]) -> Result<()> {
+        let up: Vec<_> = self.bootstrap.iter().filter(|address| !self.is_down(address)).collect();
+        self.commits(WARM_UP_GROUP, "").await?;
+        let request = metadata_request(topics.iter().copied().chain([OFFSETS_TOPIC]));
+        for address in &up {
+            let metadata = self.call_node(address, METADATA_VERSION, &request).await?;
+            accepted("describe a topic", metadata.topics.iter().map(|topic| topic.error_code))?;
+            let mut partitions = metadata.topics.iter().flat_map(|topic| &topic.partitions);
+            if metadata.brokers.len() != up.len() || partitions.any(|partition| partition.isr_nodes.len() != up.len()) {
+                return Err(StackError::Pending("Kafka's nodes to be in sync"));
+            }
+        }
+        Ok(())
     }
 
     /// Each node's id, and the name and port that it advertises.
@@ -184,8 +221,13 @@ impl Client {
 
     /// The first use of a group creates and loads the offsets topic, which no scenario should wait for.
     pub(in crate::stack) async fn warm_up(&self) -> Result<()> {
-        patiently(|| self.commits("ackid-warm-up", "")).await.map(drop)
+        patiently(|| self.commits(WARM_UP_GROUP, "")).await.map(drop)
     }
+}
+
+fn metadata_request<'a>(topics: impl IntoIterator<Item = &'a str>) -> MetadataRequest {
+    let topics = topics.into_iter().map(|name| MetadataRequestTopic::default().with_name(Some(topic_name(name))));
+    MetadataRequest::default().with_topics(Some(topics.collect())).with_allow_auto_topic_creation(false)
 }
 
 fn address_of(metadata: &MetadataResponse, id: i32) -> Option<String> {

@@ -9,9 +9,10 @@ mod user;
 use std::sync::Arc;
 
 pub(super) use client::Client;
-pub(super) use server::{Cluster, NODE_ID, ScramListener};
+pub(super) use server::{Cluster, Listener, NODE_ID};
 
 use self::{
+    client::Coordinator,
     topic::Topic,
     user::{Operation, User},
 };
@@ -20,7 +21,10 @@ use super::{
     error::{Result, StackError, patiently},
     lease::Access,
 };
-use crate::history::{Content, GroupState, Position};
+use crate::{
+    fault::Role,
+    history::{Content, GroupState, Position},
+};
 
 pub(super) struct KafkaShare {
     cluster: Arc<Cluster>,
@@ -30,7 +34,7 @@ pub(super) struct KafkaShare {
 
 impl KafkaShare {
     pub(super) fn new(cluster: Arc<Cluster>, names: Names) -> Self {
-        Self { client: Client::new(&cluster.bootstrap), cluster, names }
+        Self { client: cluster.client(), cluster, names }
     }
 
     fn source(&self) -> Topic<'_> {
@@ -42,14 +46,16 @@ impl KafkaShare {
     }
 
     fn user(&self) -> Option<User<'_>> {
-        let listener = &self.cluster.scram.as_ref()?.address;
-        Some(User { client: &self.client, login: self.names.login.as_ref()?, listener })
+        Some(User { client: &self.client, login: self.names.login.as_ref()?, listeners: &self.cluster.scram })
     }
 
     pub(super) async fn create(&self, partitions: i32) -> Result<()> {
         self.source().create(partitions).await?;
         if let Some(destination) = self.destination() {
             destination.create(1).await?;
+        }
+        if self.cluster.fleet.as_ref().is_some_and(|fleet| fleet.servers.len() > 1) {
+            patiently(|| self.serving()).await?;
         }
         match self.user() {
             Some(user) => user.create().await,
@@ -71,13 +77,29 @@ impl KafkaShare {
         self.client.nodes().await.map(drop)
     }
 
-    /// Succeeds once a restarted broker serves the topics and the groups again.
-    pub(super) async fn recovered(&self) -> Result<()> {
-        self.source().stored().await?;
-        if let Some(destination) = self.destination() {
-            destination.stored().await?;
+    /// Succeeds once the nodes that are up serve the topics and the groups, and are in sync.
+    pub(super) async fn serving(&self) -> Result<()> {
+        let topics: Vec<_> = [Some(self.source()), self.destination()].into_iter().flatten().collect();
+        for topic in &topics {
+            topic.stored().await?;
         }
-        self.client.warm_up().await
+        self.client.whole(&topics.iter().map(|topic| topic.name).collect::<Vec<_>>()).await
+    }
+
+    /// From now on its own requests avoid the node of this index, or none.
+    pub(super) fn avoid(&self, node: Option<usize>) {
+        self.client.set_down(node.map(|index| self.cluster.plain[index].address.as_str()));
+    }
+
+    /// The index of the node that has this role.
+    pub(super) async fn find(&self, role: Role, group: &str) -> Result<usize> {
+        let address = match (role, self.destination()) {
+            (Role::Coordinator, _) => patiently(|| self.client.coordinator(Coordinator::Group, group)).await?,
+            (Role::DeadLetterLeader, Some(destination)) => patiently(|| destination.leader(0)).await?,
+            _ => patiently(|| self.source().leader(0)).await?,
+        };
+        let index = self.cluster.plain.iter().position(|listener| listener.address == address);
+        index.ok_or_else(|| StackError::failed("find a Kafka node", format!("none listens at {address}")))
     }
 
     pub(super) async fn publish(&self, messages: &[Outgoing], options: PublishOptions) -> Result<Vec<Position>> {

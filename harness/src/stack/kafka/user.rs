@@ -13,7 +13,10 @@ use kafka_protocol::messages::{
 };
 use ring::pbkdf2;
 
-use super::client::{Client, Connection, accepted, text};
+use super::{
+    Listener,
+    client::{Client, Connection, accepted, text},
+};
 use crate::stack::{
     Login,
     error::{Result, StackError, patiently},
@@ -47,8 +50,8 @@ pub(super) enum Operation {
 pub(super) struct User<'a> {
     pub(super) client: &'a Client,
     pub(super) login: &'a Login,
-    /// The address of the SCRAM listener.
-    pub(super) listener: &'a str,
+    /// Each node's SCRAM listener.
+    pub(super) listeners: &'a [Listener],
 }
 
 impl User<'_> {
@@ -80,16 +83,19 @@ impl User<'_> {
         let request = AlterUserScramCredentialsRequest::default().with_upsertions(vec![credential]);
         let response = self.client.call(0, &request).await?;
         accepted("set a password", response.results.iter().map(|user| user.error_code))?;
-        patiently(|| async move {
-            let applied = self.challenge().await?.ends_with(format!(",i={iterations}").as_bytes());
-            applied.then_some(()).ok_or(StackError::Pending("a password to take effect"))
-        })
-        .await
+        for listener in self.listeners {
+            patiently(|| async move {
+                let applied = self.challenge(&listener.address).await?.ends_with(format!(",i={iterations}").as_bytes());
+                applied.then_some(()).ok_or(StackError::Pending("a password to take effect"))
+            })
+            .await?;
+        }
+        Ok(())
     }
 
     /// The broker's first reply in a login; empty if it does not know the user.
-    async fn challenge(self) -> Result<Bytes> {
-        let mut connection = Connection::open(self.listener).await?;
+    async fn challenge(self, address: &str) -> Result<Bytes> {
+        let mut connection = Connection::open(address).await?;
         let handshake =
             connection.call(1, &SaslHandshakeRequest::default().with_mechanism(text("SCRAM-SHA-256"))).await?;
         accepted("offer SCRAM-SHA-256", [handshake.error_code])?;

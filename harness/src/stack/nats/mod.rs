@@ -1,5 +1,6 @@
 //! One scenario's share of a NATS server: its source stream and its dead-letter stream.
 
+mod cluster;
 mod server;
 
 use std::sync::{Mutex, PoisonError};
@@ -14,8 +15,9 @@ use async_nats::{
         stream::{Config, StorageType, Stream},
     },
 };
-pub(super) use server::OwnServer;
+pub(super) use server::OwnServers;
 
+use self::cluster::ELECTION_PROBE;
 use super::{
     Names, Outgoing, PublishOptions,
     error::{Context, REQUEST, Result, StackError, within},
@@ -33,18 +35,26 @@ const PUBLISHES_IN_FLIGHT: usize = 256;
 pub(super) struct NatsShare {
     client: Mutex<Client>,
     /// `None` on a server that this run did not start.
-    own: Option<OwnServer>,
+    own: Option<OwnServers>,
     names: Names,
 }
 
 impl NatsShare {
-    pub(super) async fn on_own(own: OwnServer, names: Names) -> Result<Self> {
-        let client = own.server.ready(|| own.connect()).await?;
+    pub(super) async fn on_own(own: OwnServers, names: Names) -> Result<Self> {
+        let client = own.fleet.ready(|| own.connect(0)).await?;
         Ok(Self { client: Mutex::new(client), own: Some(own), names })
     }
 
     pub(super) async fn on_shared(address: &str, names: Names) -> Result<Self> {
         Ok(Self { client: Mutex::new(server::connect(address, None).await?), own: None, names })
+    }
+
+    fn is_cluster(&self) -> bool {
+        self.own.as_ref().is_some_and(|own| own.ports.len() > 1)
+    }
+
+    fn use_client(&self, client: Client) {
+        *self.client.lock().unwrap_or_else(PoisonError::into_inner) = client;
     }
 
     /// Fails at once while the server is away, where the client would queue the request.
@@ -76,7 +86,16 @@ impl NatsShare {
     pub(super) async fn create(&self) -> Result<()> {
         for (name, subject) in self.streams() {
             let config = Config { name, subjects: vec![subject], storage: StorageType::File, ..Config::default() };
-            self.jetstream()?.create_stream(config).await.to("create a stream")?;
+            let create =
+                |config| async { self.jetstream()?.create_stream(config).await.to("create a stream").map(drop) };
+            match self.own.as_ref().filter(|_| self.is_cluster()) {
+                // It fails until the servers have found each other.
+                Some(own) => {
+                    let config = Config { num_replicas: own.ports.len(), ..config };
+                    own.fleet.ready(|| within(ELECTION_PROBE, "create a stream", create(config.clone()))).await?;
+                }
+                None => create(config).await?,
+            }
         }
         Ok(())
     }
@@ -105,15 +124,6 @@ impl NatsShare {
         self.stored().await.map(drop)
     }
 
-    /// Succeeds once a restarted server serves the stream again.
-    pub(super) async fn recovered(&self) -> Result<()> {
-        if let Some(own) = &self.own {
-            let client = own.connect().await?;
-            *self.client.lock().unwrap_or_else(PoisonError::into_inner) = client;
-        }
-        self.ping().await
-    }
-
     pub(super) async fn publish(&self, messages: &[Outgoing], options: PublishOptions) -> Result<Vec<Position>> {
         if options != PublishOptions::default() {
             return Err(StackError::Unsupported("NATS has neither codecs nor transactions".into()));
@@ -139,7 +149,9 @@ impl NatsShare {
     }
 
     pub(super) async fn observe(&self, durable: &str) -> Result<GroupState> {
-        match self.stream(&self.names.source).await?.consumer_info(durable).await {
+        let (stream, limit) =
+            (self.stream(&self.names.source).await?, if self.is_cluster() { ELECTION_PROBE } else { REQUEST });
+        match within(limit, "describe a consumer", async { Ok(stream.consumer_info(durable).await) }).await? {
             Ok(info) => Ok(GroupState {
                 next: vec![at(info.ack_floor.stream_sequence + 1)],
                 delivered: info.delivered.stream_sequence as i64,

@@ -1,4 +1,4 @@
-//! Starts a nats-server for one scenario, and changes what its subject may do.
+//! Starts a nats-server, or three, for one scenario, and changes what its subject may do.
 
 use std::{collections::BTreeSet, path::Path, sync::Arc};
 
@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use crate::stack::{
-    Login, Names, Port,
+    Login, Names, Nodes, Port,
     error::{Context, REQUEST, Result, StackError},
-    host::{CONFIG_FILE, Host, Launch, Server},
+    host::{CONFIG_FILE, Fleet, Host, Launch, log_file},
     lease::Access,
     request::random_word,
     tool::Tool,
@@ -28,49 +28,65 @@ pub(super) async fn connect(address: &str, login: Option<&Login>) -> Result<Clie
     options.connect(address).await.to("reach NATS")
 }
 
-pub(in crate::stack) struct OwnServer {
-    pub(in crate::stack) server: Arc<Server>,
-    pub(in crate::stack) port: Arc<Port>,
+pub(in crate::stack) struct OwnServers {
+    pub(in crate::stack) fleet: Arc<Fleet>,
+    /// Where each takes clients.
+    pub(in crate::stack) ports: Vec<Arc<Port>>,
     config: Config,
     withdrawn: Mutex<BTreeSet<Access>>,
 }
 
-impl OwnServer {
-    pub(in crate::stack) async fn start(host: &Host, logs: &Path, names: &Names) -> Result<Self> {
-        let port = Arc::new(Port::free()?);
+impl OwnServers {
+    pub(in crate::stack) async fn start(host: &Host, logs: &Path, nodes: Nodes, names: &Names) -> Result<Self> {
+        let free = |count| (0..count).map(|_| Port::free().map(Arc::new)).collect::<Result<Vec<_>>>();
+        let (ports, routes) = (free(nodes.count())?, free(if nodes.is_cluster() { nodes.count() } else { 0 })?);
         let config = Config {
-            listen: format!("{}:{}", host.interface(), port.number()),
+            listen: ports.iter().map(|port| format!("{}:{}", host.interface(), port.number())).collect(),
+            routes,
             names: names.clone(),
             admin: Login::random("admin".into()),
             system: Login::random("system".into()),
         };
-        let launch = Launch {
+        let launches = ports.iter().enumerate().map(|(index, port)| Launch {
             tool: Tool::Nats,
             arguments: vec!["--config".into(), CONFIG_FILE.into()],
             environment: &[],
-            config: config.render(&BTreeSet::new()),
+            config: config.render(index, &BTreeSet::new()),
             ports: vec![port.clone()],
-            log: logs.join("nats.log"),
-        };
-        Ok(Self { server: Arc::new(host.launch(launch).await?), port, config, withdrawn: Mutex::default() })
+            log: log_file(logs, "nats", index, ports.len()),
+        });
+        let fleet = Arc::new(Fleet::launch(host, launches.collect()).await?);
+        Ok(Self { fleet, ports, config, withdrawn: Mutex::default() })
     }
 
-    pub(super) async fn connect(&self) -> Result<Client> {
+    pub(super) async fn connect(&self, server: usize) -> Result<Client> {
         let admin = self.config.names.login.is_some().then_some(&self.config.admin);
-        connect(&self.port.address().to_string(), admin).await
+        connect(&self.ports[server].address().to_string(), admin).await
     }
 
-    /// Asks for the reload by request, because the reply says that it is done, and a signal would not.
+    /// The indices of the servers that were not stopped.
+    pub(super) fn up(&self) -> impl Iterator<Item = usize> {
+        (0..self.ports.len()).filter(|&index| !self.fleet.servers[index].is_stopped())
+    }
+
     pub(super) async fn set_withdrawn(&self, access: Access, withdrawn: bool) -> Result<()> {
-        const ACTION: &str = "reload the configuration of NATS";
         let mut all = self.withdrawn.lock().await;
         if withdrawn {
             all.insert(access);
         } else {
             all.remove(&access);
         }
-        self.server.configure(&self.config.render(&all)).await?;
-        let system = connect(&self.port.address().to_string(), Some(&self.config.system)).await?;
+        for index in self.up() {
+            self.fleet.servers[index].configure(&self.config.render(index, &all)).await?;
+            self.reload(index).await?;
+        }
+        Ok(())
+    }
+
+    /// Asks by request, because the reply says that it is done, and a signal would not.
+    async fn reload(&self, server: usize) -> Result<()> {
+        const ACTION: &str = "reload the configuration of NATS";
+        let system = connect(&self.ports[server].address().to_string(), Some(&self.config.system)).await?;
         let subject = format!("$SYS.REQ.SERVER.{}.RELOAD", system.server_info().server_id);
         let reply = system.request(subject, "".into()).await.to(ACTION)?;
         match serde_json::from_slice::<Value>(&reply.payload).to(ACTION)?.get("error") {
@@ -80,17 +96,30 @@ impl OwnServer {
     }
 }
 
+pub(super) fn server_name(index: usize) -> String {
+    format!("node-{}", index + 1)
+}
+
 struct Config {
-    listen: String,
+    listen: Vec<String>,
+    /// Where the servers of a cluster take each other.
+    routes: Vec<Arc<Port>>,
     names: Names,
     admin: Login,
     system: Login,
 }
 
 impl Config {
-    fn render(&self, withdrawn: &BTreeSet<Access>) -> String {
+    fn render(&self, server: usize, withdrawn: &BTreeSet<Access>) -> String {
         let user = |login: &Login| json!({ "user": login.username, "password": login.password });
-        let mut config = json!({ "listen": self.listen, "jetstream": { "store_dir": "data" } });
+        let mut config = json!({ "listen": self.listen[server], "jetstream": { "store_dir": "data" } });
+        if let Some(own) = self.routes.get(server) {
+            let routes: Vec<_> = self.routes.iter().map(|port| format!("nats://{}", port.address())).collect();
+            config["server_name"] = server_name(server).into();
+            // Clients that learn the servers' own addresses would connect around the tap.
+            config["cluster"] =
+                json!({ "name": "ackid", "listen": own.address().to_string(), "routes": routes, "no_advertise": true });
+        }
         if let Some(login) = &self.names.login {
             let mut subject = user(login);
             let mut denied = Vec::new();

@@ -22,7 +22,13 @@ impl Rig {
     async fn with(attach: Option<Attach>, broker: Broker) -> Result<Self> {
         let backend = std::env::var("ACKID_TEST_BACKEND").map_or(Backend::Local, |name| name.parse().unwrap());
         let logs = TempDir::new().unwrap();
-        let options = StackOptions { backend, attach, logs: logs.path().into(), notify: Arc::new(|_| {}) };
+        let options = StackOptions {
+            backend,
+            attach,
+            nodes: Default::default(),
+            logs: logs.path().into(),
+            notify: Arc::new(|_| {}),
+        };
         Ok(Self { stack: Stack::start(options, &[broker]).await?, logs })
     }
 

@@ -96,13 +96,15 @@ async fn a_server_that_ends_unasked_is_named_with_its_log() {
     let rig = Rig::start(Broker::Nats).await;
     let host = rig.stack.host.as_ref().unwrap();
     let lease = rig.lease(Broker::Nats, |_| {}).await.unwrap();
-    let own = super::super::nats::OwnServer::start(host, rig.logs.path(), lease.names()).await.unwrap();
-    own.server.stop(Signal::SIGKILL).await.unwrap();
-    own.server.alive().await.unwrap();
-    own.server.configure("no_such_setting: 1\n").await.unwrap();
-    own.server.start_again().await.unwrap();
+    let own =
+        super::super::nats::OwnServers::start(host, rig.logs.path(), Default::default(), lease.names()).await.unwrap();
+    let server = &own.fleet.servers[0];
+    server.stop(Signal::SIGKILL).await.unwrap();
+    server.alive().await.unwrap();
+    server.configure("no_such_setting: 1\n").await.unwrap();
+    server.start_again().await.unwrap();
 
-    let death = own.server.ready(|| async { Err::<(), _>(StackError::Pending("ever")) }).await.unwrap_err().to_string();
+    let death = server.ready(|| async { Err::<(), _>(StackError::Pending("ever")) }).await.unwrap_err().to_string();
     assert!(death.starts_with("nats-server died (exit status: 1)") && death.contains("no_such_setting"), "{death}");
     rig.stack.stop().await;
 }

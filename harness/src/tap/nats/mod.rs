@@ -256,8 +256,24 @@ fn whole(input: &mut BytesMut) -> Option<Frame> {
 
 /// The INFO line without the addresses that would lead around the tap, if it has any.
 fn without_addresses(json: &[u8]) -> Result<Option<Bytes>, Malformed> {
+    let (info, found) = read_info(json)?;
+    Ok(found.then(|| info_line(info)))
+}
+
+pub(super) fn requiring_tls(json: &[u8]) -> Result<Bytes, Malformed> {
+    let (mut info, _) = read_info(json)?;
+    info.insert("tls_required".to_owned(), true.into());
+    Ok(info_line(info))
+}
+
+/// Leaves out the other servers' addresses, and tells whether there were any.
+fn read_info(json: &[u8]) -> Result<(Map<String, Value>, bool), Malformed> {
     let mut info: Map<String, Value> =
         serde_json::from_slice(json).map_err(|_| Malformed::Syntax("INFO is not a JSON object"))?;
     let found = info.remove("connect_urls").is_some() | info.remove("ws_connect_urls").is_some();
-    Ok(found.then(|| format!("INFO {}\r\n", Value::Object(info)).into()))
+    Ok((info, found))
+}
+
+fn info_line(info: Map<String, Value>) -> Bytes {
+    format!("INFO {}\r\n", Value::Object(info)).into()
 }

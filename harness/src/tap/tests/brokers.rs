@@ -24,7 +24,13 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 async fn stack(broker: Broker, logs: &TempDir) -> Stack {
     let notify = Arc::new(|_: &str| {});
-    let options = StackOptions { backend: Backend::Local, attach: None, logs: logs.path().into(), notify };
+    let options = StackOptions {
+        backend: Backend::Local,
+        attach: None,
+        nodes: Default::default(),
+        logs: logs.path().into(),
+        notify,
+    };
     Stack::start(options, &[broker]).await.unwrap_or_else(|error| panic!("{error}"))
 }
 
@@ -56,6 +62,7 @@ impl Rig {
         let upstream = lease.nodes().iter().map(|node| (node.id, node.address)).collect();
         let (source, dead_letter) = (names.source, names.dead_letter);
         let tap = Tap::new(TapConfig {
+            tls: None,
             bulk: false,
             broker,
             upstream,

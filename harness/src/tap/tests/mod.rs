@@ -35,6 +35,7 @@ const NOTHING: &[u8] = b"";
 fn config(broker: Broker, recorder: &Recorder) -> TapConfig {
     let (source, dead_letter) = (SOURCE.to_owned(), Some(DEAD_LETTER.to_owned()));
     TapConfig {
+        tls: None,
         bulk: false,
         broker,
         upstream: Vec::new(),

@@ -23,9 +23,15 @@ fn connection_config() -> ClientConfig {
         .set("socket.timeout.ms", settings::io_timeout().as_millis().to_string())
         .set("reconnect.backoff.ms", "300")
         .set("reconnect.backoff.max.ms", "1000");
+    let authority = settings::optional::<String>("TLS_CA");
+    if let Some(file) = &authority {
+        let verifies = (!has(Flaw::TrustsAnyCertificate)).to_string();
+        config.set("security.protocol", "SSL").set("ssl.ca.location", file);
+        config.set("enable.ssl.certificate.verification", verifies);
+    }
     if let Some((username, password)) = settings::login() {
         config
-            .set("security.protocol", "SASL_PLAINTEXT")
+            .set("security.protocol", if authority.is_some() { "SASL_SSL" } else { "SASL_PLAINTEXT" })
             .set("sasl.mechanism", "SCRAM-SHA-256")
             .set("sasl.username", username)
             .set("sasl.password", password);
@@ -62,6 +68,8 @@ pub(super) fn on_error(error: &KafkaError, reason: &str) {
     let is_fatal = match error.rdkafka_error_code() {
         Some(RDKafkaErrorCode::Authentication) if cut_short => has(Flaw::HaltsOnBrokenLogin),
         Some(RDKafkaErrorCode::Authentication) => !has(Flaw::RetriesRejectedLogin),
+        _ if reason.contains("certificate verify failed") => !has(Flaw::RetriesUntrustedCertificate),
+        _ if reason.contains("SSL_HANDSHAKE") => has(Flaw::HaltsOnBrokenHandshake),
         Some(RDKafkaErrorCode::AllBrokersDown) => has(Flaw::ExitsWhenBrokersDown),
         _ => false,
     };

@@ -1,0 +1,95 @@
+//! Stops the broker behind a lease, or one of its nodes, and brings it back.
+
+use std::{ops::Range, sync::atomic::Ordering, time::Instant};
+
+use futures::future::try_join_all;
+use nix::sys::signal::Signal;
+
+use super::{
+    Lease,
+    error::{Result, StackError},
+    lease::{Share, Tenure},
+};
+use crate::{
+    fault::{LinkFault, Role},
+    history::FaultId,
+};
+
+impl Lease {
+    fn control(&self) -> Result<&Tenure> {
+        let alone = self.holding.tenure.as_ref().filter(|tenure| tenure.is_exclusive());
+        alone.ok_or_else(|| StackError::Unsupported("killing a broker needs one that no one else uses".into()))
+    }
+
+    /// The index of the node that has this role for the group.
+    pub(crate) async fn find_node(&self, role: Role, group: &str) -> Result<usize> {
+        let found = match &self.holding.share {
+            Share::Kafka(share) => share.find(role, group).await,
+            Share::Nats(share) => share.find(role, group).await,
+        };
+        self.explained(found).await
+    }
+
+    /// Ends as any link fault does.
+    pub(crate) async fn cut_off(&self, id: FaultId, node: usize) -> Result<()> {
+        self.explained(self.holding.proxies()[node].begin(id, &LinkFault::Silence).await).await
+    }
+
+    pub(super) async fn kill_broker(&self) -> Result<()> {
+        // NATS confirms an ack up to 100 ms before it writes it down, and a consumer is not to blame for what SIGKILL
+        // would lose. It is cut off already, so it cannot tell that the server gets to finish writing.
+        let signal = if matches!(self.holding.share, Share::Nats(_)) { Signal::SIGINT } else { Signal::SIGKILL };
+        self.disconnect(0..self.nodes().len()).await?;
+        try_join_all(self.control()?.fleet.servers.iter().map(|server| server.stop(signal))).await.map(drop)
+    }
+
+    /// A node that is stopped `gently` hands over what it leads, and its clients see it do so.
+    pub(crate) async fn stop_node(&self, node: usize, gently: bool) -> Result<()> {
+        if let Share::Kafka(share) = &self.holding.share {
+            share.avoid(Some(node));
+        }
+        self.expect_silence();
+        self.control()?.fleet.servers[node].stop(if gently { Signal::SIGTERM } else { Signal::SIGKILL }).await?;
+        self.disconnect(node..node + 1).await
+    }
+
+    fn expect_silence(&self) {
+        self.killed.store(true, Ordering::SeqCst);
+        self.kills.fetch_add(1, Ordering::SeqCst);
+    }
+
+    async fn disconnect(&self, nodes: Range<usize>) -> Result<()> {
+        self.control()?;
+        self.expect_silence();
+        try_join_all(self.holding.proxies()[nodes].iter().map(|proxy| proxy.redirect(None))).await.map(drop)
+    }
+
+    /// Returns once the nodes that are up serve the lease and these groups, and are in sync.
+    pub(crate) async fn await_service(&self, groups: &[String]) -> Result<()> {
+        let since = Instant::now();
+        let probe = || async {
+            match &self.holding.share {
+                Share::Kafka(share) => share.serving().await,
+                Share::Nats(share) => share.serving(groups, since).await,
+            }
+        };
+        self.control()?.fleet.ready(probe).await?;
+        self.killed.store(false, Ordering::SeqCst);
+        Ok(())
+    }
+
+    /// Starts whatever was stopped, with its data.
+    pub(crate) async fn revive(&self, groups: &[String]) -> Result<()> {
+        let (Tenure { fleet, ports, .. }, proxies) = (self.control()?, self.holding.proxies());
+        let stopped: Vec<_> = (0..ports.len()).filter(|&node| fleet.servers[node].is_stopped()).collect();
+        fleet.start_again().await?;
+        if let Share::Kafka(share) = &self.holding.share {
+            share.avoid(None);
+        }
+        self.await_service(groups).await?;
+        for node in stopped {
+            proxies[node].redirect(Some(&fleet.upstream(node, ports[node]).await?)).await?;
+        }
+        Ok(())
+    }
+}
