@@ -1,6 +1,6 @@
 //! The `dead-letter.*` clauses.
 
-use super::{Facts, Findings, Message, context::trace_id};
+use super::{Facts, Findings, IN_TRANSIT, Message, context::trace_id};
 use crate::history::Content;
 
 pub(super) fn routed(facts: &Facts, findings: &mut Findings) {
@@ -9,7 +9,7 @@ pub(super) fn routed(facts: &Facts, findings: &mut Findings) {
         let belongs = message.failed().is_some() && message.succeeded.is_none();
         findings.exercised |= belongs;
         let sent = |index: usize| message.letters.get(index).map_or(facts.end, |letter| letter.sent);
-        let allowed = 1 + message.disturbances.len();
+        let allowed = copies_allowed(facts, message);
         if copies > 0 && message.failed().is_none() && message.stranded.is_none() {
             findings.accuse(facts, message, sent(0), "was dead-lettered, though neither permanent nor used up.");
         } else if copies > allowed {
@@ -23,6 +23,20 @@ pub(super) fn routed(facts: &Facts, findings: &mut Findings) {
             findings.accuse(facts, message, facts.end, "failed for good, but never reached the destination.");
         }
     }
+}
+
+fn copies_allowed(facts: &Facts, message: &Message) -> usize {
+    // Every instance hears the advisory for a stranded message.
+    let rescuers = facts.processes.values().filter(|process| {
+        message.stranded.is_some_and(|stranded| process.exited.is_none_or(|exited| exited > stranded))
+    });
+    // A write times out while its writer is frozen, though the confirmation is waiting to be read.
+    let pauses = || facts.processes.values().flat_map(|process| process.pauses());
+    let frozen = message.letters.iter().filter(|letter| {
+        let read = letter.confirmed.map(|confirmed| confirmed + IN_TRANSIT);
+        read.is_some_and(|read| pauses().any(|pause| letter.sent < pause.from + IN_TRANSIT && pause.from < read))
+    });
+    1 + message.disturbances.len() + rescuers.count().saturating_sub(1) + frozen.count().min(pauses().count())
 }
 
 pub(super) fn stored_first(facts: &Facts, findings: &mut Findings) {

@@ -111,7 +111,7 @@ impl Process<'_> {
         self.exited.filter(|_| self.dismissed().is_none() && self.rejected.is_none())
     }
 
-    fn pauses(&self) -> impl Iterator<Item = Span> {
+    pub(crate) fn pauses(&self) -> impl Iterator<Item = Span> {
         let pauses = self.signals.iter().enumerate().filter(|(_, (_, signal))| *signal == Signal::Pause);
         pauses.map(|(index, &(from, _))| Span { from, to: self.signals.get(index + 1).map_or(NEVER, |next| next.0) })
     }

@@ -55,6 +55,20 @@ pairs! {
         let unsure = rejected(on).send_letter("m").stored("m").withhold();
         [2, 1].map(|copies| unsure.times(copies, |history, _| history.letter("m")).settle("m"))
     };
+    a_freeze_that_hides_the_confirmation_permits_another: Routed on BOTH, "dead-lettered 3 times, where 2", |on| {
+        [1, 0].map(|seconds| {
+            let frozen = rejected(on).letter("m").wait(seconds).signal(Signal::Pause).wait(7).signal(Signal::Resume);
+            frozen.letter("m").letter("m").settle("m")
+        })
+    };
+    each_instance_may_rescue_a_stranded_message: Routed on NATS, "dead-lettered 4 times, where 3 is the most", |on| {
+        [4, 3].map(|copies| stranded(on).start("b").times(copies, |history, _| history.letter("m")))
+    };
+    the_ack_floor_does_not_show_that_a_dropped_last_ack_arrived: Routed on NATS, "neither permanent nor used up", |on| {
+        let dropping = RequestFault { request: Request::Settlement, action: Action::Drop, times: Some(1) };
+        let acked = published(on).fail("m", 2).retry("m", OK).send_settlement("m").inject(Fault::Request(dropping));
+        [acked.confirm(), acked.tamper()].map(|acked| acked.heal().wait(2).observe_past("m").letter("m"))
+    };
     a_kill_permits_one_more_copy: Routed on BOTH, "dead-lettered 3 times, where 2 is the most", |on| {
         let again = rejected(on).letter("m").restart().take("m", Permanent);
         [2, 1].map(|copies| again.times(copies, |history, _| history.letter("m")).settle("m"))

@@ -48,6 +48,10 @@ pairs! {
     ack_wait_running_out_in_a_stall: NoRepeat on NATS, "nothing had disturbed it", |on| {
         [succeeded(on).wait(2).handle("m"), succeeded(on).stall(2).handle("m")]
     };
+    a_delivery_that_a_fault_kept_back: NoRepeat on NATS, "nothing had disturbed it", |on| {
+        let healed = run(on, "").inject(Fault::Connection(ConnectionFault::Hold)).publish("m").wait(2).heal();
+        [1, 0].map(|seconds| healed.wait(seconds).take("m", OK).handle("m"))
+    };
     but_not_a_fault_before_its_first_delivery: NoRepeat on BOTH, "nothing had disturbed it", |on| {
         let published = run(on, "").publish("m");
         [published.reset().deliver("m"), published.deliver("m").reset()].map(|held| held.call("m", OK).handle("m"))

@@ -22,6 +22,7 @@ macro_rules! pairs {
 }
 
 mod back_pressure;
+mod broker_loss;
 mod builder;
 mod commit;
 mod connection;

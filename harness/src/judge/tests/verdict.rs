@@ -34,7 +34,7 @@ fn void(history: &History, trusted: Duration) -> History {
 }
 
 #[track_caller]
-fn assert_unproven(history: &History, verdict: Verdict, reason: &str) {
+pub(super) fn assert_unproven(history: &History, verdict: Verdict, reason: &str) {
     let outcome = history.outcome();
     assert_eq!((outcome.verdict, accusations(&outcome)), (verdict, vec![]));
     assert!(outcome.reason.as_ref().is_some_and(|given| given.contains(reason)), "{:?}", outcome.reason);
@@ -42,7 +42,7 @@ fn assert_unproven(history: &History, verdict: Verdict, reason: &str) {
 }
 
 #[track_caller]
-fn assert_fails(history: &History, clause: Clause) {
+pub(super) fn assert_fails(history: &History, clause: Clause) {
     let outcome = history.outcome();
     assert_eq!((outcome.verdict, broken_clauses(&outcome), outcome.reason), (Verdict::Fail, vec![clause], None));
 }
@@ -191,4 +191,12 @@ fn an_excusable_miss_hides_no_other() {
     let both = run(Broker::Kafka, "").publish("a").take("a", OK).reset().handle("a").publish("b").handle("b");
     let expecting = expecting(&expecting(&both, "a", "calls = 1"), "b", "calls = 2");
     assert_eq!(expecting.end().outcome().verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_fault_that_never_fires_does_not_spoil_a_random_schedule() {
+    let dud = correct().arm(Fault::Connection(ConnectionFault::Hold)).heal().reset();
+    assert_unproven(&dud.end(), Verdict::Inconclusive, "never fired");
+    let outcome = dud.set(|setup| setup.random = true).end().outcome();
+    assert_eq!((outcome.verdict, outcome.faults), (Verdict::Pass, ["reset".to_owned()].into()));
 }

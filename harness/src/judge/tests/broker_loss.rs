@@ -1,0 +1,50 @@
+//! What a cluster loses with a node is the broker's doing, and what the subject loses is still its own.
+
+use super::{
+    verdict::{assert_fails, assert_unproven},
+    *,
+};
+use crate::fault::{NodeAction, NodeFault};
+
+fn failover(history: &History) -> History {
+    history.arm(Fault::Node(NodeFault { action: NodeAction::Kill, role: None, node: Some(2) })).wait(8).heal()
+}
+
+#[test]
+fn a_confirmed_dead_letter_that_is_gone_is_the_brokers_loss() {
+    for on in Broker::ALL {
+        let rejected = run(on, DESTINATION).publish("m").take("m", Permanent);
+        let lost = failover(&rejected.send_letter("m").confirm().settle("m")).end();
+        assert_unproven(&lost, Verdict::Inconclusive, "the broker lost the dead letter of \"m\"");
+        assert_eq!(failover(&rejected.letter("m").settle("m")).end().outcome().verdict, Verdict::Pass);
+        assert!(failover(&rejected.send_letter("m").settle("m")).end().outcome().violates(Clause::StoredFirst));
+    }
+}
+
+#[test]
+fn a_confirmed_commit_that_is_gone_is_the_brokers_loss() {
+    let settled = run(Broker::Kafka, "").publish("first m").handle("first").handle("m");
+    let again = |history: History| history.restart().handle("m").end();
+    let lost = again(failover(&settled).observe_past("first"));
+    assert_unproven(&lost, Verdict::Inconclusive, "the broker lost the commit of \"m\"");
+    assert_fails(&again(failover(&settled).observe_past("m")), Clause::NoRepeat);
+    assert_fails(&failover(&settled).commit(1).observe_past("first").end(), Clause::Monotonic);
+}
+
+#[test]
+fn a_forgotten_ack_is_noted_as_the_brokers() {
+    let outcome = failover(&run(Broker::Nats, "").publish("m").handle("m")).handle("m").end().outcome();
+    assert_eq!(outcome.verdict, Verdict::Pass);
+    assert!(
+        matches!(&outcome.notes[..], [note] if note.starts_with("the broker delivered \"m\"")),
+        "{:?}",
+        outcome.notes
+    );
+}
+
+#[test]
+fn deadlines_run_again_once_the_other_nodes_have_taken_over() {
+    let waiting = failover(&run(Broker::Kafka, "").publish("first").handle("first")).publish("m");
+    assert!(waiting.wait(90).end().outcome().violates(Clause::Recovers));
+    assert_eq!(waiting.wait(30).handle("m").end().outcome().verdict, Verdict::Pass);
+}
