@@ -29,9 +29,14 @@ pub(crate) struct Live<'a> {
 impl<'a> Live<'a> {
     /// On the local backend, where the servers are children of the run, with `tmp` for its temporary files.
     pub(crate) fn start(desk: &'a Desk, arguments: &str) -> Self {
+        Self::of(desk, &format!("{RUN} {arguments}"))
+    }
+
+    /// The same, for any command.
+    pub(crate) fn of(desk: &'a Desk, arguments: &str) -> Self {
         fs::create_dir(desk.path("tmp")).unwrap();
         let said = File::create(desk.path("said")).unwrap();
-        let mut command = desk.command(&format!("{RUN} --backend local {arguments}"));
+        let mut command = desk.command(&format!("{arguments} --backend local"));
         command.env("TMPDIR", desk.path("tmp")).stdout(said.try_clone().unwrap()).stderr(said);
         Self { desk, run: command.spawn().unwrap() }
     }

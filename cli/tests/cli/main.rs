@@ -2,7 +2,9 @@
 
 mod bad_input;
 mod bench;
+mod cluster;
 mod deployed;
+mod explore;
 mod first_use;
 mod live;
 mod pages;
@@ -10,6 +12,7 @@ mod rig_faults;
 mod runs;
 mod selection;
 mod subject_faults;
+mod tls;
 
 use std::{
     fs,

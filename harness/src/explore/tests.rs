@@ -6,7 +6,7 @@ use super::{
     Generator, Schedule, Shrinker,
     schedule::{Table, table},
 };
-use crate::{Broker, Subject, clause::Clause, policy::Mode, stack::Nodes};
+use crate::{Broker, Subject, clause::Clause, policy::Mode, stack::Nodes, subject::Tls};
 
 fn subject() -> Subject {
     Subject::command("mine", &Broker::ALL, ["sh"]).unwrap()
@@ -46,6 +46,20 @@ fn schedules_fit_a_subject_with_a_fixed_policy_and_waivers() {
     subject.unsupported.insert(Clause::Routed);
     for schedule in draw(&subject, &Broker::ALL, 2, 60) {
         assert_eq!(schedule.scenario("explore/one").unwrap().fit(&subject).err(), None, "{}", schedule.text(""));
+    }
+}
+
+#[test]
+fn faults_of_nodes_and_of_tls_come_only_where_they_can_work() {
+    let texts = |subject: &Subject, nodes| -> String {
+        let generator = Generator { subject, brokers: &Broker::ALL, nodes, seed: 3 };
+        (0..100).map(|number| generator.schedule(number).text("")).collect()
+    };
+    let mut secure = subject();
+    secure.tls = Some(Tls::Supported);
+    let (plain, full) = (texts(&subject(), Nodes::One), texts(&secure, Nodes::Three));
+    for word in ["nodes = 3", "kill-node", "cut-off-node", "tls = true", "untrusted-certificate"] {
+        assert!(full.contains(word) && !plain.contains(word), "{word}");
     }
 }
 

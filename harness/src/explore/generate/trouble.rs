@@ -22,7 +22,7 @@ pub(super) struct Trouble {
 }
 
 pub(super) fn any(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
-    one_of([
+    let mut kinds = vec![
         (3, cut(setting)),
         (5, outage(setting)),
         (4, settlement(setting, round)),
@@ -32,10 +32,11 @@ pub(super) fn any(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
         (1, expiry(setting, round)),
         (if setting.is_kafka() { 6 } else { 2 }, visit()),
         (3, freeze(setting, round)),
-        (when(setting.login || setting.tls, 6), login(setting)),
         // On Kafka a schedule that stops a node has the cluster to itself.
         (when(setting.nodes.is_cluster(), if setting.is_kafka() { 6 } else { 20 }), node(setting)),
-    ])
+    ];
+    kinds.extend((setting.login || setting.tls).then(|| (6, login(setting))));
+    one_of(kinds)
 }
 
 fn watch() -> BoxedStrategy<Table> {

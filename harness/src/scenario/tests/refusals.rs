@@ -116,3 +116,35 @@ fn each_limit_is_reached_but_not_passed() {
         assert_refused(&file(limit + 1), line, cause);
     }
 }
+
+#[test]
+fn a_step_that_the_state_of_the_broker_or_an_instance_rules_out() {
+    for (earlier, step, cause) in [
+        ("inject = 'kill-broker'", "publish = 'b'", "the broker is down"),
+        ("inject = 'kill-node', node = 1", "inject = 'stop-node', node = 2", "a node is down"),
+        ("pause = 'a'", "terminate = 'a'", "resume it first"),
+        ("terminate = 'a'", "pause = 'a'", "await its exit"),
+        ("watch = '1s'", "resume = 'a'", "is not paused"),
+        ("terminate = 'a'", "await = 'exit', of = 'a', within = '1s'", "leave `within` out"),
+        ("watch = '1s'", "inject = 'kill-node', node = 'coordinator'", "needs Kafka"),
+        ("watch = '1s'", "inject = 'kill-node', node = 'consumer-leader'", "needs NATS"),
+    ] {
+        assert_refused(&format!("steps = [\n{{ {earlier} }},\n{{ {step} }},\n]\nnodes = 3"), 4, cause);
+    }
+}
+
+#[test]
+fn a_fault_of_a_node_or_of_tls_that_cannot_work() {
+    for (step, cause) in [
+        ("inject = 'kill-node', node = 1", "needs `nodes = 3`"),
+        ("inject = 'kill-node'", "say which `node`"),
+        ("inject = 'kill-node', node = 4", "say which `node`"),
+        ("inject = 'kill-node', node = 'boss'", "write 1, 2, 3"),
+        ("inject = 'reset', node = 1", "leave `node` out"),
+        ("inject = 'untrusted-certificate'", "needs `tls = true`"),
+        ("tamper = 'handshake', action = 'hold'", "the only action"),
+    ] {
+        assert_refused(&with_step(step), 4, cause);
+    }
+    assert_refused("steps = []\nnodes = 2", 3, "write 1 or 3");
+}
