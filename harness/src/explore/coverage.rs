@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt::Display};
 
 use serde::Serialize;
 
-use crate::{Broker, Verdict, clause::Clause, outcome::Outcome};
+use crate::{Broker, Verdict, clause::Clause, outcome::Outcome, report::counted};
 
 /// With this many schedules in a row that tested nothing, the subject or the broker does not work at all.
 const FRUITLESS_IN_A_ROW: u32 = 30;
@@ -72,8 +72,9 @@ impl Coverage {
         let counts = [sum(|it| it.pass), sum(|it| it.fail), sum(|it| it.inconclusive), sum(|it| it.skipped)];
         let ([pass, fail, inconclusive, skipped], all) = (counts, counts.iter().sum::<u32>());
         format!(
-            "{all} schedules: {pass} passed, {fail} failed, {inconclusive} inconclusive, {skipped} skipped; \
-             {} kinds of fault, {} clauses",
+            "{}: {pass} passed, {fail} failed, {inconclusive} inconclusive, {skipped} skipped; \
+             kinds of fault: {}, clauses: {}",
+            counted(all as usize, "schedule"),
             self.faults.len(),
             self.clauses.len()
         )

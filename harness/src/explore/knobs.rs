@@ -1,4 +1,4 @@
-//! Sees a schedule as a row of knobs, each of which can be turned down: a step, a key, or the size of a number.
+//! Sees a schedule as a row of knobs, each of which can be turned down: a step, a key, or the size of a value.
 
 use toml::Value;
 
@@ -42,10 +42,8 @@ impl Knobs {
         let knobs = tables.flat_map(|(place, table)| {
             let keys = table.0.iter().enumerate().filter(|(_, (key, _))| !FIXED_KEYS.contains(key));
             keys.map(move |(index, (key, value))| {
-                let size = value.as_integer().filter(|_| matches!(*key, "count" | "partitions")).unwrap_or(0);
-                let smaller = SMALL_NUMBERS.into_iter().filter(|&number| number < size).map(Value::from);
                 let is_verb = index == 0 && matches!(place, Place::Step(_));
-                Knob { place, key, values: smaller.chain([value.clone()]).collect(), is_verb }
+                Knob { place, key, values: [simpler(key, value), vec![value.clone()]].concat(), is_verb }
             })
         });
         Self { all: knobs.collect(), original }
@@ -86,5 +84,18 @@ impl Knobs {
 
     pub(super) fn without(&self, levels: &Levels, goes: impl Fn(&Knob) -> bool) -> Levels {
         self.all.iter().zip(levels).map(|(knob, &level)| if goes(knob) { 0 } else { level }).collect()
+    }
+}
+
+/// The simplest first.
+fn simpler(key: &str, value: &Value) -> Vec<Value> {
+    match (key, value) {
+        ("count" | "partitions", Value::Integer(size)) => {
+            SMALL_NUMBERS.into_iter().filter(|number| number < size).map(Value::from).collect()
+        }
+        ("calls", Value::Array(answers)) => {
+            (1..answers.len()).rev().map(|first| answers[first..].to_vec().into()).collect()
+        }
+        _ => Vec::new(),
     }
 }

@@ -53,8 +53,10 @@ impl<'a> Shrinker<'a> {
         Self { subject, known: HashMap::from([(knobs.highest(), 0)]), knobs, records: vec![record], queue: None }
     }
 
+    /// The search goes on from a single hit, but that is not yet worth keeping.
     pub(crate) fn best(&self) -> &Schedule {
-        &self.records[self.standing().0].schedule
+        let is_confirmed = |record: &Record| record.hits > 1 || record.hits + record.misses >= RUNS;
+        &self.records[self.standing_among(is_confirmed).0].schedule
     }
 
     /// A run to start now. With none, and none running, shrinking is over.
@@ -77,7 +79,8 @@ impl<'a> Shrinker<'a> {
     /// Whether a run of it can no longer lead to anything smaller than the best.
     pub(crate) fn is_obsolete(&self, Candidate(index): Candidate) -> bool {
         let best = self.standing().0;
-        index != best && is_within(&self.records[best].levels, &self.records[index].levels)
+        let (best, other) = (&self.records[best], &self.records[index]);
+        best.hits > 1 && best.size() < other.size() && is_within(&best.levels, &other.levels)
     }
 
     /// A run was ended before it could tell.
@@ -88,7 +91,12 @@ impl<'a> Shrinker<'a> {
 
     /// The best candidate, and how many misses another may have: a smaller schedule must not reproduce less often.
     fn standing(&self) -> (usize, u32) {
-        let mut hits: Vec<_> = self.records.iter().enumerate().filter(|(_, record)| record.hits > 0).collect();
+        self.standing_among(|_| true)
+    }
+
+    fn standing_among(&self, counts: impl Fn(&Record) -> bool) -> (usize, u32) {
+        let hits = self.records.iter().enumerate().filter(|(_, record)| record.hits > 0 && counts(record));
+        let mut hits: Vec<_> = hits.collect();
         hits.sort_by_key(|(_, record)| Reverse(record.size()));
         let (mut best, mut allowed) = (0, RUNS - 1);
         for (index, record) in hits {

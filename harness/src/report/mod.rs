@@ -15,7 +15,7 @@ pub(crate) use html::plots::bench_page;
 pub(crate) use scoreboard::Scoreboard;
 use serde::{Deserialize, Serialize};
 pub(crate) use terminal::{Terminal, complain};
-pub(crate) use text::{Again, Wording, escape};
+pub(crate) use text::{Again, Wording, counted, escape};
 
 use crate::{Verdict, clause::Clause, outcome::Outcome};
 

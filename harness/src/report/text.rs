@@ -41,6 +41,11 @@ pub(crate) struct Wording {
     pub(crate) folder: PathBuf,
 }
 
+/// Such as `1 step` and `2 steps`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Spells out what would steer a terminal, reorder a line or be illegal in XML. Tabs and line feeds stay.
 pub(crate) fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     Broker, Subject, SubjectError,
-    report::{Again, Conclusion, Scoreboard, Terminal, complain, escape},
+    report::{Again, Conclusion, Scoreboard, Terminal, complain, counted, escape},
     runner::skip_reason,
     stack::{self, Attach, Backend},
     subject::Tls,
@@ -120,8 +120,7 @@ fn try_run(built_in: &BuiltIn, selection: &Selection, options: &RunOptions) -> R
     options.junit.as_deref().map(folder::check_writable).transpose()?;
 
     let terminal = Terminal::with_progress(plan.slots.len());
-    let plural = if plan.slots.len() == 1 { "" } else { "s" };
-    terminal.note(&format!("Running {} scenario{plural} against {}", plan.slots.len(), subject.name));
+    terminal.note(&format!("Running {} against {}", counted(plan.slots.len(), "scenario"), subject.name));
     let ending = Execution {
         subject: &subject,
         scenarios: &scenarios,

@@ -1,7 +1,7 @@
 //! The `dead-letter.*` clauses.
 
 use super::{Facts, Findings, IN_TRANSIT, Message, context::trace_id};
-use crate::history::Content;
+use crate::history::{Content, Signal};
 
 pub(super) fn routed(facts: &Facts, findings: &mut Findings) {
     for message in facts.messages.iter().filter(|_| facts.complete && facts.policy.has_destination()) {
@@ -28,7 +28,9 @@ pub(super) fn routed(facts: &Facts, findings: &mut Findings) {
 fn copies_allowed(facts: &Facts, message: &Message) -> usize {
     // Every instance hears the advisory for a stranded message.
     let rescuers = facts.processes.values().filter(|process| {
-        message.stranded.is_some_and(|stranded| process.exited.is_none_or(|exited| exited > stranded))
+        message.stranded.is_some_and(|stranded| {
+            process.signalled(Signal::Kill).or(process.exited).is_none_or(|gone| gone > stranded)
+        })
     });
     // A write times out while its writer is frozen, though the confirmation is waiting to be read.
     let pauses = || facts.processes.values().flat_map(|process| process.pauses());

@@ -129,15 +129,19 @@ impl<'h> Facts<'h> {
             Some(last) => message.disturbances.iter().copied().find(|&disturbance| disturbance >= last),
             None => self.exhausted_unseen(message),
         };
-        stranded.filter(|&at| message.resolved.is_none_or(|resolved| at < resolved) || self.may_be_unsettled(message))
+        stranded
+            .filter(|&at| message.resolved.is_none_or(|resolved| at < resolved) || self.may_be_unsettled(message, at))
     }
 
-    /// The ack floor passes an exhausted message too. So if every ack met a fault, a rescue is taken at its word.
-    fn may_be_unsettled(&self, message: &Message) -> bool {
-        let mut acks = self.settlements.iter().filter(|ack| ack.position == message.position);
+    /// The ack floor passes an exhausted message too, and the server confirms an ack that comes too late. So a rescue
+    /// is taken at its word, unless an ack had got through by this time.
+    fn may_be_unsettled(&self, message: &Message, at: Time) -> bool {
+        let mut acks = self.settlements.iter().filter(|ack| ack.position == message.position && ack.sent < at);
         let was_rescued =
             message.letters.last().is_some_and(|letter| message.resolved.is_some_and(|at| at < letter.sent));
-        message.settled.is_none() || was_rescued && acks.all(|ack| ack.confirmed.is_none() && !self.is_clean(ack))
+        message.settled.is_none()
+            || was_rescued
+                && acks.all(|ack| ack.confirmed.is_none_or(|confirmed| confirmed > at) && !self.is_clean(ack))
     }
 
     fn is_clean(&self, ack: &Settlement) -> bool {
@@ -157,7 +161,7 @@ impl<'h> Facts<'h> {
                 && state.awaiting_ack == 0
                 && state.delivered >= message.position.offset
         });
-        given_up.map(|(at, _)| *at).filter(|&at| self.may_be_unsettled(message) && swallows(at))
+        given_up.map(|(at, _)| *at).filter(|&at| self.may_be_unsettled(message, at) && swallows(at))
     }
 
     fn is_lost_to_crash(&self, message: &Message) -> bool {

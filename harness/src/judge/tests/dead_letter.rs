@@ -66,8 +66,14 @@ pairs! {
     };
     the_ack_floor_does_not_show_that_a_dropped_last_ack_arrived: Routed on NATS, "neither permanent nor used up", |on| {
         let dropping = RequestFault { request: Request::Settlement, action: Action::Drop, times: Some(1) };
-        let acked = published(on).fail("m", 2).retry("m", OK).send_settlement("m").inject(Fault::Request(dropping));
-        [acked.confirm(), acked.tamper()].map(|acked| acked.heal().wait(2).observe_past("m").letter("m"))
+        let acked = published(on).fail("m", 2).retry("m", OK).send_settlement("m");
+        let hit = |acked: History| acked.inject(Fault::Request(dropping.clone()));
+        [hit(acked.confirm()), hit(acked).tamper()].map(|acked| acked.heal().wait(2).observe_past("m").letter("m"))
+    };
+    nor_does_a_confirmation_after_the_lease: Routed on NATS, "neither permanent nor used up", |on| {
+        let frozen = |history: History| history.signal(Signal::Pause).wait(3).signal(Signal::Resume);
+        let succeeded = published(on).fail("m", 2).retry("m", OK);
+        [frozen(succeeded.settle("m")), frozen(succeeded).settle("m")].map(|late| late.letter("m"))
     };
     a_kill_permits_one_more_copy: Routed on BOTH, "dead-lettered 3 times, where 2 is the most", |on| {
         let again = rejected(on).letter("m").restart().take("m", Permanent);

@@ -47,7 +47,7 @@ fn a_step_that_cannot_be_read() {
         ("publish = 'b', calls = ['fine']", "cannot read the answer \"fine\""),
         ("publish = 'b', calls = ['ok * twice']", "is not a count"),
         ("await = 'rain'", "unknown variant `rain`"),
-        ("watch = '5'", "cannot watch for \"5\""),
+        ("watch = '5'", "cannot wait for \"5\""),
         ("heal = 'some'", "expected `all`"),
         ("inject = 'latency'", "go together"),
         ("inject = 'reset', kilobytes_per_second = 1", "go together"),

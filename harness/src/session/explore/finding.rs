@@ -4,7 +4,12 @@ use std::{path::Path, time::Duration};
 
 use serde::Serialize;
 
-use crate::{Broker, clause::Clause, explore::Schedule, report::escape};
+use crate::{
+    Broker,
+    clause::Clause,
+    explore::Schedule,
+    report::{counted, escape},
+};
 
 #[derive(Clone, Serialize)]
 pub(super) struct Finding {
@@ -16,7 +21,7 @@ pub(super) struct Finding {
     steps_at_first: usize,
     pub(super) steps: usize,
     /// How many runs the shrinking took.
-    pub(super) candidates: u32,
+    pub(super) candidates: usize,
     /// Shrinking ended because nothing smaller was left to try.
     pub(super) minimal: bool,
     pub(super) replays: u32,
@@ -72,8 +77,9 @@ impl Finding {
         let unfinished = if self.minimal { "" } else { " Shrinking was cut short, so it may get smaller yet." };
         format!(
             "{account}\n{}:\n{text}\nResult {clause} was violated by schedule {schedule} of seed {seed}. \
-             Its {steps_at_first} steps were shrunk to {steps}.{unfinished} {}",
+             It was shrunk from {} to {steps}.{unfinished} {}",
             escape(&file.display().to_string()),
+            counted(*steps_at_first, "step"),
             self.reliability()
         )
     }

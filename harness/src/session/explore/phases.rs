@@ -13,10 +13,14 @@ use crate::{
     Subject, Verdict,
     explore::{Candidate, ExploreOptions, Generator, Schedule, Shrinker},
     outcome::Outcome,
-    report::{Again, Conditions, Terminal, Wording},
+    report::{Again, Conditions, Terminal, Wording, counted},
     runner::Runner,
     scenario::Scenario,
-    session::{error::Problem, folder::RunFolder, plan::Plan, plan::Slot},
+    session::{
+        error::Problem,
+        folder::RunFolder,
+        plan::{Plan, Slot},
+    },
 };
 
 const REPLAYS: u32 = 10;
@@ -79,8 +83,8 @@ impl Phases<'_> {
                 continue; // SURVEY
             } // SURVEY
             if let Some(first) = outcome.violations.iter().min_by(|a, b| a.seconds().total_cmp(&b.seconds())) {
-                let (clause, steps) = (first.clause, schedule.step_count());
-                self.terminal.note(&format!("Schedule {number} violates {clause}; shrinking its {steps} steps"));
+                let (clause, steps) = (first.clause, counted(schedule.step_count(), "step"));
+                self.terminal.note(&format!("Schedule {number} violates {clause}; shrinking its {steps}"));
                 self.folder.keep(&folder, FOUND, &text)?;
                 let account = self.account(&schedule, FOUND, outcome)?;
                 self.save(&Finding::new(number, schedule, clause, began.elapsed(), account))?;
@@ -121,7 +125,11 @@ impl Phases<'_> {
                 self.save(finding)?;
                 pool.cancel(|&candidate| shrinker.is_obsolete(candidate));
             }
-            self.terminal.status(&format!("Shrinking: {} steps, after {} runs", finding.steps, finding.candidates));
+            self.terminal.status(&format!(
+                "Shrinking: {}, after {}",
+                counted(finding.steps, "step"),
+                counted(finding.candidates, "run")
+            ));
         }
         self.save(finding)?;
         pool.wind_up().await;
@@ -134,7 +142,7 @@ impl Phases<'_> {
         let plan = Plan::new(self.subject, std::slice::from_ref(&scenario), REPLAYS, self.again.clone());
         let run = RunFolder::claim(&self.folder.path.join(REPLAY), &plan)?;
         let (mut pool, mut slots, mut entries) = (self.pool::<&Slot>(), plan.slots.iter(), Vec::new());
-        self.terminal.note(&format!("Shrunk to {} steps; replaying them {REPLAYS} times", finding.steps));
+        self.terminal.note(&format!("Shrunk to {}; replaying that {REPLAYS} times", counted(finding.steps, "step")));
         loop {
             while pool.has_room()
                 && let Some(slot) = slots.next()
