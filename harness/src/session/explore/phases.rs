@@ -75,13 +75,6 @@ impl Phases<'_> {
             self.summary.coverage.add(&outcome);
             self.terminal.status(&self.summary.coverage.headline());
             let text = schedule.text(&format!("Schedule {number} of seed {}", self.summary.seed));
-            if std::env::var_os("SURVEY").is_some() && outcome.verdict == Verdict::Fail {
-                // SURVEY
-                let account = self.account(&schedule, FOUND, outcome)?; // SURVEY
-                self.folder.keep(&folder, Path::new("survey").join(number.to_string()), &text)?; // SURVEY
-                std::fs::write(self.folder.path.join(format!("survey/{number}/account")), account).ok(); // SURVEY
-                continue; // SURVEY
-            } // SURVEY
             if let Some(first) = outcome.violations.iter().min_by(|a, b| a.seconds().total_cmp(&b.seconds())) {
                 let (clause, steps) = (first.clause, counted(schedule.step_count(), "step"));
                 self.terminal.note(&format!("Schedule {number} violates {clause}; shrinking its {steps}"));
