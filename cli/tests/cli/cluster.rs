@@ -11,6 +11,7 @@ fn cluster_scenarios_run_on_request_only() {
     assert!(!desk.ackid("list", 0).out.contains("/cluster/"));
     assert_has(&desk.ackid("list --nodes 3", 0).out, "kafka/cluster/rolling-restart");
     assert_has(&desk.ackid("run nats/cluster", 2).err, "need --nodes 3");
+    assert_has(&desk.ackid("run nats/context nats/cluster/node-cut-off", 2).err, "add --nodes 3");
     assert_has(&desk.ackid("run --nodes 2", 2).err, "--nodes");
     assert_has(&desk.ackid("run --nodes 3 --compose", 2).err, "cannot be used with");
     assert_has(&desk.ackid("bench --profile failover", 2).err, "needs --nodes 3");

@@ -49,8 +49,10 @@ fn every_clause_is_explained_with_scenarios_that_exist() {
         for heading in ["Rule\n", "Why it matters\n", "The usual fix\n"] {
             assert_has(&said, heading);
         }
-        let id = said.split_whitespace().last().unwrap();
-        assert!(scenarios.lines().any(|line| line.starts_with(&format!("{id} "))), "{said}");
+        for id in said.rsplit_once("subject.toml ").unwrap().1.trim_end().split(' ') {
+            assert!(scenarios.lines().any(|line| line.starts_with(&format!("{id} "))), "{said}");
+            assert!(!id.contains("/tls/"), "{said}");
+        }
     }
     assert_has(&desk.ackid("explain commit.early", 2).err, "commit.not-early");
 }

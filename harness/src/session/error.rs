@@ -38,6 +38,8 @@ pub(super) enum Problem {
     NoMatch(String),
     #[error("no scenario is left to run: {0}")]
     NothingLeft(String),
+    #[error("{0} runs on a cluster; add --nodes 3")]
+    NeedsCluster(String),
     #[error("ACKID_BACKEND: {0}")]
     Backend(String),
     #[error("{}: cannot be written: {cause}; choose another place", path.display())]

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::{BuiltIn, commands::exit, error::Problem, suite};
-use crate::{Broker, clause::Clause, report::Terminal};
+use crate::{Broker, clause::Clause, report::Terminal, stack::Nodes};
 
 const SCENARIOS_SHOWN: usize = 4;
 
@@ -19,7 +19,8 @@ fn in_full(built_in: &BuiltIn, clause: Clause) -> Result<String, Problem> {
     let brokers = brokers.map(|broker| broker.to_string()).collect::<Vec<_>>().join(" and ");
     let core = if clause.is_core() { "; a core clause, which cannot be waived" } else { "" };
     let scenarios = suite::built_in(built_in)?;
-    let aimed = scenarios.iter().filter(|scenario| scenario.clauses.contains(&clause) && !scenario.reference_only);
+    let for_any_subject = scenarios.iter().filter(|one| !one.reference_only && !one.tls && one.nodes == Nodes::One);
+    let aimed = for_any_subject.filter(|scenario| scenario.clauses.contains(&clause));
     let ids: Vec<_> = aimed.take(SCENARIOS_SHOWN).map(|scenario| scenario.id.as_str()).collect();
     let explanation = clause.explanation();
     Ok(format!(

@@ -62,10 +62,13 @@ impl Selection {
             return Err(Problem::NoMatch(idle.to_string()));
         }
         scenarios.retain(|one| patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(&one.id)));
+        let is_named = |one: &Scenario| patterns.iter().any(|pattern| pattern.names(&one.id));
+        if let Some(one) = scenarios.iter().find(|one| one.nodes > self.nodes && is_named(one)) {
+            return Err(Problem::NeedsCluster(one.id.clone()));
+        }
         let mut reasons = BTreeSet::new();
         scenarios.retain(|one| {
-            let named = patterns.iter().any(|pattern| pattern.names(&one.id));
-            self.reason_to_leave_out(one, subject, named).map(|reason| reasons.insert(reason)).is_none()
+            self.reason_to_leave_out(one, subject, is_named(one)).map(|reason| reasons.insert(reason)).is_none()
         });
         if scenarios.is_empty() {
             return Err(Problem::NothingLeft(Vec::from_iter(reasons).join("; ")));
