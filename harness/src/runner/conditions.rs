@@ -118,7 +118,7 @@ impl Stage<'_> {
     }
 
     async fn await_halt(&mut self, limit: Option<Patience>) -> Result<bool, Halt> {
-        let rejected = |facts: &Facts| facts.processes.values().any(|process| process.rejected.is_some());
+        let rejected = |facts: &Facts| facts.processes.values().any(|process| process.rejected().is_some());
         let halted = |groups: &[Facts], now| groups.iter().all(|facts| has_halted(facts, now));
         if let Some(limit) = limit {
             return self.wait(limit, |groups, now| groups.iter().any(rejected) && halted(groups, now)).await;

@@ -84,7 +84,7 @@ impl Stage<'_> {
         for (instance, id) in instances {
             let (dismissed, rejected) = self.look(|groups| {
                 let process = groups.iter().find_map(|facts| facts.processes.get(&id));
-                process.map_or((false, false), |process| (process.dismissed().is_some(), process.rejected.is_some()))
+                process.map_or((false, false), |process| (process.dismissed().is_some(), process.rejected().is_some()))
             });
             if self.instances[&instance].process.is_paused() {
                 self.signal(&instance, Signal::Resume).await?;

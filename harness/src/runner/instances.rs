@@ -67,7 +67,7 @@ impl Stage<'_> {
         let working = |facts: &Facts| {
             let fetches =
                 facts.processes.values().any(|process| process.exited.is_none() && !process.fetches.is_empty());
-            fetches || !facts.is_kafka() || facts.processes.values().any(|process| process.rejected.is_some())
+            fetches || !facts.is_kafka() || facts.processes.values().any(|process| process.rejected().is_some())
         };
         if !starts.is_empty() {
             self.wait(Patience::Recovery, |groups, _| {
@@ -92,7 +92,7 @@ impl Stage<'_> {
                 facts
                     .processes
                     .iter()
-                    .any(|(run, process)| is_own(facts, *run) && process.ready.or(process.rejected).is_some())
+                    .any(|(run, process)| is_own(facts, *run) && process.ready.or(process.rejected()).is_some())
             })
         };
         let is_over = |facts: &Facts| {

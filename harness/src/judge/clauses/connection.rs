@@ -12,7 +12,7 @@ const MAX_CONNECTS: usize = 100;
 const CONNECT_WINDOW: Duration = Duration::from_secs(5);
 
 pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
-    for (id, process) in facts.processes.iter().filter(|(_, process)| process.rejected.is_none()) {
+    for (id, process) in facts.processes.iter().filter(|(_, process)| process.rejected().is_none()) {
         let met = |fault: &&Injected| {
             let running = process.ready.is_some_and(|ready| ready < fault.span.from)
                 && process.dismissed().into_iter().chain(process.exited).all(|gone| gone > fault.span.from);
@@ -85,7 +85,7 @@ pub(super) fn paced(facts: &Facts, findings: &mut Findings) {
 
 pub(super) fn halts(facts: &Facts, findings: &mut Findings) {
     for (id, process) in &facts.processes {
-        let (Some(rejected), Some(watch)) = (process.rejected, facts.halt_watch(*id)) else { continue };
+        let (Some(rejected), Some(watch)) = (facts.reason_to_halt(*id), facts.halt_watch(*id)) else { continue };
         let gone = process.exited.filter(|_| process.dismissed().is_none());
         findings.exercised |= gone.is_some() || watch.to <= process.dismissed().unwrap_or(facts.end);
         if let Some(&login) = process.logins.iter().find(|&&login| login > watch.from) {

@@ -15,7 +15,7 @@ pub(super) fn drains(facts: &Facts, findings: &mut Findings) {
         let deadline = facts.shutdown_deadline(*id, told);
         let stopped = process.signals.iter().map(|(at, _)| *at).find(|&at| at > told).unwrap_or(NEVER);
         let exited = process.exited.unwrap_or(NEVER);
-        if facts.is_faulted(told, exited.min(deadline)) || process.rejected.is_some() {
+        if facts.is_faulted(told, exited.min(deadline)) || process.rejected().is_some() {
             continue;
         }
         if deadline < exited.min(stopped).min(facts.end) {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::{
-    Call, Delivery, Facts, Injected, Letter, Message, NEVER, Process, Settlement, Span, Time, Upset, UpsetKind,
+    Call, Delivery, Facts, Injected, Letter, Message, NEVER, Process, Rejection, Settlement, Span, Time, Upset,
+    UpsetKind,
 };
 use crate::{
     fault::{BrokerFault, ConnectionFault, Fault},
@@ -22,6 +23,7 @@ struct Collector<'h> {
     by_body: HashMap<Digest, usize>,
     open_calls: HashMap<u64, OpenCall>,
     requests: HashMap<u64, Request>,
+    logged_in: HashSet<u64>,
     acks: AckPolicy,
 }
 
@@ -46,6 +48,7 @@ pub(super) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
         by_body: indexed().map(|(publication, index)| (publication.content.body, index)).collect(),
         open_calls: HashMap::new(),
         requests: HashMap::new(),
+        logged_in: HashSet::default(),
         acks: AckPolicy::Explicit,
         facts: Facts {
             setup,
@@ -228,9 +231,15 @@ impl<'h> Collector<'h> {
                 fire(&[BrokerFault::KillBroker]);
                 upset(UpsetKind::Cut);
             }
-            Wire::LoginStarted => process.logins.push(at),
+            Wire::LoginStarted => {
+                self.logged_in.remove(&connection);
+                process.logins.push(at);
+            }
+            Wire::LoginAccepted => {
+                self.logged_in.insert(connection);
+            }
             Wire::LoginRejected => {
-                process.rejected.get_or_insert(at);
+                process.rejections.push(Rejection { at, is_eviction: self.logged_in.contains(&connection) });
                 fire(&[BrokerFault::RevokePassword]);
             }
             Wire::Denied => {

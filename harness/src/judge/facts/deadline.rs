@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Facts, Lapse, Message, NEVER, Process, Span, Time, UpsetKind};
+use super::{BrokerFault, Facts, Fault, Lapse, Message, NEVER, Process, Span, Time, UpsetKind};
 use crate::history::{Answer, ProcessId};
 
 /// A harness stalled for longer than this has stopped, and must not keep a scenario waiting for ever.
@@ -20,7 +20,8 @@ impl Facts<'_> {
             let gone = process.exited.unwrap_or(NEVER);
             unrest.extend(process.pauses());
             unrest.push(Span { from: process.started, to: process.ready.unwrap_or(NEVER).min(gone) });
-            unrest.extend(process.dismissed().into_iter().chain(process.rejected).map(|from| Span { from, to: gone }));
+            unrest
+                .extend(process.dismissed().into_iter().chain(process.rejected()).map(|from| Span { from, to: gone }));
         }
         self.stimuli.extend(unrest.iter().flat_map(|span| [span.from, span.to]));
         self.stimuli.extend(self.messages.iter().filter_map(|message| Some(message.owed()?.to)));
@@ -55,7 +56,7 @@ impl Facts<'_> {
     /// The processes that Ackid started and has not told to end, those that quit included.
     fn on_duty(&self, at: Time) -> impl Iterator<Item = &Process<'_>> {
         self.processes.values().filter(move |process| {
-            let relieved = process.dismissed().into_iter().chain(process.rejected).any(|relieved| relieved <= at);
+            let relieved = process.dismissed().into_iter().chain(process.rejected()).any(|relieved| relieved <= at);
             let replaced = self.processes.values().any(|later| {
                 later.instance == process.instance && process.started < later.started && later.started <= at
             });
@@ -144,9 +145,26 @@ impl Facts<'_> {
 
     /// From when a process whose login was rejected may start no other, to when it has been watched for long enough.
     pub(crate) fn halt_watch(&self, id: ProcessId) -> Option<Span> {
-        let free = self.released(id, self.processes.get(&id)?.rejected?);
+        let free = self.free_to_halt(id, self.reason_to_halt(id)?);
         let from = free + self.with_stall(free, HALT_GRACE);
         Some(Span { from, to: from + HALT_WATCH })
+    }
+
+    /// Clients try one login after an eviction, to learn whether it stands. A fault may put that off for any time.
+    pub(crate) fn reason_to_halt(&self, id: ProcessId) -> Option<Time> {
+        let process = self.processes.get(&id)?;
+        let is_put_off = |at: Time| {
+            let mut others = self.faults.iter().filter(|one| *one.fault != Fault::Broker(BrokerFault::RevokePassword));
+            process.logins.last() > Some(&at)
+                && others.any(|fault| fault.span.overlaps(at, self.free_to_halt(id, at) + HALT_GRACE))
+        };
+        let binding = process.rejections.iter().find(|rejection| !(rejection.is_eviction && is_put_off(rejection.at)));
+        binding.map(|rejection| rejection.at)
+    }
+
+    fn free_to_halt(&self, id: ProcessId, rejected: Time) -> Time {
+        let thawed = |free: Time, pause: Span| if pause.overlaps(free, free + HALT_GRACE) { pause.to } else { free };
+        self.processes.get(&id).into_iter().flat_map(Process::pauses).fold(self.released(id, rejected), thawed)
     }
 
     pub(crate) fn shutdown_deadline(&self, id: ProcessId, told: Time) -> Time {

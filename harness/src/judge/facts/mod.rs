@@ -84,7 +84,7 @@ pub(crate) struct Process<'h> {
     pub(crate) ready: Option<Time>,
     pub(crate) signals: Vec<(Time, Signal)>,
     pub(crate) exited: Option<Time>,
-    pub(crate) rejected: Option<Time>,
+    pub(crate) rejections: Vec<Rejection>,
     pub(crate) logins: Vec<Time>,
     /// With the node that each went to.
     pub(crate) connects: Vec<(Time, i32)>,
@@ -95,7 +95,17 @@ pub(crate) struct Process<'h> {
     pub(crate) calls: Vec<Span>,
 }
 
+pub(crate) struct Rejection {
+    at: Time,
+    /// It ended a connection that had been let in, and answered no login.
+    is_eviction: bool,
+}
+
 impl Process<'_> {
+    pub(crate) fn rejected(&self) -> Option<Time> {
+        self.rejections.first().map(|rejection| rejection.at)
+    }
+
     pub(crate) fn signalled(&self, wanted: Signal) -> Option<Time> {
         self.signals.iter().find(|(_, signal)| *signal == wanted).map(|(at, _)| *at)
     }
@@ -108,7 +118,7 @@ impl Process<'_> {
 
     /// When it exited without being told to, and without a rejected login.
     pub(crate) fn quit(&self) -> Option<Time> {
-        self.exited.filter(|_| self.dismissed().is_none() && self.rejected.is_none())
+        self.exited.filter(|_| self.dismissed().is_none() && self.rejected().is_none())
     }
 
     pub(crate) fn pauses(&self) -> impl Iterator<Item = Span> {

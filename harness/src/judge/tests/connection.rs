@@ -16,6 +16,10 @@ fn rejected(history: &History) -> History {
     history.wire(Wire::LoginStarted).wire(Wire::LoginRejected)
 }
 
+fn evicted(on: Broker) -> History {
+    working(on).wire(Wire::LoginStarted).wire(Wire::LoginAccepted).wire(Wire::LoginRejected)
+}
+
 fn supervised(on: Broker) -> History {
     working(on).set(|setup| setup.supervised = true)
 }
@@ -77,6 +81,21 @@ pairs! {
     };
     a_stall_is_added_to_them: Halts on BOTH, "s after the broker rejected one", |on| {
         [11, 9].map(|seconds| rejected(&rejected(&working(on)).stall(5).wait(seconds)).wait(30))
+    };
+    so_is_a_freeze: Halts on BOTH, "s after the broker rejected one", |on| {
+        let thawed = rejected(&working(on)).wait(1).signal(Signal::Pause).wait(20).signal(Signal::Resume);
+        [11, 9].map(|seconds| rejected(&thawed.wait(seconds)).wait(30))
+    };
+    an_outage_may_put_off_the_login_that_follows_an_eviction: Halts on NATS, "started a login 15.", |on| {
+        let evicted = evicted(on);
+        [evicted.wait(15), evicted.inject(REFUSAL).wait(15).heal()].map(|later| rejected(&later).wait(30))
+    };
+    but_not_one_that_follows_a_rejected_login: Halts on NATS, "started a login 15.", |on| {
+        [rejected(&evicted(on)), evicted(on)].map(|history| rejected(&history.inject(REFUSAL).wait(15).heal()).wait(30))
+    };
+    the_ten_seconds_then_run_from_that_login: Halts on NATS, "started a login 11.", |on| {
+        let confirmed = rejected(&evicted(on).inject(REFUSAL).wait(15).heal());
+        [11, 9].map(|seconds| rejected(&confirmed.wait(seconds)).wait(30))
     };
     a_new_process_may_log_in: Halts on BOTH, "s after the broker rejected one", |on| {
         let halted = rejected(&working(on));
