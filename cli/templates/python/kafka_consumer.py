@@ -44,6 +44,8 @@ class KafkaConsumer:
         return self.connection_config() | {
             "socket.timeout.ms": self.settings.io_timeout_ms,
             "socket.connection.setup.timeout.ms": self.settings.io_timeout_ms,
+            # By default a client that has lost every broker dials about 20 times a second.
+            "reconnect.backoff.ms": 250,
             "reconnect.backoff.max.ms": 2000,
         }
 
