@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Delivery, Facts, Message, NEVER, Process, Span, Time, UpsetKind};
+use super::{Delivery, Facts, Message, NEVER, Span, Time, UpsetKind};
 use crate::{
     fault::{Fault, Request, RequestFault},
     history::{Answer, ProcessId},
@@ -52,14 +52,14 @@ impl Facts<'_> {
         })
     }
 
-    /// An evicted instance goes on fetching until its next heartbeat tells it that the partition has a new owner.
+    /// An evicted instance goes on fetching until its next heartbeat tells it that the partition was given away.
     fn is_unaware_of_loss(&self, delivery: &Delivery, message: &Message) -> bool {
-        let assigned = |process: &Process| {
-            let latest = process.assignments.iter().rfind(|(at, _)| *at < delivery.at);
-            latest.filter(|(_, partitions)| partitions.contains(&message.position.partition)).map(|(at, _)| *at)
-        };
-        let own = self.processes.get(&delivery.process).and_then(assigned);
-        own.is_some() && self.processes.values().any(|other| assigned(other) > own)
+        let partition = &message.position.partition;
+        let own = self.processes.get(&delivery.process);
+        let latest = own.and_then(|process| process.assignments.iter().rfind(|(at, _)| *at < delivery.at));
+        let Some((since, _)) = latest.filter(|(_, partitions)| partitions.contains(partition)) else { return false };
+        let mut assignments = self.processes.values().flat_map(|process| &process.assignments);
+        assignments.any(|(at, partitions)| since < at && *at < delivery.at && partitions.contains(partition))
     }
 
     /// NATS writes acks to disk some time after confirming them, so a kill can make it forget one.

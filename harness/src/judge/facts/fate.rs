@@ -41,8 +41,11 @@ impl<'h> Facts<'h> {
         let mut shown: HashMap<i32, i64> = HashMap::new();
         for (at, state) in self.observations.clone() {
             for next in &state.next {
-                let from = shown.insert(next.partition, next.offset).unwrap_or(i64::MIN);
-                let range = self.indices(Position { offset: from, ..*next }, next.offset.saturating_sub(1));
+                // The NATS ack floor can stick behind an exhausted message, although no later one awaits an ack.
+                let is_drained = !self.is_kafka() && state.awaiting_ack == 0;
+                let until = if is_drained { next.offset.max(state.delivered.saturating_add(1)) } else { next.offset };
+                let from = shown.insert(next.partition, until).unwrap_or(i64::MIN);
+                let range = self.indices(Position { offset: from, ..*next }, until.saturating_sub(1));
                 // The NATS ack floor also passes exhausted messages, so alone it proves nothing.
                 let asked = |message: &&mut Message| message.settlement_sent.is_some_and(|(sent, _)| sent < at);
                 for message in self.messages[range].iter_mut().filter(asked) {

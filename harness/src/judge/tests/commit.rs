@@ -89,6 +89,10 @@ pairs! {
         let called = delivered(on, "").call("m", OK);
         [called.clone(), called.send_settlement("m").tamper()].map(|history| history.observe_past("m").wait(100))
     };
+    an_ack_counts_behind_a_stuck_floor_once_none_is_awaited: Eventually on NATS, "but not settled", |on| {
+        let sent = run(on, "").publish("used m").fail("used", 3).take("m", OK).send_settlement("m").tamper();
+        [1, 0].map(|awaiting_ack| sent.observe("used", "m", awaiting_ack).wait(100))
+    };
     ack_all_settles_earlier_successes: Eventually on NATS, "\"m\" (orders sequence 1) was resolved", |_| {
         [AckPolicy::Explicit, AckPolicy::All].map(|acks| with_acks(acks).publish("m n").take("m", OK).handle("n").wait(100))
     };

@@ -136,6 +136,11 @@ pairs! {
         let thawed = taken_over.by("a").signal(Signal::Resume);
         [thawed.rejoin().assign(&[0]).take("m", OK), thawed.take("m", OK)]
     };
+    a_thawed_instance_knows_no_more_if_its_successor_has_left: NoRepeat on KAFKA, "after the broker showed it settled", |on| {
+        let taken_over = run(on, "").signal(Signal::Pause).wait(7).start("b").publish("m").handle("m");
+        let thawed = taken_over.rejoin().assign(&[]).by("a").signal(Signal::Resume);
+        [thawed.rejoin().assign(&[0]).take("m", OK), thawed.take("m", OK)]
+    };
     a_crash_before_any_delivery_adds_the_session_timeout_too: Progress on KAFKA, "unresolved after 75.000 s", |on| {
         let rejoining = run(on, "session_timeout_ms = 45000").signal(Signal::Kill).exit().launch("a").publish("m");
         [76, 46].map(|seconds| rejoining.wait(seconds).assign(&[0, 1]).handle("m"))

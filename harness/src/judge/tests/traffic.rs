@@ -161,6 +161,11 @@ impl History {
         self.event(Event::Observed { group: "group".to_owned(), state })
     }
 
+    pub(super) fn observe(&self, next: &str, delivered: &str, awaiting_ack: u64) -> Self {
+        let (next, delivered) = (vec![self.messages[next].position], self.messages[delivered].position.offset);
+        self.event(Event::Observed { group: "group".to_owned(), state: GroupState { next, delivered, awaiting_ack } })
+    }
+
     /// A write to the destination that has stored nothing yet.
     pub(super) fn send_letter(&self, name: &str) -> Self {
         self.request(|request| Wire::DeadLetterSent { request, content: self.messages[name].content.clone() })
