@@ -138,8 +138,11 @@ impl Facts<'_> {
             let at = next.map_or(expiry, |next| expiry.min(next.saturating_sub(Duration::from_micros(1))));
             let meant =
                 message.calls.iter().any(|call| call.is(Answer::Retryable) && (delivery.at..at).contains(&call.ended));
-            let in_time =
-                next.is_none() && (at > self.end || message.settlement_sent.is_some_and(|(sent, _)| sent < at));
+            let acked = || {
+                message.settlement_sent.is_some_and(|(sent, _)| sent < at)
+                    && self.unanswered_last_delivery(message).is_none()
+            };
+            let in_time = next.is_none() && (at > self.end || acked());
             let excused =
                 || self.is_held(delivery.process, delivery.at, at) || self.stall(delivery.at, at) > ack_wait / 4;
             (!meant && !in_time && excused()).then_some(at)

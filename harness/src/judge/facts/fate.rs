@@ -46,10 +46,11 @@ impl<'h> Facts<'h> {
                 let until = if is_drained { next.offset.max(state.delivered.saturating_add(1)) } else { next.offset };
                 let from = shown.insert(next.partition, until).unwrap_or(i64::MIN);
                 let range = self.indices(Position { offset: from, ..*next }, until.saturating_sub(1));
-                // The NATS ack floor also passes exhausted messages, so alone it proves nothing.
-                let asked = |message: &&mut Message| message.settlement_sent.is_some_and(|(sent, _)| sent < at);
-                for message in self.messages[range].iter_mut().filter(asked) {
-                    message.shown_settled = Some(message.shown_settled.map_or(at, |earlier| earlier.min(at)));
+                for index in range {
+                    if self.is_settlement_shown(&self.messages[index], at) {
+                        let shown = &mut self.messages[index].shown_settled;
+                        *shown = Some(shown.map_or(at, |earlier| earlier.min(at)));
+                    }
                 }
             }
         }
@@ -65,6 +66,21 @@ impl<'h> Facts<'h> {
                 }
             });
         }
+    }
+
+    /// NATS also stops waiting for a message that is exhausted, so that alone proves nothing.
+    fn is_settlement_shown(&self, message: &Message, observed: Time) -> bool {
+        message.settlement_sent.is_some_and(|(sent, _)| sent < observed)
+            && self.unanswered_last_delivery(message).is_none_or(|last| observed < last + self.policy.ack_wait())
+    }
+
+    /// The last delivery, if the message's only acks came before it and met a fault.
+    pub(super) fn unanswered_last_delivery(&self, message: &Message) -> Option<Time> {
+        let (first_ack, _) = message.settlement_sent?;
+        let last = self.last_delivery(message).filter(|&last| first_ack < last)?;
+        let covers =
+            |ack: &&Settlement| ack.position == message.position || ack.cumulative && ack.position > message.position;
+        self.settlements.iter().filter(covers).all(|ack| ack.sent < last && !self.is_clean(ack)).then_some(last)
     }
 
     /// Visits, in order of time, the messages that each settlement newly covers.

@@ -14,6 +14,10 @@ fn both_handled(on: Broker) -> History {
     run(on, "").publish("m n").take("m", OK).take("n", OK)
 }
 
+fn redelivered_after_a_dropped_ack(on: Broker) -> History {
+    delivered(on, "attempts = 2").call("m", OK).send_settlement("m").tamper().wait(2).deliver("m")
+}
+
 pairs! {
     a_settlement_follows_the_call: NotEarly on BOTH, "was settled before any call for it", |on| {
         [delivered(on, "").settle("m").call("m", OK), delivered(on, "").call("m", OK).settle("m")]
@@ -92,6 +96,18 @@ pairs! {
     an_ack_counts_behind_a_stuck_floor_once_none_is_awaited: Eventually on NATS, "but not settled", |on| {
         let sent = run(on, "").publish("used m").fail("used", 3).take("m", OK).send_settlement("m").tamper();
         [1, 0].map(|awaiting_ack| sent.observe("used", "m", awaiting_ack).wait(100))
+    };
+    an_exhausted_message_does_not_show_a_dropped_ack: Eventually on NATS, "but not settled", |on| {
+        let last = redelivered_after_a_dropped_ack(on);
+        [3, 1].map(|seconds| last.wait(seconds).observe("m", "m", 0).wait(100))
+    };
+    nor_does_a_floor_that_passes_it: Eventually on NATS, "but not settled", |on| {
+        let last = redelivered_after_a_dropped_ack(on);
+        [last.clone(), last.send_settlement("m").tamper()].map(|history| history.wait(3).observe_past("m").wait(100))
+    };
+    a_stall_in_that_last_lease_strands_it: Eventually on NATS, "but not settled", |on| {
+        let last = redelivered_after_a_dropped_ack(on);
+        [last.wait(2), last.stall(2)].map(|expired| expired.wait(1).observe("m", "m", 0).wait(100))
     };
     ack_all_settles_earlier_successes: Eventually on NATS, "\"m\" (orders sequence 1) was resolved", |_| {
         [AckPolicy::Explicit, AckPolicy::All].map(|acks| with_acks(acks).publish("m n").take("m", OK).handle("n").wait(100))
