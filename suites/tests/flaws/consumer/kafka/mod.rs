@@ -149,6 +149,8 @@ impl Assignment {
             }
             if has(Flaw::CommitsAfterEviction) {
                 self.commits.mark(element.partition(), next);
+                // By the next tick a newer offset may have replaced the stale one.
+                self.commits.send(consumer);
             }
         }
     }
