@@ -110,9 +110,8 @@ impl Facts<'_> {
     /// Only the first counts: a subject that retries a refused commit earns no more repeats by it.
     fn refused_commits(&self, message: &Message, from: Time, to: Time) -> Option<Time> {
         let later = &self.settlements[self.settlements.partition_point(|commit| commit.sent < from)..];
-        let covering = later.iter().take_while(|commit| commit.sent <= to).filter(|commit| {
-            commit.position.partition == message.position.partition && commit.position >= message.position
-        });
+        let covering =
+            later.iter().take_while(|commit| commit.sent <= to).filter(|commit| commit.covers(message.position));
         covering.filter_map(|commit| commit.refused).next()
     }
 

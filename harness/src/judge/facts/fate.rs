@@ -78,9 +78,8 @@ impl<'h> Facts<'h> {
     pub(super) fn unanswered_last_delivery(&self, message: &Message) -> Option<Time> {
         let (first_ack, _) = message.settlement_sent?;
         let last = self.last_delivery(message).filter(|&last| first_ack < last)?;
-        let covers =
-            |ack: &&Settlement| ack.position == message.position || ack.cumulative && ack.position > message.position;
-        self.settlements.iter().filter(covers).all(|ack| ack.sent < last && !self.is_clean(ack)).then_some(last)
+        let mut acks = self.settlements.iter().filter(|ack| ack.covers(message.position));
+        acks.all(|ack| ack.sent < last && !self.is_clean(ack)).then_some(last)
     }
 
     /// Visits, in order of time, the messages that each settlement newly covers.

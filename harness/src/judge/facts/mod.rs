@@ -140,6 +140,13 @@ pub(crate) struct Settlement {
     pub(crate) tampered: bool,
 }
 
+impl Settlement {
+    fn covers(&self, position: Position) -> bool {
+        self.position == position
+            || self.cumulative && self.position.partition == position.partition && self.position > position
+    }
+}
+
 pub(crate) struct Injected<'h> {
     pub(crate) id: FaultId,
     pub(crate) fault: &'h Fault,
