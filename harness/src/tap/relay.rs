@@ -65,7 +65,8 @@ pub(super) async fn run(
     let (socket, mut deferred) = (SockRef::from(&subject).try_clone(), Vec::new());
     let accepted = tokio::select! {
         accepted = tls::accept(&link, certificates, untrusted, subject, &mut broker) => accepted,
-        () = order_to_end(&mut orders, &mut deferred) => Err(Closer::Tap),
+        // An untrusted handshake ends by itself. Cut short, it would hide whether the subject saw the certificate.
+        () = order_to_end(&mut orders, &mut deferred), if untrusted.is_none() => Err(Closer::Tap),
     };
     match accepted {
         Ok(subject) => {

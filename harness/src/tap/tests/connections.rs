@@ -11,12 +11,13 @@ use tokio::{
     net::{TcpListener, TcpStream},
     time::{sleep, timeout},
 };
+use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore, crypto::ring};
 
 use super::{Seen::*, *};
 use crate::{
     fault::ConnectionFault,
     history::Closer,
-    tap::{Tap, limits, socket::Stream},
+    tap::{Certificates, Tap, limits, socket::Stream},
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -33,9 +34,13 @@ struct Rig {
 
 impl Rig {
     async fn new() -> Self {
+        Self::with_tls(None).await
+    }
+
+    async fn with_tls(tls: Option<Certificates>) -> Self {
         let (recorder, upstream) = (Recorder::in_memory(), TcpListener::bind("127.0.0.1:0").await.unwrap());
         let nodes = vec![(3, upstream.local_addr().unwrap())];
-        let tap = Tap::new(TapConfig { upstream: nodes, ..config(Broker::Nats, &recorder) });
+        let tap = Tap::new(TapConfig { upstream: nodes, tls, ..config(Broker::Nats, &recorder) });
         let address = tap.open(PROCESS, GROUP).await.unwrap()[0];
         Self { tap, recorder, upstream, address }
     }
@@ -342,4 +347,27 @@ async fn dropping_the_tap_ends_its_connections_and_listeners() {
     drop(rig.tap);
     assert_eq!(TcpStream::connect(rig.address).await.unwrap_err().kind(), ConnectionRefused);
     assert_eq!((rest(&mut subject).await.0, rest(&mut broker).await.0), (vec![], vec![]));
+}
+
+#[tokio::test]
+async fn a_reset_does_not_hide_that_an_untrusted_certificate_was_shown() {
+    let rig = Rig::with_tls(Some(Certificates::for_host("127.0.0.1").unwrap())).await;
+    rig.inject(ConnectionFault::UntrustedCertificate);
+    let (mut subject, mut broker) = rig.connect().await;
+    broker.write_all(b"INFO {}\r\n").await.unwrap();
+
+    #[allow(deprecated, reason = "ring is the provider of the tap too")]
+    let client = ClientConfig::builder_with_provider(ring::default_provider().into());
+    let client = client.with_safe_default_protocol_versions().unwrap();
+    let client = client.with_root_certificates(RootCertStore::empty()).with_no_client_auth();
+    let mut hello = Vec::new();
+    ClientConnection::new(client.into(), "localhost".try_into().unwrap()).unwrap().write_tls(&mut hello).unwrap();
+    subject.write_all(&hello).await.unwrap();
+    rig.until(Wire::LoginStarted).await;
+
+    rig.inject(ConnectionFault::Reset);
+    // The relay gets the order before the subject hangs up.
+    tokio::task::yield_now().await;
+    drop(subject);
+    rig.until(Wire::LoginRejected).await;
 }
