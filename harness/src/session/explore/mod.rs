@@ -4,6 +4,7 @@ mod finding;
 mod folder;
 mod phases;
 mod pool;
+mod search;
 
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
