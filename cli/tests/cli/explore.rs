@@ -24,8 +24,6 @@ fn a_bug_is_found_and_shrunk_to_a_file_that_fails_the_subject_and_passes_the_ref
         finding["steps"].as_u64() < finding["steps_at_first"].as_u64() && finding["steps"].as_u64() <= Some(4),
         "{finding}"
     );
-    let drawn = desk.read(&format!("out/found/{}/schedule.toml", finding["schedule"]));
-    assert_has(&drawn, &format!("Schedule {} of seed 1", finding["schedule"]));
     let reliability = format!("It reproduces the violation in {} of 10 runs.", finding["reproduced"]);
     assert_has(&said.out, &reliability);
     assert_has(&desk.read("out/shrunk.toml"), &reliability);

@@ -6,7 +6,6 @@ mod knobs;
 mod options;
 mod schedule;
 mod shrink;
-mod suspects;
 #[cfg(test)]
 mod tests;
 
@@ -15,4 +14,3 @@ pub(crate) use generate::Generator;
 pub use options::ExploreOptions;
 pub(crate) use schedule::Schedule;
 pub(crate) use shrink::{Candidate, Shrinker};
-pub(crate) use suspects::{Suspect, Suspects};

@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Clone, Serialize)]
 pub(super) struct Finding {
-    pub(super) schedule: u64,
+    schedule: u64,
     broker: Broker,
     pub(super) clause: Clause,
     /// Since the search began.

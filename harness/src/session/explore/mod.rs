@@ -4,7 +4,6 @@ mod finding;
 mod folder;
 mod phases;
 mod pool;
-mod search;
 
 use std::{process::ExitCode, sync::Arc, time::Duration};
 

@@ -1,19 +1,21 @@
 //! The three phases of an exploration: the search, the shrinking and the replays.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use tokio::time::{Instant, timeout_at};
 
 use super::{
     Finding, Summary,
-    folder::{Folder, REPLAY, discard},
+    folder::{FOUND, Folder, INCONCLUSIVE, REPLAY, discard},
     pool::{Finished, Pool},
 };
 use crate::{
-    Subject,
-    explore::{Candidate, ExploreOptions, Generator, Shrinker},
-    report::{Again, Conditions, Terminal, counted},
+    Subject, Verdict,
+    explore::{Candidate, ExploreOptions, Generator, Schedule, Shrinker},
+    outcome::Outcome,
+    report::{Again, Conditions, Terminal, Wording, counted},
     runner::Runner,
+    scenario::Scenario,
     session::{
         error::Problem,
         folder::RunFolder,
@@ -22,6 +24,7 @@ use crate::{
 };
 
 const REPLAYS: u32 = 10;
+const INCONCLUSIVE_KEPT: usize = 20;
 
 /// Any phase may be dropped at any wait. The summary and the folder then hold the best so far.
 pub(super) struct Phases<'a> {
@@ -43,22 +46,55 @@ impl Phases<'_> {
         self.replay(&mut finding).await
     }
 
-    pub(super) fn pool<T>(&self) -> Pool<T> {
+    fn pool<T>(&self) -> Pool<T> {
         Pool::new(self.runner, self.subject, self.jobs)
     }
 
-    pub(super) fn save(&mut self, finding: &Finding) -> Result<(), Problem> {
+    fn save(&mut self, finding: &Finding) -> Result<(), Problem> {
         self.summary.finding = Some(finding.clone());
         self.folder.write_shrunk(&finding.file(self.summary.seed))?;
         self.folder.write_summary(self.summary)
     }
 
+    /// Every schedule runs to its end, since what comes later in a history can excuse what came before.
+    async fn search(&mut self, generator: &Generator<'_>) -> Result<(), Problem> {
+        let (mut pool, began, mut kept) = (self.pool::<(u64, Schedule)>(), Instant::now(), 0);
+        let mut numbers = 0..self.options.schedules.unwrap_or(u64::MAX);
+        while self.summary.finding.is_none() && !self.summary.coverage.is_stuck() {
+            while pool.has_room()
+                && began.elapsed() < self.options.search_for
+                && let Some(number) = numbers.next()
+            {
+                let schedule = generator.schedule(number);
+                let scenario = Scenario { random: true, ..schedule.scenario(&format!("explore/{number}"))? };
+                pool.start((number, schedule), scenario, &self.folder.for_a_run(), None);
+            }
+            let Some(Finished { tag: (number, schedule), folder, outcome: Some(outcome) }) = pool.next().await else {
+                break;
+            };
+            self.summary.coverage.add(&outcome);
+            self.terminal.status(&self.summary.coverage.headline());
+            let text = schedule.text(&format!("Schedule {number} of seed {}", self.summary.seed));
+            if let Some(first) = outcome.violations.iter().min_by(|a, b| a.seconds().total_cmp(&b.seconds())) {
+                let (clause, steps) = (first.clause, counted(schedule.step_count(), "step"));
+                self.terminal.note(&format!("Schedule {number} violates {clause}; shrinking its {steps}"));
+                self.folder.keep(&folder, FOUND, &text)?;
+                let account = self.account(&schedule, FOUND, outcome)?;
+                self.save(&Finding::new(number, schedule, clause, began.elapsed(), account))?;
+            } else if outcome.verdict == Verdict::Inconclusive && kept < INCONCLUSIVE_KEPT {
+                kept += 1;
+                let reason = outcome.reason.unwrap_or_default();
+                let reason: String = reason.lines().map(|line| format!("# {}\n", line.escape_debug())).collect();
+                self.folder.keep(&folder, Path::new(INCONCLUSIVE).join(number.to_string()), &(reason + &text))?;
+            } else {
+                discard(&folder);
+            }
+        }
+        pool.wind_up().await;
+        Ok(())
+    }
+
     async fn shrink(&mut self, finding: &mut Finding) -> Result<(), Problem> {
-        self.terminal.note(&format!(
-            "Shrinking the {} of schedule {}",
-            counted(finding.steps, "step"),
-            finding.schedule
-        ));
         let (mut pool, deadline) = (self.pool::<Candidate>(), Instant::now() + self.options.shrink_for);
         let mut shrinker = Shrinker::new(finding.shrunk.clone(), self.subject);
         loop {
@@ -117,5 +153,13 @@ impl Phases<'_> {
         }
         let conditions = Conditions { stack: Some(self.runner.stack().description()), seconds: None };
         run.write_reports(&plan.report(conditions, entries), None)
+    }
+
+    /// The account of a run whose logs are in `place`.
+    fn account(&self, schedule: &Schedule, place: &str, outcome: Outcome) -> Result<String, Problem> {
+        let scenario = schedule.scenario(super::SHRUNK_NAME)?;
+        let mut entry = Slot::new(&scenario, self.subject, None).entry(Outcome { id: scenario.id, ..outcome });
+        entry.folder = place.to_owned();
+        Ok(Wording { again: self.again.clone(), folder: self.folder.path.clone() }.account(&entry))
     }
 }
