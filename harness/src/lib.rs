@@ -43,7 +43,7 @@ pub mod internal {
             selection::{Selection, Shard},
             shared::{Judgement, Session},
         },
-        stack::{Backend, Nodes, UnknownBackend},
+        stack::{Backend, BareBroker, Nodes, UnknownBackend},
         workbench::{Detour, Reports, SampleHistory},
     };
 }

@@ -1,35 +1,58 @@
-//! What a dead letter carries, and the insistence that it be stored.
+//! What a dead letter adds to its message, and the insistence that it be stored.
 
 use tracing::{info, warn};
 
 use crate::policy::Backoff;
-use crate::{Error, Header, Message};
+use crate::{Error, Message};
 
 /// Keeps a long error from pushing a large message over the broker's size limit.
 const MAX_ERROR_CHARS: usize = 512;
 
-/// The original headers, then the three that say what happened.
-pub(crate) fn headers(message: &Message, attempts: u32, error: &str) -> Vec<Header> {
-    // `Nats-*` headers instruct the server: a copied `Nats-Expected-Stream` would get the write refused.
-    let is_directive = |name: &str| name.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("nats-"));
-    let error: String = error.chars().take(MAX_ERROR_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    let added = [
-        Header::new("dead-letter-origin", message.origin.to_string()),
-        Header::new("dead-letter-attempts", attempts.to_string()),
-        Header::new("dead-letter-error", error),
-    ];
-    message.headers.iter().filter(|header| !is_directive(&header.name)).cloned().chain(added).collect()
+/// The headers that say what happened. The origin is first, as the last to be left out when room is short.
+pub(crate) fn notes(message: &Message, attempts: u32, error: &str) -> [(&'static str, String); 3] {
+    let error = error.chars().take(MAX_ERROR_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    [
+        ("dead-letter-origin", message.origin.to_string()),
+        ("dead-letter-attempts", attempts.to_string()),
+        ("dead-letter-error", error),
+    ]
 }
 
-/// Repeats `write` until the broker confirms it. Giving up would lose the message.
-pub(crate) async fn store<F: Future<Output = Result<(), Error>>>(message: &Message, write: impl Fn() -> F) {
-    let mut failures = 0u32;
-    while let Err(error) = write().await {
-        failures = failures.saturating_add(1);
-        warn!(origin = %message.origin, %error, "dead letter not stored, trying again");
-        Backoff::RECOVERY.wait(failures).await;
+/// Why a write was not confirmed.
+pub(crate) enum Refusal {
+    /// The same write may succeed later.
+    ForNow(String),
+    /// The limit that this write will always break.
+    ForGood(String),
+}
+
+/// Writes the first of the `forms` that the broker will take, however long it takes to answer.
+pub(crate) async fn store<T, F: Future<Output = Result<(), Refusal>>>(
+    message: &Message,
+    destination: &str,
+    forms: Vec<T>,
+    write: impl Fn(T) -> F,
+) -> Result<(), Error>
+where
+    T: Clone,
+{
+    let (origin, mut failures, mut last_limit) = (&message.origin, 0u32, String::new());
+    for form in forms {
+        last_limit = loop {
+            match write(form.clone()).await {
+                Ok(()) => {
+                    info!(%origin, "dead letter stored");
+                    return Ok(());
+                }
+                Err(Refusal::ForGood(limit)) => break limit,
+                Err(Refusal::ForNow(error)) => warn!(%origin, error, "dead letter not stored, trying again"),
+            }
+            failures = failures.saturating_add(1);
+            Backoff::RECOVERY.wait(failures).await;
+        };
+        warn!(%origin, limit = last_limit, "dead letter refused in this form");
     }
-    info!(origin = %message.origin, "dead letter stored");
+    Err(Error::Unstorable { origin: origin.clone(), destination: destination.into(), limit: last_limit })
 }
 
 #[cfg(test)]
@@ -42,23 +65,13 @@ mod tests {
     }
 
     #[test]
-    fn keeps_headers_but_for_server_directives() {
-        let mut message = message();
-        let null = Header { name: "null".into(), value: None };
-        message.headers = vec![Header::new("tenant-id", "acme"), Header::new("Nats-Msg-Id", "1"), null.clone()];
-        let expected = [
-            Header::new("tenant-id", "acme"),
-            null,
-            Header::new("dead-letter-origin", "payments/2/41"),
-            Header::new("dead-letter-attempts", "3"),
-            Header::new("dead-letter-error", "no  Injected: header"),
-        ];
-        assert_eq!(headers(&message, 3, "no\r\nInjected: header"), expected);
+    fn an_error_cannot_add_a_header() {
+        let values = notes(&message(), 3, "no\r\nInjected: header").map(|(_, value)| value);
+        assert_eq!(values, ["payments/2/41", "3", "no  Injected: header"]);
     }
 
     #[test]
     fn cuts_a_long_error_between_characters() {
-        let headers = headers(&message(), 1, &"é".repeat(100_000));
-        assert_eq!(headers[2], Header::new("dead-letter-error", "é".repeat(512)));
+        assert_eq!(notes(&message(), 1, &"é".repeat(100_000))[2], ("dead-letter-error", "é".repeat(512)));
     }
 }

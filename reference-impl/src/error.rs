@@ -1,5 +1,6 @@
 //! Why a consumer or a publisher gave up.
 
+use crate::Origin;
 use crate::kafka::PollError;
 
 /// An error that the library does not recover from by itself.
@@ -31,6 +32,24 @@ pub enum Error {
         destination: String,
         /// What the client reported.
         reason: String,
+    },
+    /// The broker takes this message's dead letter in no form. The message is not settled.
+    #[error("the dead letter of {origin} can never be stored in `{destination}`: {limit}; lift that limit and restart")]
+    Unstorable {
+        /// The message.
+        origin: Origin,
+        /// The topic or subject.
+        destination: String,
+        /// The limit that it breaks.
+        limit: String,
+    },
+    /// The NATS durable cannot be made, or is set up so that messages would be lost or never arrive.
+    #[error("the durable `{name}` cannot be used: {problem}")]
+    Durable {
+        /// The durable.
+        name: String,
+        /// What is wrong, and what to change.
+        problem: String,
     },
 }
 

@@ -7,6 +7,7 @@
 
 mod dead_letter;
 mod error;
+mod halt;
 mod handler;
 pub mod kafka;
 mod login;

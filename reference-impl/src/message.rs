@@ -13,16 +13,25 @@ pub struct Message {
     pub payload: Option<Bytes>,
     /// The Kafka key, or the NATS subject.
     pub key: Option<Bytes>,
-    /// Every header. A name may occur more than once.
+    /// Every header whose name is UTF-8. A name may occur more than once.
     pub headers: Vec<Header>,
     /// Where the broker keeps it.
     pub origin: Origin,
+    /// Kept for the dead letter, if `headers` cannot hold them all.
+    pub(crate) raw_headers: Option<Arc<RawHeaders>>,
+}
+
+/// A message's headers as the broker sent them.
+#[derive(Debug)]
+pub(crate) enum RawHeaders {
+    Kafka(rdkafka::message::OwnedHeaders),
+    Nats(Vec<u8>),
 }
 
 impl Message {
     /// A message without key or headers, for example to test a handler with.
     pub fn new(origin: Origin, payload: Option<Bytes>) -> Self {
-        Self { payload, key: None, headers: Vec::new(), origin }
+        Self { payload, key: None, headers: Vec::new(), origin, raw_headers: None }
     }
 
     /// The last value of the header `name`, compared without regard to ASCII case.

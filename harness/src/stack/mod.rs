@@ -1,6 +1,7 @@
 //! The real brokers and Toxiproxy behind a run, leased out to its scenarios.
 
 mod backend;
+mod bare;
 mod doctor;
 mod error;
 mod host;
@@ -25,6 +26,7 @@ use std::{
 
 pub(crate) use backend::Attach;
 pub use backend::{Backend, UnknownBackend};
+pub use bare::BareBroker;
 pub(crate) use doctor::*;
 pub(crate) use error::StackError;
 use futures::future::join_all;

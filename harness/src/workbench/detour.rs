@@ -4,7 +4,8 @@ use std::{any::Any, error::Error, net::SocketAddr, sync::Arc};
 
 use crate::{
     Broker,
-    history::{ProcessId, Recorder},
+    fault::ConnectionFault,
+    history::{FaultId, ProcessId, Recorder},
     stack::{Backend, Stack, StackOptions},
     subject::Reach,
     tap::{Tap, TapConfig},
@@ -14,7 +15,7 @@ use crate::{
 pub struct Detour {
     /// Where to connect.
     pub address: SocketAddr,
-    _parts: Box<dyn Any>,
+    parts: Box<dyn Any>,
 }
 
 impl Detour {
@@ -30,7 +31,13 @@ impl Detour {
             recorder: Recorder::in_memory(),
             bulk: true,
         });
-        Ok(Self { address: tap.open(ProcessId(0), "group").await?[0], _parts: Box::new(tap) })
+        Ok(Self { address: tap.open(ProcessId(0), "group").await?[0], parts: Box::new(tap) })
+    }
+
+    /// Resets the connections through a tap.
+    pub fn reset(&self) -> Result<(), Box<dyn Error>> {
+        let tap = self.parts.downcast_ref::<Tap>().ok_or("only a tap can reset connections")?;
+        Ok(tap.inject_connection(FaultId(0), ConnectionFault::Reset, None)?)
     }
 
     /// A local Toxiproxy with no toxic.
@@ -45,6 +52,6 @@ impl Detour {
             notify,
         };
         let stack = Stack::start(options, &[]).await?;
-        Ok(Self { address: stack.proxy_to(server).await?, _parts: Box::new((stack, logs)) })
+        Ok(Self { address: stack.proxy_to(server).await?, parts: Box::new((stack, logs)) })
     }
 }

@@ -1,4 +1,4 @@
-//! The harness's parts, set up for this repository's own benchmarks.
+//! The harness's parts, set up for this repository's own benchmarks and tests.
 
 mod detour;
 mod history;

@@ -17,6 +17,7 @@ use tracing::{info, warn};
 use super::batch::Batch;
 use super::lease::Lease;
 use super::ownership::Ownership;
+use super::poll_error::is_failed_dial;
 use super::worker::Spawn;
 use super::{Config, PollError};
 use crate::sync::lock;
@@ -73,8 +74,14 @@ impl Assignment {
         self.joining.load(SeqCst)
     }
 
-    pub(super) fn explain(&self, error: &KafkaError) -> PollError {
-        PollError::classify(error, &std::mem::take(&mut *lock(&self.last_reason)))
+    /// `None` if no strategy need hear of it.
+    pub(super) fn explain(&self, error: &KafkaError) -> Option<PollError> {
+        let reason = std::mem::take(&mut *lock(&self.last_reason));
+        if is_failed_dial(error, &reason) {
+            warn!(reason, "a broker is out of reach");
+            return None;
+        }
+        Some(PollError::classify(error, &reason))
     }
 
     pub(super) fn list(&self, partitions: impl IntoIterator<Item = i32>) -> TopicPartitionList {

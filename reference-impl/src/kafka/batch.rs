@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rdkafka::message::{BorrowedMessage, Headers as _, Message as _};
 
+use crate::message::RawHeaders;
 use crate::{Header, Message, Origin};
 
 /// A message that is kept keeps its whole batch in memory, so batches are small.
@@ -30,6 +31,7 @@ struct Entry {
     payload: Option<Range<usize>>,
     key: Option<Range<usize>>,
     headers: Vec<(String, Option<Range<usize>>)>,
+    raw_headers: Option<Arc<RawHeaders>>,
 }
 
 impl Batch {
@@ -41,7 +43,7 @@ impl Batch {
         };
         let (payload, key, mut headers) = (copy(fetched.payload()), copy(fetched.key()), Vec::new());
         if let Some(own) = fetched.headers() {
-            // rdkafka panics on a header name that is not UTF-8. Such a header is left out.
+            // rdkafka panics on a header name that is not UTF-8, and has no other way to read one.
             for header in
                 (0..own.count()).filter_map(|index| catch_unwind(AssertUnwindSafe(|| own.try_get(index))).ok()?)
             {
@@ -49,7 +51,9 @@ impl Batch {
                 headers.push((header.key.to_owned(), copy(header.value)));
             }
         }
-        self.entries.push(Entry { offset: fetched.offset(), payload, key, headers });
+        let incomplete = fetched.headers().filter(|own| own.count() > headers.len());
+        let raw_headers = incomplete.map(|own| Arc::new(RawHeaders::Kafka(own.detach())));
+        self.entries.push(Entry { offset: fetched.offset(), payload, key, headers, raw_headers });
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -81,11 +85,11 @@ impl Batch {
 
     pub(super) fn into_records(self, topic: &Arc<str>, partition: i32) -> impl Iterator<Item = Record> {
         let bytes = Bytes::from(self.bytes);
-        self.entries.into_iter().map(move |Entry { offset, payload, key, headers }| {
+        self.entries.into_iter().map(move |Entry { offset, payload, key, headers, raw_headers }| {
             let part = |place: Option<Range<usize>>| place.map(|place| bytes.slice(place));
             let headers = headers.into_iter().map(|(name, value)| Header { name, value: part(value) }).collect();
             let origin = Origin::Kafka { topic: Arc::clone(topic), partition, offset };
-            (offset, Message { payload: part(payload), key: part(key), headers, origin })
+            (offset, Message { payload: part(payload), key: part(key), headers, origin, raw_headers })
         })
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rdkafka::ClientConfig;
 
 use super::Connection;
-use super::connection::millis;
+use super::connection::{apply, millis};
 use crate::error::{require, require_timeout};
 use crate::policy::KafkaPolicy;
 use crate::{Calls, Error};
@@ -154,7 +154,7 @@ impl Config {
             GroupProtocol::Consumer => role.push(("group.protocol", "consumer")),
         }
         let mut config = self.connection.client_config(&role);
-        config.extend(self.properties.clone());
+        apply(&self.properties, &mut config);
         config
             .set("enable.auto.commit", "false")
             .set("enable.auto.offset.store", "false")

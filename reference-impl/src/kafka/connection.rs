@@ -8,8 +8,24 @@ use rdkafka::config::FromClientConfigAndContext;
 use rdkafka::error::KafkaError;
 use rdkafka::{ClientConfig, ClientContext};
 
-use crate::error::require_timeout;
+use crate::error::{require, require_timeout};
 use crate::{Error, Login};
+
+/// The others need a system library, or a way to fetch tokens, that this build lacks.
+const MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
+/// Second names of properties that the library sets. With both given, which one wins would be left to chance.
+const ALIASES: [(&str, &str); 7] = [
+    ("sasl.mechanisms", "sasl.mechanism"),
+    ("metadata.broker.list", "bootstrap.servers"),
+    ("request.required.acks", "acks"),
+    ("queue.buffering.max.ms", "linger.ms"),
+    ("delivery.timeout.ms", "message.timeout.ms"),
+    ("compression.type", "compression.codec"),
+    ("auto.commit.enable", "enable.auto.commit"),
+];
+/// librdkafka refuses a first property that is below the second.
+const AT_LEAST: [(&str, &str); 2] =
+    [("fetch.max.bytes", "message.max.bytes"), ("reconnect.backoff.max.ms", "reconnect.backoff.ms")];
 
 /// The address of a cluster and the way in. It has no `Debug`, as `properties` may hold secrets.
 #[derive(Clone)]
@@ -17,7 +33,7 @@ use crate::{Error, Login};
 pub struct Connection {
     /// Comma-separated `host:port` addresses.
     pub servers: String,
-    /// Logs in with SCRAM-SHA-256, unless `properties` name another mechanism.
+    /// Logs in with SCRAM-SHA-256, unless the property `sasl.mechanism` is `PLAIN` or `SCRAM-SHA-512`.
     pub login: Option<Login>,
     /// Connects with TLS, and trusts the authorities in this PEM file alone. Default none.
     pub tls_ca: Option<PathBuf>,
@@ -71,17 +87,27 @@ impl Connection {
             config
                 .set("security.protocol", if self.tls_ca.is_some() { "SASL_SSL" } else { "SASL_PLAINTEXT" })
                 .set("sasl.username", &login.username)
-                .set("sasl.password", &login.password);
-            // The property has two names, and which one wins is undefined.
-            if !self.properties.contains_key("sasl.mechanisms") {
-                config.set("sasl.mechanism", "SCRAM-SHA-256");
-            }
+                .set("sasl.password", &login.password)
+                .set("sasl.mechanism", "SCRAM-SHA-256");
         }
         for (name, value) in role {
             config.set(*name, *value);
         }
-        config.extend(self.properties.clone());
+        apply(&self.properties, &mut config);
         config
+    }
+}
+
+/// Sets a user's properties, and moves the earlier ones that they would contradict.
+pub(super) fn apply(properties: &BTreeMap<String, String>, config: &mut ClientConfig) {
+    for (name, value) in properties {
+        config.set(ALIASES.iter().find(|(alias, _)| alias == name).map_or(name.as_str(), |(_, usual)| usual), value);
+    }
+    for (upper, lower) in AT_LEAST.into_iter().filter(|(upper, _)| !properties.contains_key(*upper)) {
+        let number = |name| config.get(name)?.trim().parse::<u64>().ok();
+        if let Some((upper_value, lower_value)) = number(upper).zip(number(lower)) {
+            config.set(upper, upper_value.max(lower_value).to_string());
+        }
     }
 }
 
@@ -95,6 +121,8 @@ where
     C: ClientContext,
     T: FromClientConfigAndContext<C>,
 {
+    let is_built_in = config.get("sasl.mechanism").is_none_or(|mechanism| MECHANISMS.contains(&mechanism));
+    require(is_built_in, "sasl.mechanism", &format!("it must be one of {}", MECHANISMS.join(", ")))?;
     config.create_with_context(context).map_err(|error| match error {
         KafkaError::ClientConfig(_, problem, name, _) => Error::Setting { name, problem },
         other => Error::Client(other.to_string()),
@@ -106,6 +134,18 @@ mod tests {
     use rdkafka::producer::{BaseProducer, DefaultProducerContext};
 
     use super::*;
+
+    #[test]
+    fn each_mechanism_on_offer_is_built_in() {
+        for mechanism in MECHANISMS {
+            let mut connection = Connection::new("");
+            connection.login = Some(Login::new("app", "secret"));
+            connection.properties.insert("sasl.mechanisms".into(), mechanism.into());
+            let config = connection.client_config(&[]);
+            assert_eq!((config.get("sasl.mechanism"), config.get("sasl.mechanisms")), (Some(mechanism), None));
+            create::<_, BaseProducer>(&config, DefaultProducerContext).unwrap();
+        }
+    }
 
     #[test]
     fn a_misspelt_property_is_named_without_its_value() {

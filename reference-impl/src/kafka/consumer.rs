@@ -41,52 +41,57 @@ impl<H: Handler> Consumer<H> {
     /// Consumes until `shutdown` completes, then lets calls in flight end, commits and leaves the group.
     /// That takes at most [`Calls::drain_timeout`](crate::Calls::drain_timeout) plus 7 s.
     ///
-    /// Fails on an invalid setting, on a rejected login, and when the strategy says to stop.
+    /// Fails on an invalid setting, on a rejected login, on a dead letter that can never be stored, and when the
+    /// strategy says to stop.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         self.config.validate()?;
         // Also ends the threads and workers if this future is dropped.
         let abort = CancellationToken::new();
         let _abort = abort.clone().drop_guard();
-        let stop = abort.child_token();
-        let signal = async {
-            shutdown.await;
-            stop.cancel();
-            std::future::pending().await
-        };
-        tokio::select! {
-            result = self.run_cycles(&stop, abort) => result,
-            never = signal => never,
-        }
-    }
-
-    async fn run_cycles(self, shutdown: &CancellationToken, abort: CancellationToken) -> Result<(), Error> {
         let config = Arc::new(self.config);
         let supervisor = Arc::new(Supervisor::new(self.strategy));
         let workers = Arc::new(Workers::new(Arc::clone(&config), self.handler, Arc::clone(&supervisor), abort));
-        let mut short_cycles = 0u32;
-        for cycle in 1u64.. {
-            let opened = Instant::now();
-            let running = cycle::open(&config, workers.clone(), Arc::clone(&supervisor), shutdown.clone())?;
-            info!(cycle, "client opened");
-            if wait_for_close(running, &config, &supervisor, shutdown).await? {
-                info!(cycle, "client closed");
-            } else {
-                warn!(cycle, "the client is slow to close, leaving it to finish in the background");
-            }
-            supervisor.next_cycle()?;
-            short_cycles = if opened.elapsed() < STEADY { short_cycles.saturating_add(1) } else { 0 };
-            if short_cycles > 1 {
-                shutdown.run_until_cancelled(Backoff::RECOVERY.wait(short_cycles - 1)).await;
-            }
-            if shutdown.is_cancelled() {
-                break;
-            }
-            if supervisor.rejected.is_cancelled() {
-                return supervisor.next_cycle();
-            }
+        let signal = async {
+            shutdown.await;
+            workers.halt.stop.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            result = run_cycles(&config, &supervisor, &workers) => workers.halt.result().and(result),
+            never = signal => never,
         }
-        Ok(())
     }
+}
+
+async fn run_cycles<H: Handler>(
+    config: &Arc<Config>,
+    supervisor: &Arc<Supervisor>,
+    workers: &Arc<Workers<H>>,
+) -> Result<(), Error> {
+    let shutdown = &workers.halt.stop;
+    let mut short_cycles = 0u32;
+    for cycle in 1u64.. {
+        let opened = Instant::now();
+        let running = cycle::open(config, workers.clone(), Arc::clone(supervisor), shutdown.clone())?;
+        info!(cycle, "client opened");
+        if wait_for_close(running, config, supervisor, shutdown).await? {
+            info!(cycle, "client closed");
+        } else {
+            warn!(cycle, "the client is slow to close, leaving it to finish in the background");
+        }
+        supervisor.next_cycle()?;
+        short_cycles = if opened.elapsed() < STEADY { short_cycles.saturating_add(1) } else { 0 };
+        if short_cycles > 1 {
+            shutdown.run_until_cancelled(Backoff::RECOVERY.wait(short_cycles - 1)).await;
+        }
+        if shutdown.is_cancelled() {
+            break;
+        }
+        if supervisor.rejected.is_cancelled() {
+            return supervisor.next_cycle();
+        }
+    }
+    Ok(())
 }
 
 /// Waits for the cycle to end. Says whether its client closed within the deadline for that kind of ending.

@@ -1,10 +1,12 @@
 //! The life of one client, on its own thread: poll until told to stop, drain, commit, close.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::Consumer as _;
+use rdkafka::error::RDKafkaErrorCode;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
@@ -21,6 +23,8 @@ const IDLE_POLL: Duration = Duration::from_millis(100);
 /// While something other than a message is awaited.
 const BUSY_POLL: Duration = Duration::from_millis(10);
 const POLLS_IN_A_ROW: usize = 32;
+/// For a broker to show that it is back. Polling stands still meanwhile.
+const CONTACT: Duration = Duration::from_secs(1);
 /// For the last commit of a shutdown.
 pub(super) const SHUTDOWN_COMMIT: Duration = Duration::from_secs(5);
 /// For calls in flight and the last commit together, once a login was rejected.
@@ -40,6 +44,8 @@ struct Cycle {
     supervisor: Arc<Supervisor>,
     shutdown: CancellationToken,
     failed: CancellationToken,
+    /// When every broker was reported down.
+    cut_off_at: Cell<Option<Instant>>,
 }
 
 pub(super) fn open(
@@ -53,7 +59,7 @@ pub(super) fn open(
     client.subscribe(&[&config.topic]).map_err(|error| Error::Client(error.to_string()))?;
     let committer = Committer::start(Arc::clone(&client)).map_err(no_thread)?;
     let failed = CancellationToken::new();
-    let cycle = Cycle { client, committer, supervisor, shutdown, failed: failed.clone() };
+    let cycle = Cycle { client, committer, supervisor, shutdown, failed: failed.clone(), cut_off_at: Cell::default() };
     let (report_closed, closed) = oneshot::channel();
     let run = move || {
         cycle.consume();
@@ -82,7 +88,12 @@ impl Cycle {
                 self.client.poll(timeout)
             }) {
                 Some(Ok(message)) => assignment.dispatch(&self.client, &message),
-                Some(Err(error)) => return Err(assignment.explain(&error)),
+                Some(Err(error)) => {
+                    if error.rdkafka_error_code() == Some(RDKafkaErrorCode::AllBrokersDown) {
+                        self.cut_off_at.set(self.cut_off_at.get().or(Some(Instant::now())));
+                    }
+                    return assignment.explain(&error).map_or(Ok(()), Err);
+                }
                 None => {}
             }
             if waited {
@@ -105,11 +116,22 @@ impl Cycle {
                 timeout = if self.client.context().tend(&self.client, now) { BUSY_POLL } else { IDLE_POLL };
                 tend_at = now + BUSY_POLL / 2;
             }
-            if let Err(error) = self.poll(timeout) {
+            if let Err(error) = self.check_contact(now).and_then(|()| self.poll(timeout)) {
                 let Some(pause) = self.supervisor.report(error) else { return self.failed.cancel() };
                 thread::sleep(pause);
             }
         }
+    }
+
+    /// Only a new client goes back to the bootstrap servers, so one whose brokers have all moved is beyond repair.
+    fn check_contact(&self, now: Instant) -> Result<(), PollError> {
+        let config = &self.client.context().config;
+        if self.cut_off_at.get().is_none_or(|since| now < since + config.connection.io_timeout) {
+            return Ok(());
+        }
+        self.cut_off_at.set(None);
+        let answer = self.client.fetch_metadata(Some(&config.topic), CONTACT).map(drop);
+        answer.map_err(|error| PollError::new(PollErrorKind::Fatal, format!("no known broker answers: {error}")))
     }
 
     /// Lets calls in flight end and commits what is resolved.

@@ -10,6 +10,7 @@ mod config;
 mod connection;
 mod consumer;
 mod cycle;
+mod dead_letters;
 mod keyed;
 mod lease;
 mod ownership;

@@ -49,6 +49,16 @@ impl PollError {
     }
 }
 
+/// Whether it only says that one address could not be reached. The client goes on with the others, and has an error
+/// of its own for when none is left.
+pub(super) fn is_failed_dial(error: &KafkaError, reason: &str) -> bool {
+    use RDKafkaErrorCode::{BrokerTransportFailure, OperationTimedOut, Resolve};
+    matches!(error.rdkafka_error_code(), Some(BrokerTransportFailure | OperationTimedOut | Resolve))
+        && ["in state CONNECT", "in state TRY_CONNECT", "in state APIVERSION_QUERY", "in state SSL_HANDSHAKE"]
+            .iter()
+            .any(|state| reason.contains(state))
+}
+
 #[cfg(test)]
 mod tests {
     use PollErrorKind::{LoginRejected, Transient};

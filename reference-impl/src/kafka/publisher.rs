@@ -1,11 +1,12 @@
 //! Confirmed writes to Kafka, keyed as Java clients key them.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use rdkafka::ClientContext;
 use rdkafka::error::KafkaError;
 use rdkafka::message::OwnedHeaders;
 use rdkafka::producer::{FutureProducer, FutureRecord};
+use rdkafka::{ClientConfig, ClientContext};
 use tracing::warn;
 
 use super::connection::{create, millis};
@@ -18,7 +19,7 @@ use crate::{Error, Header};
 pub struct Publisher {
     producer: FutureProducer<Observer>,
     rejection: Arc<OnceLock<String>>,
-    connection: Arc<Connection>,
+    io_timeout: Duration,
 }
 
 /// Where a record was stored.
@@ -35,32 +36,31 @@ impl Publisher {
     /// An idempotent producer: its own retries neither repeat nor reorder records.
     pub fn new(connection: &Connection) -> Result<Self, Error> {
         connection.validate()?;
-        Self::open(connection, &[("enable.idempotence", "true")], None)
+        Self::open(connection, &client_config(connection, ("enable.idempotence", "true")), None)
     }
 
     /// Not idempotent, because such a producer can fail for good, and dead letters are at least once anyway.
-    pub(super) fn for_dead_letters(connection: &Connection, supervisor: Arc<Supervisor>) -> Result<Self, Error> {
-        // The broker alone judges size: what it delivered must not be refused here.
-        Self::open(connection, &[("message.max.bytes", "1000000000"), ("linger.ms", "0")], Some(supervisor))
+    pub(super) fn for_dead_letters(
+        connection: &Connection,
+        packing: &[(&str, &str)],
+        supervisor: Arc<Supervisor>,
+    ) -> Result<Self, Error> {
+        let mut config = client_config(connection, ("linger.ms", "0"));
+        // No property may lose a dead letter. Alone in its batch, one that is too large takes no other with it.
+        for (name, value) in [("acks", "all"), ("batch.num.messages", "1")].iter().chain(packing) {
+            config.set(*name, *value);
+        }
+        Self::open(connection, &config, Some(supervisor))
     }
 
     fn open(
         connection: &Connection,
-        role: &[(&str, &str)],
+        config: &ClientConfig,
         supervisor: Option<Arc<Supervisor>>,
     ) -> Result<Self, Error> {
-        let (request, delivery) = (millis(connection.io_timeout), millis(connection.io_timeout * 3));
-        let shared = [
-            // librdkafka's default hashes with CRC32, which sends a key elsewhere than Java does.
-            ("partitioner", "murmur2_random"),
-            ("acks", "all"),
-            ("request.timeout.ms", &request),
-            ("message.timeout.ms", &delivery),
-        ];
         let rejection = Arc::default();
-        let observer = Observer { rejection: Arc::clone(&rejection), supervisor };
-        let producer = create(&connection.client_config(&[&shared, role].concat()), observer)?;
-        Ok(Self { producer, rejection, connection: Arc::new(connection.clone()) })
+        let producer = create(config, Observer { rejection: Arc::clone(&rejection), supervisor })?;
+        Ok(Self { producer, rejection, io_timeout: connection.io_timeout })
     }
 
     /// Writes one record and waits, for up to three I/O timeouts, until all in-sync replicas have it.
@@ -72,16 +72,40 @@ impl Publisher {
         payload: Option<&[u8]>,
         headers: &[Header],
     ) -> Result<Published, Error> {
-        let headers = headers.iter().fold(OwnedHeaders::new_with_capacity(headers.len()), |all, header| {
-            all.insert(rdkafka::message::Header { key: &header.name, value: header.value.as_deref() })
-        });
-        let record = FutureRecord { topic, partition: None, payload, key, timestamp: None, headers: Some(headers) };
-        match (self.producer.send(record, self.connection.io_timeout).await, self.rejection.get()) {
-            (Ok(stored), _) => Ok(Published { partition: stored.partition, offset: stored.offset }),
-            (Err(_), Some(reason)) => Err(Error::LoginRejected(reason.clone())),
-            (Err((error, _)), None) => Err(Error::Unconfirmed { destination: topic.into(), reason: error.to_string() }),
-        }
+        self.send(topic, key, payload, native_headers(headers)).await.map_err(|error| match self.rejection.get() {
+            Some(reason) => Error::LoginRejected(reason.clone()),
+            None => Error::Unconfirmed { destination: topic.into(), reason: error.to_string() },
+        })
     }
+
+    pub(super) async fn send(
+        &self,
+        topic: &str,
+        key: Option<&[u8]>,
+        payload: Option<&[u8]>,
+        headers: OwnedHeaders,
+    ) -> Result<Published, KafkaError> {
+        let record = FutureRecord { topic, partition: None, payload, key, timestamp: None, headers: Some(headers) };
+        let stored = self.producer.send(record, self.io_timeout).await.map_err(|(error, _)| error)?;
+        Ok(Published { partition: stored.partition, offset: stored.offset })
+    }
+}
+
+fn client_config(connection: &Connection, role: (&str, &str)) -> ClientConfig {
+    connection.client_config(&[
+        // librdkafka's default hashes with CRC32, which sends a key elsewhere than Java does.
+        ("partitioner", "murmur2_random"),
+        ("acks", "all"),
+        ("request.timeout.ms", &millis(connection.io_timeout)),
+        ("message.timeout.ms", &millis(connection.io_timeout * 3)),
+        role,
+    ])
+}
+
+pub(super) fn native_headers(headers: &[Header]) -> OwnedHeaders {
+    headers.iter().fold(OwnedHeaders::new_with_capacity(headers.len()), |all, header| {
+        all.insert(rdkafka::message::Header { key: &header.name, value: header.value.as_deref() })
+    })
 }
 
 /// Watches for a rejected login, which a write itself shows only as a timeout.

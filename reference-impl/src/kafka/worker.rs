@@ -5,20 +5,22 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
+use tokio::sync::SemaphorePermit;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::sync::{OnceCell, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use super::batch::Batch;
+use super::dead_letters::DeadLetters;
 use super::lease::Lease;
 use super::ownership::Ownership;
 use super::supervisor::Supervisor;
-use super::{Config, Order, Publisher};
+use super::{Config, Order};
+use crate::halt::Halt;
 use crate::handler::Caller;
 use crate::policy::KafkaStep;
 use crate::sync::lock;
-use crate::{Failure, Handler, Message, dead_letter};
+use crate::{Handler, Message};
 
 /// Starts workers, and hides the handler's type from the polling side.
 pub(super) trait Spawn: Send + Sync {
@@ -30,9 +32,8 @@ pub(super) struct Workers<H> {
     config: Arc<Config>,
     pub(super) topic: Arc<str>,
     caller: Caller<H>,
-    supervisor: Arc<Supervisor>,
-    /// Opened by the first dead letter.
-    publisher: OnceCell<Publisher>,
+    dead_letters: DeadLetters,
+    pub(super) halt: Halt,
     /// A partition that comes back waits here for the call left over from its earlier ownership.
     turns: Mutex<HashMap<i32, Arc<tokio::sync::Mutex<()>>>>,
     runtime: Handle,
@@ -59,15 +60,13 @@ impl<H: Handler> Spawn for Workers<H> {
 
 impl<H: Handler> Workers<H> {
     pub(super) fn new(config: Arc<Config>, handler: H, supervisor: Arc<Supervisor>, abort: CancellationToken) -> Self {
-        let caller = Caller::new(handler, config.calls);
-        let (publisher, turns) = Default::default();
         Self {
             topic: config.topic.as_str().into(),
+            caller: Caller::new(handler, config.calls),
+            dead_letters: DeadLetters::new(config.connection.clone(), supervisor),
+            halt: Halt::new(abort.child_token()),
             config,
-            caller,
-            supervisor,
-            publisher,
-            turns,
+            turns: Mutex::default(),
             runtime: Handle::current(),
             abort,
         }
@@ -123,8 +122,10 @@ impl<H: Handler> Workers<H> {
                 KafkaStep::Commit => return Some(Round::Resolved),
                 KafkaStep::Rewind => return Some(Round::Owed),
                 KafkaStep::DeadLetter => {
-                    let stored = Box::pin(self.dead_letter(destination?, message, attempt, &failure));
-                    return ownership.released.run_until_cancelled(stored).await.map(|()| Round::Resolved);
+                    let error = failure.to_string();
+                    let stored = Box::pin(self.dead_letters.store(destination?, message, attempt, &error));
+                    let stored = ownership.released.run_until_cancelled(stored).await?;
+                    return stored.map(|()| Round::Resolved).map_err(|error| self.halt.fail(error)).ok();
                 }
             }
         }
@@ -136,24 +137,5 @@ impl<H: Handler> Workers<H> {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         slot
-    }
-
-    async fn dead_letter(&self, topic: &str, message: &Message, attempts: u32, failure: &Failure) {
-        let headers = dead_letter::headers(message, attempts, &failure.to_string());
-        let open = || async { Publisher::for_dead_letters(&self.config.connection, Arc::clone(&self.supervisor)) };
-        dead_letter::store(message, || async {
-            let publisher = self.publisher.get_or_try_init(open).await?;
-            publisher.publish(topic, message.key.as_deref(), message.payload.as_deref(), &headers).await.map(drop)
-        })
-        .await;
-    }
-}
-
-impl<H> Drop for Workers<H> {
-    fn drop(&mut self) {
-        // Closing a producer blocks.
-        if let Some(publisher) = self.publisher.take() {
-            self.runtime.spawn_blocking(move || drop(publisher));
-        }
     }
 }

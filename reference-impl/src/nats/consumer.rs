@@ -1,4 +1,4 @@
-//! The NATS consumer: runs its parts until it is shut down or its login is rejected.
+//! The NATS consumer: runs its parts until it is shut down or cannot go on.
 
 use std::sync::Arc;
 
@@ -11,7 +11,6 @@ use super::Config;
 use super::delivery::Deliveries;
 use super::link::Link;
 use super::puller::Puller;
-use super::rescue::Rescue;
 use crate::{Error, Handler};
 
 /// Reads one stream through a durable pull consumer, and calls a handler for each message.
@@ -37,7 +36,8 @@ impl<H: Handler> Consumer<H> {
     /// Consumes until `shutdown` completes, then finishes the messages it holds, for at most
     /// [`Calls::drain_timeout`](crate::Calls::drain_timeout).
     ///
-    /// Fails on an invalid setting and on a rejected login. Everything else is tried again.
+    /// Fails on an invalid setting, a rejected login, a durable that cannot be used, and a dead letter that can never
+    /// be stored. Everything else is tried again.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         self.config.validate()?;
         // Also ends the calls and the reconnecting if this future is dropped.
@@ -45,13 +45,11 @@ impl<H: Handler> Consumer<H> {
         let _abort = abort.clone().drop_guard();
         let link = Link::open(&self.config, self.options, &abort).await?;
         let deliveries = Arc::new(Deliveries::new(self.config, link, self.handler, abort));
-        let rescue = Rescue::new(Arc::clone(&deliveries));
-        let advisories = rescue.subscribe().await?;
         let puller = Puller::new(Arc::clone(&deliveries)).await?;
 
-        let stop = CancellationToken::new();
+        let stop = &deliveries.halt.stop;
         let consume = async {
-            puller.run(&rescue, &stop).await;
+            tokio::join!(puller.run(), deliveries.rescue_stranded());
             deliveries.tasks.close();
             deliveries.tasks.wait().await;
             // A nak may still be queued.
@@ -60,16 +58,16 @@ impl<H: Handler> Consumer<H> {
             }
         };
         let deadline = async {
-            shutdown.await;
+            stop.run_until_cancelled(shutdown).await;
             stop.cancel();
             sleep(deliveries.config.calls.drain_timeout).await;
             warn!("the drain timed out, leaving the remaining messages to be redelivered");
         };
         tokio::select! {
             reason = deliveries.link.rejection.reason() => Err(Error::LoginRejected(reason)),
-            () = consume => Ok(()),
-            () = deadline => Ok(()),
-            _ = async { tokio::join!(deliveries.keep_alive(), rescue.run(advisories)) } => Ok(()),
+            () = consume => deliveries.halt.result(),
+            () = deadline => deliveries.halt.result(),
+            () = deliveries.keep_alive() => Ok(()),
         }
     }
 }

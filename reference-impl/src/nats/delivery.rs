@@ -1,34 +1,46 @@
-//! Takes each delivery through its call to a confirmed ack, and keeps its AckWait from running out meanwhile.
+//! Takes each delivery through its call to the step that follows.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use async_nats::jetstream::{self, AckKind};
-use tokio::sync::Notify;
+use async_nats::HeaderMap;
+use async_nats::jetstream::AckKind;
+use bytes::Bytes;
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::warn;
 
+use super::api::insist;
+use super::durable::Terms;
 use super::holdings::{Admission, Holdings, MessageId, Receipt};
+use super::ledger::{Ledger, Progress};
 use super::link::Link;
-use super::{Config, dead_letters};
+use super::{Config, dead_letters, feedback};
+use crate::halt::Halt;
 use crate::handler::Caller;
-use crate::policy::{Backoff, NatsStep};
+use crate::policy::{NatsPolicy, NatsStep};
 use crate::sync::lock;
-use crate::{Failure, Handler, Message};
+use crate::{Failure, Handler, Header, Message, Origin};
+
+/// How often an ordered consumer asks whether the message before its own has been rescued.
+const RESCUE_POLL: Duration = Duration::from_millis(100);
 
 /// What a consumer's tasks share.
 pub(super) struct Deliveries<H> {
     pub(super) config: Config,
     pub(super) link: Link,
+    pub(super) ledger: Ledger,
+    pub(super) terms: watch::Sender<Terms>,
     pub(super) holdings: Mutex<Holdings>,
     /// Signalled whenever a message is resolved or let go.
     pub(super) room: Notify,
     pub(super) tasks: TaskTracker,
-    stream: Arc<str>,
-    caller: Caller<H>,
+    pub(super) caller: Caller<H>,
+    pub(super) halt: Halt,
     /// Held while in-progress acks go out: one that followed a nak would undo its delay.
-    renewing: tokio::sync::Mutex<()>,
+    pub(super) renewing: tokio::sync::Mutex<()>,
+    stream: Arc<str>,
     abort: CancellationToken,
 }
 
@@ -37,143 +49,139 @@ impl<H: Handler> Deliveries<H> {
         Self {
             stream: config.stream.as_str().into(),
             caller: Caller::new(handler, config.calls),
+            ledger: Ledger::new(&config, link.clone()),
             config,
             link,
+            terms: watch::Sender::default(),
             holdings: Mutex::default(),
             room: Notify::new(),
             tasks: TaskTracker::new(),
+            halt: Halt::new(abort.child_token()),
             renewing: tokio::sync::Mutex::default(),
             abort,
         }
     }
 
-    /// Starts work on a delivery, unless its message is being worked on already.
-    pub(super) fn accept(self: &Arc<Self>, message: async_nats::Message) {
-        let delivered = jetstream::Message { message, context: self.link.jetstream.clone() };
-        let (Ok(info), Some(reply)) = (delivered.info(), delivered.reply.clone()) else {
-            return warn!(subject = %delivered.subject, "ignoring a message that is not from JetStream");
+    /// The policy as the durable has it.
+    pub(super) fn policy(&self) -> NatsPolicy {
+        self.terms.borrow().policy
+    }
+
+    /// Starts work on a delivery, unless its message is being worked on already. Returns its sequence.
+    pub(super) fn accept(self: &Arc<Self>, delivered: async_nats::Message) -> Option<u64> {
+        let Some((delivered, id, receipt)) = self.link.identify(delivered) else {
+            warn!("ignoring a message that is not from JetStream");
+            return None;
         };
-        let id = MessageId { sequence: info.stream_sequence, published_nanos: info.published.unix_timestamp_nanos() };
-        let delivery = u32::try_from(info.delivered).unwrap_or(u32::MAX);
-        let async_nats::Message { subject, headers, payload, .. } = delivered.message;
-        let message = dead_letters::message(Arc::clone(&self.stream), id.sequence, &subject, headers.as_ref(), payload);
-        let admission = lock(&self.holdings).admit(id, Receipt { reply, delivery }, message.weight(), Instant::now());
+        if self.config.dead_letter_subject.as_deref() == Some(delivered.subject.as_str()) {
+            self.halt.fail(feedback::loop_error(&self.config));
+            return None;
+        }
+        let headers = delivered.headers.iter().flat_map(HeaderMap::iter).flat_map(|(name, values)| {
+            values.iter().map(move |value| Header::new(name.to_string(), value.as_str().to_owned()))
+        });
+        let message = Message {
+            key: Some(Bytes::copy_from_slice(delivered.subject.as_bytes())),
+            headers: headers.collect(),
+            payload: Some(delivered.payload),
+            origin: Origin::Nats { stream: Arc::clone(&self.stream), sequence: id.sequence },
+            raw_headers: None,
+        };
+        let (delivery, admission) = (receipt.delivery, self.admit(id, receipt, &message));
         let this = Arc::clone(self);
-        let work = async move {
+        self.spawn(async move {
             match admission {
                 Admission::Call => this.handle(id, &message, delivery).await,
                 Admission::Acknowledge => this.settle(&[id], AckKind::Ack).await,
                 Admission::Merged => {}
             }
             this.room.notify_one();
-        };
+        });
+        Some(id.sequence)
+    }
+
+    pub(super) fn admit(&self, id: MessageId, receipt: Receipt, message: &Message) -> Admission {
+        lock(&self.holdings).admit(id, receipt, message.weight(), Instant::now())
+    }
+
+    pub(super) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn(self.abort.clone().run_until_cancelled_owned(work));
     }
 
+    pub(super) async fn call(&self, id: MessageId, message: &Message, attempt: u32) -> Result<(), Failure> {
+        if self.config.ordered {
+            // Boxed, here and below, or every message's task would be as large as these rare steps need.
+            Box::pin(self.await_earlier_rescues(id)).await;
+        }
+        self.caller.call(self.caller.slot().await, message, attempt).await
+    }
+
+    /// The server moves on when it gives a message up, and the next one must not overtake it.
+    async fn await_earlier_rescues(&self, id: MessageId) {
+        if self.terms.borrow().has_ledger && !lock(&self.holdings).follows_last_resolved(id) {
+            while insist("read the ledger", || self.ledger.has_entry_before(id.sequence)).await {
+                tokio::time::sleep(RESCUE_POLL).await;
+            }
+        }
+    }
+
     async fn handle(&self, id: MessageId, message: &Message, delivery: u32) {
-        let slot = self.caller.slot().await;
-        let Err(failure) = self.caller.call(slot, message, delivery).await else {
+        let Err(failure) = self.call(id, message, delivery).await else {
             return self.acknowledge(id, delivery).await;
         };
         let Some((step, receipt)) = self.decide(id, &failure) else { return };
         warn!(origin = %message.origin, delivery = receipt.delivery, %failure, ?step, "call failed");
         match step {
-            NatsStep::Leave => {}
-            NatsStep::Nak(delay) => self.nak(receipt, delay).await,
-            NatsStep::Terminate => self.settle(&[id], AckKind::Term).await,
-            NatsStep::DeadLetter => {
-                let error = failure.to_string();
-                // Boxed, or every message's task would be as large as this rare step needs.
-                Box::pin(dead_letters::store(&self.link, &self.config, id, message, receipt.delivery, &error)).await;
-                self.settle(&[id], AckKind::Term).await;
+            Step::Retry(None) => {}
+            Step::Retry(Some(delay)) => self.nak(receipt, delay).await,
+            Step::Leave => {
+                Box::pin(insist("write to the ledger", || self.ledger.mark(id, Progress::UsedUp))).await;
+                lock(&self.holdings).release(id);
             }
+            Step::GiveUp => Box::pin(self.give_up(id, message, receipt.delivery, &failure)).await,
         }
     }
 
     /// Decides by the latest delivery, and lets go under the same lock, so that the last one cannot slip in between.
-    fn decide(&self, id: MessageId, failure: &Failure) -> Option<(NatsStep, Receipt)> {
+    fn decide(&self, id: MessageId, failure: &Failure) -> Option<(Step, Receipt)> {
+        let (policy, has_ledger) = (self.policy(), self.terms.borrow().has_ledger);
         let mut holdings = lock(&self.holdings);
         let receipt = holdings.receipt(id)?;
         let has_destination = self.config.dead_letter_subject.is_some();
-        let step = self.config.policy.after(failure, receipt.delivery, has_destination, fastrand::f64());
-        if matches!(step, NatsStep::Leave | NatsStep::Nak(_)) {
+        let step = match policy.after(failure, receipt.delivery, has_destination, fastrand::f64()) {
+            NatsStep::Nak(delay) => Step::Retry(Some(delay)),
+            NatsStep::Leave if receipt.delivery < policy.max_deliver => Step::Retry(None),
+            NatsStep::Leave if has_ledger => Step::Leave,
+            NatsStep::Leave | NatsStep::DeadLetter | NatsStep::Terminate => Step::GiveUp,
+        };
+        if matches!(step, Step::Retry(_)) {
             holdings.release(id);
         }
         Some((step, receipt))
     }
 
-    /// Unconfirmed: if it is lost, AckWait brings the message back.
-    async fn nak(&self, receipt: Receipt, delay: Duration) {
-        let _renewing = self.renewing.lock().await;
-        if let Err(error) = self.link.client.publish(receipt.reply, AckKind::Nak(Some(delay)).into()).await {
-            warn!(%error, "nak not sent");
+    /// Terminates the message, once its dead letter is stored.
+    pub(super) async fn give_up(&self, id: MessageId, message: &Message, attempts: u32, failure: &Failure) {
+        if self.dead_letter(id, message, attempts, &failure.to_string()).await {
+            self.settle(&[id], AckKind::Term).await;
+        } else {
+            lock(&self.holdings).release(id);
         }
     }
 
-    /// Acks that are ready together share one confirmation. The first to be ready sends them all.
-    async fn acknowledge(&self, id: MessageId, delivery: u32) {
-        // No redelivery would make up for the loss of this one.
-        if delivery >= self.config.policy.max_deliver {
-            return self.settle(&[id], AckKind::Ack).await;
-        }
-        if lock(&self.holdings).queue_ack(id) {
-            tokio::task::yield_now().await;
-            let ids = lock(&self.holdings).take_acks();
-            self.settle(&ids, AckKind::Ack).await;
-        }
+    /// Says whether the message may be settled. If not, the consumer is stopping.
+    pub(super) async fn dead_letter(&self, id: MessageId, message: &Message, attempts: u32, error: &str) -> bool {
+        let stored = dead_letters::store(&self.link, &self.config, id, message, attempts, error).await;
+        stored.map_err(|error| self.halt.fail(error)).is_ok()
     }
+}
 
-    /// Repeats the acks or terms until the server confirms the last, which it takes last, then lets the messages go.
-    async fn settle(&self, ids: &[MessageId], kind: AckKind) {
-        // Boxed, as few messages' tasks come here.
-        Box::pin(self.insist(ids, kind)).await;
-    }
-
-    async fn insist(&self, ids: &[MessageId], kind: AckKind) {
-        ids.iter().for_each(|&id| lock(&self.holdings).resolve(id));
-        self.room.notify_one();
-        let mut failures = 0u32;
-        loop {
-            let mut session = self.link.session().await;
-            let mut replies: Vec<_> =
-                ids.iter().filter_map(|&id| Some(lock(&self.holdings).receipt(id)?.reply)).collect();
-            let Some(last) = replies.pop() else { return };
-            let send = async {
-                for reply in replies {
-                    self.link.client.publish(reply, kind.into()).await.map_err(|error| error.to_string())?;
-                }
-                self.link.client.request(last, kind.into()).await.map_err(|error| error.to_string())
-            };
-            let error = tokio::select! {
-                biased;
-                confirmed = send => match confirmed {
-                    Ok(_) => break,
-                    Err(error) => error,
-                },
-                () = session.ended() => "the connection was lost".into(),
-            };
-            warn!(acks = ids.len(), error, "ack not confirmed, trying again");
-            failures = failures.saturating_add(1);
-            Backoff::RECOVERY.wait(failures).await;
-        }
-        ids.iter().for_each(|&id| lock(&self.holdings).release(id));
-    }
-
-    /// Sends in-progress acks for held messages, buffered ones included, at most half an AckWait apart.
-    pub(super) async fn keep_alive(&self) {
-        let period = self.config.policy.ack_wait / 4;
-        loop {
-            tokio::time::sleep(period).await;
-            if !self.link.is_up() {
-                self.link.session().await;
-            }
-            let _renewing = self.renewing.lock().await;
-            let due = lock(&self.holdings).renew(period, Instant::now());
-            for reply in due {
-                if let Err(error) = self.link.client.publish(reply, AckKind::Progress.into()).await {
-                    warn!(%error, "in-progress ack not sent");
-                }
-            }
-        }
-    }
+/// The policy's step, on the durable at hand.
+#[derive(Debug)]
+enum Step {
+    /// After this delay, or after AckWait.
+    Retry(Option<Duration>),
+    /// The server will give it up, and the ledger must not take that for a stranding.
+    Leave,
+    GiveUp,
 }

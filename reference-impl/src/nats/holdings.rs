@@ -111,6 +111,11 @@ impl Holdings {
         self.resolved.contains(&id)
     }
 
+    /// Whether the message just before it in the stream is the one that was resolved last.
+    pub(super) fn follows_last_resolved(&self, id: MessageId) -> bool {
+        self.resolved_in_order.back().is_some_and(|last| last.sequence + 1 == id.sequence)
+    }
+
     /// How many messages are held, and their bytes.
     pub(super) fn load(&self) -> (usize, usize) {
         (self.held.len(), self.bytes)

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::{Client, ClientError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, jetstream};
-use tokio::sync::{SetOnce, watch};
+use async_nats::{Client, ClientError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, ServerError, jetstream};
+use tokio::sync::{SetOnce, broadcast, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::holdings::{MessageId, Receipt};
 use super::{Config, tls};
 use crate::Error;
 use crate::policy::Backoff;
@@ -16,10 +17,15 @@ use crate::policy::Backoff;
 const REDIAL: Backoff =
     Backoff { initial: Duration::from_millis(75), factor: 2.0, max: Some(Duration::from_millis(250)), jitter: 0.2 };
 
+#[derive(Clone)]
 pub(super) struct Link {
     pub(super) client: Client,
-    pub(super) jetstream: jetstream::Context,
     pub(super) rejection: Rejection,
+    /// Ends with a dot.
+    pub(super) api_prefix: String,
+    jetstream: jetstream::Context,
+    /// The server's complaints, which is the only place where a denied request shows.
+    complaints: broadcast::Sender<String>,
     up: watch::Receiver<bool>,
     io_timeout: Duration,
 }
@@ -61,7 +67,8 @@ impl Link {
             problem: "it must be a comma-separated list of nats://host:port".into(),
         })?;
         let (set_up, up) = watch::channel(false);
-        let rejection = Rejection::default();
+        let (rejection, complaints) = (Rejection::default(), broadcast::Sender::new(64));
+        let complain = complaints.clone();
         let (reject, rejected, closed) = (rejection.clone(), rejection.clone(), closed.clone());
         let options = match config.tls_ca.as_deref().map(|file| tls::client_config(file, rejection.clone())) {
             Some(Ok(tls)) => options.require_tls(true).tls_client_config(tls),
@@ -94,6 +101,7 @@ impl Link {
                     Event::Connected => drop(set_up.send_replace(true)),
                     Event::Disconnected => drop(set_up.send_replace(false)),
                     Event::ClientError(ClientError::Other(text)) if is_rejection(&text) => reject.report(text),
+                    Event::ServerError(ServerError::Other(text)) => drop(complain.send(text)),
                     _ => {}
                 }
                 std::future::ready(())
@@ -101,9 +109,28 @@ impl Link {
             .connect(servers)
             .await
             .map_err(|error| Error::Client(error.to_string()))?;
-        let mut jetstream = jetstream::new(client.clone());
-        jetstream.set_timeout(config.io_timeout);
-        Ok(Self { client, jetstream, rejection, up, io_timeout: config.io_timeout })
+        let api_prefix = config.domain.as_ref().map_or("$JS.API.".into(), |domain| format!("$JS.{domain}.API."));
+        let jetstream = jetstream::new(client.clone());
+        Ok(Self { client, rejection, api_prefix, jetstream, complaints, up, io_timeout: config.io_timeout })
+    }
+
+    /// Which message this is a delivery of, if it is one.
+    pub(super) fn identify(&self, message: async_nats::Message) -> Option<(async_nats::Message, MessageId, Receipt)> {
+        let delivered = jetstream::Message { message, context: self.jetstream.clone() };
+        let info = delivered.info().ok()?;
+        let id = MessageId { sequence: info.stream_sequence, published_nanos: info.published.unix_timestamp_nanos() };
+        let delivery = u32::try_from(info.delivered).unwrap_or(u32::MAX);
+        let receipt = Receipt { reply: delivered.reply.clone()?, delivery };
+        Some((delivered.message, id, receipt))
+    }
+
+    /// Completes when the server, from now on, denies a publish to a subject that ends like this.
+    pub(super) fn denial_of(&self, subject: &str) -> impl Future<Output = ()> {
+        let (mut complaints, quoted) = (self.complaints.subscribe(), format!("{subject}\""));
+        async move {
+            // `self` keeps the channel open, so an error only says that some were missed.
+            while !complaints.recv().await.is_ok_and(|text| text.contains("for Publish") && text.contains(&quoted)) {}
+        }
     }
 
     pub(super) fn is_up(&self) -> bool {

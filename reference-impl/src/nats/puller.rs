@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use async_nats::jetstream::consumer::pull::BatchConfig;
 use async_nats::{StatusCode, Subscriber};
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use tokio::time::sleep;
-use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use super::api::ApiError;
 use super::delivery::Deliveries;
-use super::rescue::Rescue;
+use super::durable::{BindError, Binder};
 use crate::policy::Backoff;
 use crate::sync::lock;
 use crate::{Error, Handler};
@@ -26,8 +26,8 @@ const ENVELOPE_BYTES: usize = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
 enum Trouble {
-    #[error("cannot create the durable, check the stream and the permissions: {0}")]
-    Durable(String),
+    #[error(transparent)]
+    Bind(#[from] BindError),
     #[error("the pull was refused: {0}")]
     Refused(String),
     #[error("the pull got no answer")]
@@ -43,6 +43,10 @@ pub(super) struct Puller<H> {
     inbox: Subscriber,
     pulls: u64,
     failures: u32,
+    /// The sequence of the last delivery.
+    latest: u64,
+    /// A connection was lost, and no search has yet shown whether a message was the cause.
+    must_salvage: bool,
 }
 
 impl<H: Handler> Puller<H> {
@@ -50,39 +54,62 @@ impl<H: Handler> Puller<H> {
         let client = &deliveries.link.client;
         let prefix = client.new_inbox();
         let inbox = client.subscribe(format!("{prefix}.*")).await.map_err(|error| Error::Client(error.to_string()))?;
-        Ok(Self { deliveries, prefix, inbox, pulls: 0, failures: 0 })
+        Ok(Self { deliveries, prefix, inbox, pulls: 0, failures: 0, latest: 0, must_salvage: false })
     }
 
-    /// Pulls until `stop`. Open pulls are seen to their end, as dropping them would waste deliveries.
-    pub(super) async fn run(mut self, rescue: &Rescue<H>, stop: &CancellationToken) {
+    /// Pulls until the consumer stops. Open pulls are seen to their end, as dropping them would waste deliveries.
+    pub(super) async fn run(mut self) {
         let deliveries = Arc::clone(&self.deliveries);
+        let stop = &deliveries.halt.stop;
         while let Some(mut session) = stop.run_until_cancelled(deliveries.link.session()).await {
             let trouble = tokio::select! {
-                result = self.pull_until(rescue, stop) => match result {
+                biased;
+                () = session.ended() => Trouble::Disconnected,
+                result = self.pull() => match result {
                     Ok(()) => return,
+                    Err(Trouble::Bind(BindError::ForGood(error))) => return deliveries.halt.fail(error),
                     Err(trouble) => trouble,
                 },
-                () = session.ended() => Trouble::Disconnected,
             };
             warn!(%trouble, "pulling interrupted");
-            if matches!(trouble, Trouble::Silence | Trouble::Durable(_)) {
+            if matches!(trouble, Trouble::Disconnected) {
+                self.must_salvage = true;
+                continue;
+            }
+            if matches!(trouble, Trouble::Silence | Trouble::Bind(BindError::ForNow(ApiError::Unanswered { .. }))) {
                 deliveries.link.replace(session).await;
             }
-            if !matches!(trouble, Trouble::Disconnected) {
-                self.failures = self.failures.saturating_add(1);
-                Backoff::RECOVERY.wait(self.failures).await;
-            }
+            self.failures = self.failures.saturating_add(1);
+            Backoff::RECOVERY.wait(self.failures).await;
         }
     }
 
-    async fn pull_until(&mut self, rescue: &Rescue<H>, stop: &CancellationToken) -> Result<(), Trouble> {
-        let Deliveries { config, link, .. } = &*self.deliveries;
-        // On every connection, since a restarted server may have lost it.
-        let created = link.jetstream.create_consumer_on_stream(config.durable_config(), &config.stream).await;
-        let durable = created.map_err(|error| Trouble::Durable(error.to_string()))?;
-        rescue.prepare(1 + durable.cached_info().cluster.as_ref().map_or(0, |cluster| cluster.replicas.len())).await;
+    /// On every connection, since a restarted server may have lost the durable.
+    async fn bind(&mut self) -> Result<(), BindError> {
+        let Deliveries { config, link, ledger, terms, .. } = &*self.deliveries;
+        let earlier = terms.borrow().clone();
+        let (durable, now) = Binder { config, link, ledger }.bind(&earlier).await?;
+        terms.send_replace(now);
+        if self.must_salvage {
+            // Those that arrived before the connection was lost.
+            while let Some(Some(message)) = self.inbox.next().now_or_never() {
+                if message.reply.is_some() {
+                    self.latest = self.deliveries.accept(message).unwrap_or(self.latest);
+                }
+            }
+            if let Err(error) = self.deliveries.salvage(&durable.info, self.latest).await {
+                warn!(%error, "cannot look for messages that the client cannot receive");
+            }
+            self.must_salvage = false;
+        }
         info!(stream = config.stream, durable = config.durable, "pulling");
+        Ok(())
+    }
+
+    async fn pull(&mut self) -> Result<(), Trouble> {
         let deliveries = Arc::clone(&self.deliveries);
+        let stop = &deliveries.halt.stop;
+        stop.run_until_cancelled(self.bind()).await.transpose()?;
         // What open pulls may still bring, and how much of that was asked for before the latest one.
         let (mut wanted, mut earlier) = (0, 0);
         loop {
@@ -97,9 +124,10 @@ impl<H: Handler> Puller<H> {
             tokio::select! {
                 biased;
                 // Also with no pull open, since one from before a reconnect may still deliver.
-                Some(message) = self.inbox.next() => if message.status.is_none() {
+                // A stored message can have a status too, but only a delivery has a reply subject.
+                Some(message) = self.inbox.next() => if message.reply.is_some() {
                     (wanted, self.failures) = (wanted.saturating_sub(1), 0);
-                    deliveries.accept(message);
+                    self.latest = deliveries.accept(message).unwrap_or(self.latest);
                 } else if wanted > 0 && self.ends_latest_pull(message)? {
                     (wanted, self.failures) = (0, 0);
                 },
@@ -118,26 +146,36 @@ impl<H: Handler> Puller<H> {
 
     /// Sizes a pull, if one is worth its round trip. It overlaps the end of the last, so that the server never idles.
     fn next_request(&self, wanted: usize) -> Option<BatchConfig> {
-        let Deliveries { config, holdings, link, .. } = &*self.deliveries;
-        if wanted > config.prefetch / 2 {
+        let Deliveries { config, holdings, link, terms, .. } = &*self.deliveries;
+        let terms = terms.borrow();
+        let max_batch = terms.max_batch.unwrap_or(usize::MAX);
+        let worthwhile = (config.prefetch / 2).min(max_batch);
+        if wanted > worthwhile {
             return None;
         }
         let holdings = lock(holdings);
         let (count, bytes) = holdings.load();
         // Waiting for the acks' confirmation would add a round trip to each pull.
         let taken = wanted + count - holdings.unconfirmed().min(config.prefetch);
-        let batch = (config.calls.concurrency + config.prefetch).saturating_sub(taken);
-        (batch >= (config.prefetch / 2).max(1) && bytes <= config.prefetch_bytes / 2).then(|| {
+        let batch = (config.calls.concurrency + config.prefetch).saturating_sub(taken).min(max_batch);
+        (batch >= worthwhile.max(1) && bytes <= config.prefetch_bytes / 2).then(|| {
             // A pull too small for the next message would never be served.
-            let max_bytes = ((config.prefetch_bytes - bytes) / 2).max(link.client.max_payload() + ENVELOPE_BYTES);
-            BatchConfig { batch, max_bytes, expires: Some(EXPIRY), ..BatchConfig::default() }
+            let largest = link.client.max_payload() + ENVELOPE_BYTES;
+            let room = ((config.prefetch_bytes - bytes) / 2).max(largest);
+            let (batch, max_bytes) = match terms.max_bytes {
+                // The durable's cap binds only a pull that names a size.
+                Some(cap) if cap < largest => (batch.min(room / largest), 0),
+                cap => (batch, room.min(cap.unwrap_or(room))),
+            };
+            let expires = Some(EXPIRY.min(terms.max_expiry.unwrap_or(EXPIRY)));
+            BatchConfig { batch, max_bytes, expires, ..BatchConfig::default() }
         })
     }
 
     async fn send(&mut self, request: BatchConfig) -> Result<(), Trouble> {
         self.pulls += 1;
         let Deliveries { config, link, .. } = &*self.deliveries;
-        let subject = format!("$JS.API.CONSUMER.MSG.NEXT.{}.{}", config.stream, config.durable);
+        let subject = link.subject_of(&format!("CONSUMER.MSG.NEXT.{}.{}", config.stream, config.durable));
         let body = serde_json::to_vec(&request).map_err(|error| Trouble::Refused(error.to_string()))?;
         let sent = link.client.publish_with_reply(subject, self.latest_reply(), body.into()).await;
         sent.map_err(|error| Trouble::Refused(error.to_string()))

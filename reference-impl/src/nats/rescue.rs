@@ -1,171 +1,105 @@
-//! Dead-letters stranded messages: those whose last delivery was lost, say to a crash.
+//! Gives stranded messages their call: those whose last delivery was lost, say to a crash.
 //!
-//! The server announces each one once, to whoever listens at that moment. A small stream, the ledger, records
-//! the announcements so that they outlast a time when no instance runs.
+//! A crash spends a delivery of every message that was held, so a stranded one may never have had a call.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
-
-use async_nats::Subscriber;
-use async_nats::jetstream::stream::{self, RawMessageErrorKind};
-use futures::StreamExt;
-use serde::Deserialize;
-use tokio::sync::Notify;
-use tokio::time::{MissedTickBehavior, interval};
+use async_nats::jetstream::AckKind;
+use serde_json::json;
+use tokio::time::sleep;
 use tracing::warn;
 
-use super::dead_letters;
+use super::api::{ApiError, insist};
 use super::delivery::Deliveries;
-use super::holdings::MessageId;
+use super::ledger::{Entry, Progress};
+use super::stored::{self, Stored};
+use crate::Handler;
 use crate::sync::lock;
-use crate::{Error, Handler};
 
-const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
+/// A message whose calls keep ending the process has to be given up some time.
+const MAX_CALLS: u32 = 3;
 
-#[derive(Deserialize)]
-struct Advisory {
-    stream_seq: u64,
-}
-
-pub(super) struct Rescue<H> {
-    deliveries: Arc<Deliveries<H>>,
-    subject: String,
-    ledger: String,
-    has_ledger: AtomicBool,
-    /// Brings the next sweep forward, since advisories were missed while not connected.
-    prepared: Notify,
-}
-
-impl<H: Handler> Rescue<H> {
-    pub(super) fn new(deliveries: Arc<Deliveries<H>>) -> Self {
-        let (stream, durable) = (&deliveries.config.stream, &deliveries.config.durable);
-        let subject = format!("$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.{stream}.{durable}");
-        let ledger = format!("STRANDED~{stream}~{durable}");
-        Self { deliveries, subject, ledger, has_ledger: false.into(), prepared: Notify::new() }
-    }
-
-    /// Must come before the first pull, which is what makes older servers announce.
-    pub(super) async fn subscribe(&self) -> Result<Subscriber, Error> {
-        let subscribed = self.deliveries.link.client.subscribe(self.subject.clone()).await;
-        subscribed.map_err(|error| Error::Client(error.to_string()))
-    }
-
-    /// Creates the ledger if it is needed and missing. Without the right to, live advisories still work.
-    ///
-    /// With as many `replicas` as the durable, it outlasts the server whose death strands a message.
-    pub(super) async fn prepare(&self, replicas: usize) {
-        if self.deliveries.config.dead_letter_subject.is_none() {
-            return;
-        }
-        let (name, subjects) = (self.ledger.clone(), vec![self.subject.clone()]);
-        let ledger = stream::Config { name, subjects, num_replicas: replicas, ..Default::default() };
-        match self.deliveries.link.jetstream.get_or_create_stream(ledger).await {
-            Ok(_) => {
-                self.has_ledger.store(true, SeqCst);
-                self.prepared.notify_one();
-            }
-            Err(error) => warn!(
-                stream = self.ledger, %error,
-                "cannot create the stream, so messages stranded while no instance runs will not be rescued"
-            ),
-        }
-    }
-
-    /// Runs for as long as the consumer does.
-    pub(super) async fn run(&self, mut advisories: Subscriber) {
-        // Stranded sequences, each with the ledger entries that name it.
-        let mut waiting = BTreeMap::<u64, Vec<u64>>::new();
-        let mut next_entry = 1;
-        let mut sweeps = interval(SWEEP_INTERVAL);
-        sweeps.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        loop {
-            tokio::select! {
-                Some(advisory) = advisories.next() => {
-                    let Some(sequence) = sequence_in(&advisory.payload) else { continue };
-                    warn!(sequence, "the server gave up on a message");
-                    if self.deliveries.config.dead_letter_subject.is_some() {
-                        waiting.entry(sequence).or_default();
-                    }
+impl<H: Handler> Deliveries<H> {
+    /// Takes one message at a time, so that a crash counts against no other. Returns once the consumer stops.
+    pub(super) async fn rescue_stranded(&self) {
+        while let Some(claimed) = self.halt.stop.run_until_cancelled(insist("read the ledger", || self.claim())).await {
+            let Some(entry) = claimed else { continue };
+            let period = self.policy().ack_wait / 4;
+            let keep_claim = async {
+                loop {
+                    sleep(period).await;
+                    self.link.session().await;
+                    self.ledger.answer(&entry, AckKind::Progress).await;
                 }
-                () = self.prepared.notified() => sweeps.reset_immediately(),
-                _ = sweeps.tick() => {
-                    if let Err(error) = self.read_ledger(&mut next_entry, &mut waiting).await {
-                        warn!(%error, "cannot read the ledger of stranded messages, trying again");
-                    }
-                }
-            }
-            for (sequence, entries) in std::mem::take(&mut waiting) {
-                let rescued = self.rescue(sequence, &entries).await;
-                if !rescued.inspect_err(|error| warn!(sequence, %error, "rescue failed, trying again")).unwrap_or(false)
-                {
-                    waiting.insert(sequence, entries);
-                }
-            }
-        }
-    }
-
-    async fn stream(&self, name: &str) -> Result<stream::Stream<()>, async_nats::Error> {
-        self.deliveries.link.session().await;
-        Ok(self.deliveries.link.jetstream.get_stream_no_info(name).await?)
-    }
-
-    async fn read_ledger(
-        &self,
-        next: &mut u64,
-        waiting: &mut BTreeMap<u64, Vec<u64>>,
-    ) -> Result<(), async_nats::Error> {
-        if !self.has_ledger.load(SeqCst) {
-            return Ok(());
-        }
-        // With nothing in hand, start over: the ledger may have been created anew.
-        if waiting.is_empty() {
-            *next = 1;
-        }
-        let ledger = self.stream(&self.ledger).await?;
-        loop {
-            let entry = match ledger.get_first_raw_message_by_subject(&self.subject, *next).await {
-                Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => return Ok(()),
-                entry => entry?,
             };
-            *next = entry.sequence + 1;
-            if let Some(sequence) = sequence_in(&entry.payload) {
-                waiting.entry(sequence).or_default().push(entry.sequence);
+            tokio::select! {
+                () = self.close(&entry) => {}
+                never = keep_claim => never,
             }
         }
     }
 
-    /// Dead-letters the message unless it is resolved or gone, then strikes it from the ledger.
-    /// Returns false while this instance still holds it: that call may yet succeed.
-    async fn rescue(&self, sequence: u64, entries: &[u64]) -> Result<bool, async_nats::Error> {
-        let Deliveries { config, link, holdings, .. } = &*self.deliveries;
-        match self.stream(&config.stream).await?.get_raw_message(sequence).await {
-            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => {}
-            stored => {
-                let stored = stored?;
-                let id = MessageId { sequence, published_nanos: stored.time.unix_timestamp_nanos() };
-                if lock(holdings).receipt(id).is_some() {
-                    return Ok(false);
-                }
-                if !lock(holdings).is_resolved(id) {
-                    let (stream, headers) = (config.stream.as_str().into(), Some(&stored.headers));
-                    let message = dead_letters::message(stream, sequence, &stored.subject, headers, stored.payload);
-                    let reason = "stranded: its last delivery was never answered";
-                    dead_letters::store(link, config, id, &message, config.policy.max_deliver, reason).await;
-                    lock(holdings).resolve(id);
-                }
+    async fn claim(&self) -> Result<Option<Entry>, ApiError> {
+        let replicas = self.terms.subscribe().wait_for(|terms| terms.has_ledger).await.map_or(1, |it| it.replicas);
+        let claimed = self.ledger.claim(self.config.io_timeout).await;
+        if claimed.is_err() {
+            // It may have been deleted.
+            self.ledger.prepare(replicas, self.config.policy.ack_wait).await?;
+        }
+        claimed
+    }
+
+    async fn close(&self, entry: &Entry) {
+        let fetch = |sequence| insist("read a stranded message", move || self.fetch(sequence));
+        let stored = match entry.sequence {
+            Some(sequence) => fetch(sequence).await,
+            None => None,
+        };
+        if let Some(stored) = stored
+            && !self.rescue(stored).await
+        {
+            return self.ledger.answer(entry, AckKind::Nak(Some(self.policy().ack_wait / 4))).await;
+        }
+        insist("strike a message from the ledger", || self.ledger.strike(entry)).await;
+    }
+
+    async fn fetch(&self, sequence: u64) -> Result<Option<Stored>, ApiError> {
+        stored::fetch(&self.link, &self.config.stream, json!({ "seq": sequence })).await
+    }
+
+    /// Says whether nothing more is owed to the message.
+    async fn rescue(&self, Stored { id, message, .. }: Stored) -> bool {
+        {
+            let holdings = lock(&self.holdings);
+            if holdings.is_resolved(id) {
+                return true;
+            }
+            // That call may yet succeed.
+            if holdings.receipt(id).is_some() {
+                return false;
             }
         }
-        for entry in entries {
-            // Another instance may have been first. An entry that is left behind is read again later.
-            self.stream(&self.ledger).await?.delete_message(*entry).await.ok();
+        let Progress::Calls(calls) = insist("read the ledger", || self.ledger.progress(id)).await else { return true };
+        let mut attempts = self.policy().max_deliver.saturating_add(calls);
+        let error = if calls < MAX_CALLS {
+            let Some(slot) = self.halt.stop.run_until_cancelled(self.caller.slot()).await else { return false };
+            warn!(origin = %message.origin, "calling for a message that the server gave up on");
+            insist("write to the ledger", || self.ledger.mark(id, Progress::Calls(calls + 1))).await;
+            attempts = attempts.saturating_add(1);
+            self.caller.call(slot, &message, attempts).await.err().map(|failure| failure.to_string())
+        } else {
+            Some("stranded: the process ended during each of its calls".to_owned())
+        };
+        if let Some(error) = error {
+            warn!(origin = %message.origin, error, "giving up a stranded message");
+            if self.config.dead_letter_subject.is_none() {
+                return true;
+            }
+            if !self.dead_letter(id, &message, attempts, &error).await {
+                return false;
+            }
         }
-        Ok(true)
+        // A work queue keeps a message until it is acknowledged.
+        self.admit(id, self.receipt_without_delivery(id), &message);
+        self.settle(&[id], AckKind::Ack).await;
+        true
     }
-}
-
-fn sequence_in(advisory: &[u8]) -> Option<u64> {
-    serde_json::from_slice::<Advisory>(advisory).ok().map(|advisory| advisory.stream_seq)
 }

@@ -77,10 +77,6 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
         config.policy.max_deliver = self.required("ACKID_ATTEMPTS")?;
         config.policy.ack_wait = self.millis("ACKID_ACK_WAIT_MS")?.unwrap_or(config.policy.ack_wait);
         config.policy.backoff = Some(self.backoff()?).filter(|backoff| !backoff.initial.is_zero());
-        // Scenarios have few messages, and a larger buffer would leave none for a second instance.
-        if self.0("ACKID_BULK_URL").is_none() {
-            config.prefetch = 4;
-        }
         Ok(config)
     }
 

@@ -42,6 +42,7 @@ pub(super) fn attempts(facts: &Facts, findings: &mut Findings) {
         }
         if (1..limit).contains(&failures)
             && failures == message.calls.len()
+            && message.stranded.is_none()
             && let Some(at) = given_up(facts, message).filter(|&at| message.is_undisturbed_at(at))
         {
             findings.accuse(facts, message, at, &format!("was given up after {failures} of its {limit} calls."));

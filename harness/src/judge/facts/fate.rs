@@ -179,7 +179,13 @@ impl<'h> Facts<'h> {
                 && state.awaiting_ack == 0
                 && state.delivered >= message.position.offset
         });
-        given_up.map(|(at, _)| *at).filter(|&at| self.may_be_unsettled(message, at) && swallows(at))
+        let given_up = given_up.map(|(at, _)| *at)?;
+        // A rescue may store its dead letter, and acknowledge, before Ackid next asks the server.
+        let rescued = message.letters.first().map(|letter| letter.sent).filter(|&sent| {
+            sent > last_seen + self.policy.ack_wait() && message.settlement_sent.is_none_or(|(ack, _)| ack > sent)
+        });
+        let at = rescued.map_or(given_up, |rescued| rescued.min(given_up));
+        (swallows(at) && (rescued.is_some() || self.may_be_unsettled(message, at))).then_some(at)
     }
 
     fn is_lost_to_crash(&self, message: &Message) -> bool {
