@@ -7,7 +7,7 @@
 # Ackid expects these service names and ports.
 services:
   kafka:
-    image: ${ACKID_KAFKA_IMAGE:-docker.io/apache/kafka:4.1.2}
+    image: ${ACKID_KAFKA_IMAGE:-docker.io/apache/kafka:4.4.0}
     working_dir: /tmp
     environment:
       CLASSPATH: /opt/kafka/libs/*
@@ -44,7 +44,7 @@ services:
       start_period: 30s
 
   toxiproxy:
-    image: ${ACKID_TOXIPROXY_IMAGE:-ghcr.io/shopify/toxiproxy:2.11.0}
+    image: ${ACKID_TOXIPROXY_IMAGE:-ghcr.io/shopify/toxiproxy:2.12.0}
     command: [-host=0.0.0.0, -port=18474]
     environment:
       LOG_LEVEL: error

@@ -29,7 +29,7 @@ impl Tool {
         match self {
             Self::Kafka => Spec {
                 name: "Kafka",
-                version: "4.1.2",
+                version: "4.4.0",
                 version_variable: "ACKID_KAFKA_VERSION",
                 repository: "docker.io/apache/kafka",
                 image_variable: "ACKID_KAFKA_IMAGE",
@@ -45,7 +45,7 @@ impl Tool {
             },
             Self::Toxiproxy => Spec {
                 name: "Toxiproxy",
-                version: "2.11.0",
+                version: "2.12.0",
                 version_variable: "ACKID_TOXIPROXY_VERSION",
                 repository: "ghcr.io/shopify/toxiproxy",
                 image_variable: "ACKID_TOXIPROXY_IMAGE",
@@ -64,7 +64,7 @@ impl Tool {
         })
     }
 
-    /// Such as `kafka-4.1.2`.
+    /// Such as `kafka-4.4.0`.
     pub(super) fn slug(self) -> Result<String> {
         Ok(format!("{}-{}", self.spec().name.to_lowercase(), self.version()?))
     }
