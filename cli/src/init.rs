@@ -82,6 +82,10 @@ pub(crate) fn write(language: Language) -> Result<String, InitError> {
     if let Some((file, _)) = files.iter().find(|(file, _)| exists(file)) {
         return Err(InitError::InTheWay(file));
     }
+    let mut folders = files.iter().flat_map(|(file, _)| file.match_indices('/').map(|(end, _)| &file[..end]));
+    if let Some(taken) = folders.find(|folder| exists(folder) && !Path::new(folder).is_dir()) {
+        return Err(InitError::InTheWay(taken));
+    }
     for &(file, text) in &files {
         let folder = Path::new(file).parent().map_or(Ok(()), fs::create_dir_all);
         folder.and_then(|()| fs::write(file, text)).map_err(|cause| InitError::Unwritable { file, cause })?;

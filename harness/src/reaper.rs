@@ -85,6 +85,16 @@ pub(crate) fn watch_group(process_group: u32) -> io::Result<Guard> {
     Ok(Guard { group: Pid::from_raw(group), chore: Chore::at_exit(&format!("kill -s KILL -- -{group}"))? })
 }
 
+/// Kills every process with this `NAME=value` in its environment, when this process ends.
+pub(crate) fn watch_mark(mark: &str) -> io::Result<Chore> {
+    let bearers = if cfg!(target_os = "linux") {
+        r#"grep -lsF -- "$mark" /proc/[0-9]*/environ | cut -d / -f 3"#
+    } else {
+        r#"ps -AEww -o pid= -o command= | while read -r id rest; do case $rest in (*"$mark"*) echo "$id"; esac; done"#
+    };
+    Chore::at_exit(&format!("mark={}; kill -s KILL $({bearers})", quote(mark)?))
+}
+
 impl Guard {
     /// Signals whatever is left of the group.
     pub(crate) fn signal(&self, signal: Signal) {

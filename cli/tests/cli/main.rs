@@ -4,6 +4,7 @@ mod bad_input;
 mod bench;
 mod cluster;
 mod deployed;
+mod engines;
 mod explore;
 mod first_use;
 mod live;
@@ -13,6 +14,8 @@ mod runs;
 mod selection;
 mod subject_faults;
 mod tls;
+mod user_files;
+mod wrappers;
 
 use std::{
     fs,

@@ -150,3 +150,23 @@ fn a_call_for_something_that_was_never_published_is_a_violation() {
     assert_has(&run.end(Some(1)), "called with 4 bytes that were never published");
     assert_victim(&desk, "fail");
 }
+
+#[test]
+fn many_large_requests_at_once_do_not_fill_memory() {
+    let desk = desk(GATED, TELL_URLS);
+    let (run, [_, handler, _]) = at_gate(&desk);
+    let (before, body) = (run.resident_mebibytes(), vec![b'x'; 2 << 20]);
+    let head = format!("POST /elsewhere HTTP/1.1\r\ncontent-length: {}\r\n\r\n", body.len());
+    let unfinished = (0..200).map(|_| {
+        let mut stream = TcpStream::connect(&handler).unwrap();
+        stream.write_all(head.as_bytes()).and_then(|()| stream.write_all(&body[1..])).unwrap();
+        stream
+    });
+    let unfinished: Vec<_> = unfinished.collect();
+    // Answered after the others were read, as far as they go.
+    assert_has(&send(&handler, &[head.as_bytes(), &body].concat()), "HTTP/1.1 404");
+    assert!(run.resident_mebibytes() < before + 64, "from {before} to {} MiB", run.resident_mebibytes());
+    drop(unfinished);
+    run.open_gate();
+    run.end(Some(0));
+}

@@ -1,8 +1,8 @@
-//! Samples the processor time and memory of the subject's process groups, and the harness's own time.
+//! Samples the processor time and memory of the subject's processes, and the harness's own time.
 
 use std::{collections::HashMap, time::Instant};
 
-use nix::unistd::{Pid, getpgid};
+use nix::unistd::Pid;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::Run;
@@ -25,15 +25,17 @@ struct Sample {
 }
 
 impl Usage {
-    pub(crate) fn sample(&mut self, groups: &[Pid]) {
+    pub(crate) fn sample(&mut self, subject: &[Pid]) {
         let wanted = ProcessRefreshKind::nothing().with_cpu().with_memory().without_tasks();
-        self.system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+        let ids = subject.iter().map(|id| id.as_raw().cast_unsigned()).chain([std::process::id()]);
+        let ids: Vec<_> = ids.map(sysinfo::Pid::from_u32).collect();
+        self.system.refresh_processes_specifics(ProcessesToUpdate::Some(&ids), true, wanted);
         let (mut bytes, mut harness_ms) = (0, 0);
-        for (id, process) in self.system.processes() {
-            if id.as_u32() == std::process::id() {
+        for process in ids.iter().filter_map(|id| self.system.process(*id)) {
+            if process.pid().as_u32() == std::process::id() {
                 harness_ms = process.accumulated_cpu_time();
-            } else if getpgid(Some(Pid::from_raw(id.as_u32() as i32))).is_ok_and(|group| groups.contains(&group)) {
-                self.spent.insert(*id, process.accumulated_cpu_time());
+            } else {
+                self.spent.insert(process.pid(), process.accumulated_cpu_time());
                 bytes += process.memory();
             }
         }

@@ -2,7 +2,7 @@
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 /// A scenario's ids start with this, so that they can be found in a payload of any shape.
 pub(crate) const ID_PREFIX: &str = "ackid-m";
@@ -43,6 +43,26 @@ pub(crate) struct Digest {
 impl Digest {
     pub(crate) fn of(bytes: &[u8]) -> Self {
         Self { size: bytes.len(), hash: xxh3_64(bytes) }
+    }
+}
+
+/// Takes in a body piece by piece, and keeps only what `Content` needs of it.
+#[derive(Default)]
+pub(crate) struct BodySummary {
+    head: Vec<u8>,
+    size: usize,
+    hash: Xxh3Default,
+}
+
+impl BodySummary {
+    pub(crate) fn add(&mut self, piece: &[u8]) {
+        self.head.extend_from_slice(&piece[..piece.len().min(ID_SEARCH_BYTES - self.head.len())]);
+        self.size += piece.len();
+        self.hash.update(piece);
+    }
+
+    pub(crate) fn content<'a>(self, headers: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Content {
+        Content { body: Digest { size: self.size, hash: self.hash.digest() }, ..Content::of(&self.head, None, headers) }
     }
 }
 

@@ -47,6 +47,11 @@ pub(crate) enum Wire {
         max_deliver: i64,
         ack_wait_ms: u64,
     },
+    /// A request or a durable's settings show a timer, longer than any of its kind that the process has shown.
+    Timer {
+        timer: Timer,
+        ms: u64,
+    },
     /// Messages of the source, from `first` to the offset `last` in the same partition, both included.
     Delivered {
         first: Position,
@@ -100,6 +105,19 @@ pub(crate) enum Wire {
     Garbage {
         reason: String,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Timer {
+    /// Kafka: how long the group waits for a silent member.
+    Session,
+    /// Kafka: how long it waits for members to join, and so how long a client waits for the answer.
+    Rebalance,
+    /// How long the broker may keep a fetch or a pull waiting.
+    Fetch,
+    /// NATS: the longest of the durable's BackOff, which takes AckWait's place for later deliveries.
+    BackOff,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -117,14 +117,15 @@ fn unproven(setup: &Setup, groups: &[Facts], waiver_used: bool, outcome: &mut Ou
         return Some((Verdict::Inconclusive, "the subject made no call".to_owned()));
     }
     // A scenario is scripted for its own policy and for all clauses, and may not come about under others.
-    let unfit = |reason| match (setup.adapted, waiver_used) {
+    let adapted = groups.iter().any(Facts::is_adapted);
+    let unfit = |reason| match (adapted, waiver_used) {
         (false, false) => (Verdict::Inconclusive, reason),
         (true, _) => (Verdict::Skipped, format!("under the subject's fixed policy, {reason}")),
         (_, true) => (Verdict::Skipped, format!("with the subject's waivers, {reason}")),
     };
     for facts in groups {
         let Some((miss, disturbed)) = expectation::first_miss(facts) else { continue };
-        if disturbed || setup.adapted || waiver_used {
+        if disturbed || adapted || waiver_used {
             return Some(unfit(miss.text));
         }
         let clause = setup.targets.iter().copied().find(|clause| !setup.waived.contains(clause));

@@ -57,7 +57,7 @@ impl Stage<'_> {
         let of = step.of.as_deref();
         let count = step.count.map_or(1, |count| count.given(self.setup.policy.attempts(self.setup.broker)));
         let whom = of.map_or("every message".to_owned(), |name| format!("{name:?}"));
-        let limit = step.within.map(|window| Patience::For(window.length(&self.setup.policy)));
+        let limit = step.within.map(|window| Patience::For(self.length_of(window)));
         let recovery = limit.unwrap_or(Patience::Recovery);
         let (met, missing) = match step.what {
             Awaited::Call | Awaited::Answer => {

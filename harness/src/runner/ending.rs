@@ -155,7 +155,8 @@ impl Stage<'_> {
         let to_rescue = |groups: &[Facts]| rescues && any_message(groups, |_, message| message.awaits_rescue());
         self.wait(Patience::Recovery, |groups, now| !leased(groups, now) && !to_rescue(groups)).await?;
         // A lease may be longer than the recovery deadline.
-        self.wait(Patience::For(self.setup.policy.ack_wait()), |groups, now| !leased(groups, now)).await.map(drop)
+        let lease = self.longest(|facts| facts.longest_lease());
+        self.wait(Patience::For(lease), |groups, now| !leased(groups, now)).await.map(drop)
     }
 
     async fn read_back(&mut self) -> Result<(), Halt> {
@@ -168,8 +169,9 @@ impl Stage<'_> {
             })
         };
         if self.look(|groups| any_message(groups, |_, message| message.gone.is_none() && !is_stored(message))) {
-            return Err(Halt::DataLost(
+            return Err(Halt::VoidSince(
                 "the broker lost messages that it had stored; check its retention and its log".to_owned(),
+                Duration::ZERO,
             ));
         }
         self.read_destination().await

@@ -15,13 +15,14 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::{SockRef, Socket};
 use tokio::{
     net::{TcpListener, TcpStream},
+    sync::Mutex,
     task::JoinSet,
 };
 use tokio_util::task::AbortOnDropHandle;
 
 use super::handler::Handler;
 use crate::{
-    history::{Content, ID_HEADER, MessageId, ProcessId},
+    history::{BodySummary, ID_HEADER, MessageId, ProcessId},
     scenario::Reply,
     subject::{Canned, Deployment},
 };
@@ -44,12 +45,15 @@ struct Caller {
     handler: Arc<Handler>,
     process: ProcessId,
     service: Deployment,
+    /// A bulk report is kept whole, so only one is read at a time.
+    reporting: Mutex<()>,
 }
 
 impl Endpoint {
     pub(super) async fn open(handler: Arc<Handler>, process: ProcessId, service: Deployment) -> io::Result<Self> {
         let listener = TcpListener::bind((service.reach.interface, 0)).await?;
-        let (address, caller) = (listener.local_addr()?, Arc::new(Caller { handler, process, service }));
+        let (address, caller) =
+            (listener.local_addr()?, Arc::new(Caller { handler, process, service, reporting: Mutex::default() }));
         Ok(Self { address, _server: AbortOnDropHandle::new(tokio::spawn(serve(listener, caller))) })
     }
 }
@@ -83,21 +87,22 @@ async fn converse(stream: TcpStream, caller: Arc<Caller>) -> io::Result<()> {
 async fn respond(request: Request<Incoming>, caller: &Caller, socket: &Socket) -> io::Result<Response<Full<Bytes>>> {
     let (head, body) = request.into_parts();
     let (downstream, names) = (&caller.service.downstream, &caller.service.message.headers);
-    let refuse = |status| Ok(response(&Canned::empty(status), None));
+    let bare = |status| Ok(response(&Canned::empty(status), None));
     let ledger = caller.handler.ledger.as_ref().filter(|_| head.uri.path() == BULK_PATH);
-    let limit = if ledger.is_some() { MAX_REPORT_BYTES } else { MAX_BODY_BYTES };
-    let body = match tokio::time::timeout(READ_TIMEOUT, Limited::new(body, limit).collect()).await {
-        Ok(Ok(body)) => body.to_bytes(),
-        Ok(Err(_)) => return refuse(StatusCode::PAYLOAD_TOO_LARGE),
-        Err(_) => return refuse(StatusCode::REQUEST_TIMEOUT),
-    };
     if let Some(ledger) = ledger {
-        let status = if ledger.report(caller.process, &body) { StatusCode::OK } else { StatusCode::BAD_REQUEST };
-        return Ok(response(&Canned::empty(status), None));
+        let (_turn, mut report) = (caller.reporting.lock().await, Vec::new());
+        return bare(match receive(body, MAX_REPORT_BYTES, |piece| report.extend_from_slice(piece)).await {
+            Ok(()) if ledger.report(caller.process, &report) => StatusCode::OK,
+            Ok(()) => StatusCode::BAD_REQUEST,
+            Err(status) => status,
+        });
+    }
+    let mut summary = BodySummary::default();
+    if let Err(status) = receive(body, MAX_BODY_BYTES, |piece| summary.add(piece)).await {
+        return bare(status);
     }
     let kept = [ID_HEADER, &names.tenant, &names.user, &names.trace].into_iter();
-    let mut content =
-        Content::of(&body, None, kept.filter_map(|name| Some((name, head.headers.get(name)?.as_bytes()))));
+    let mut content = summary.content(kept.filter_map(|name| Some((name, head.headers.get(name)?.as_bytes()))));
     let own_header = || MessageId::find_in(head.headers.get(&names.id)?.as_bytes());
     content.id = content.id.or_else(own_header).or_else(|| MessageId::find_in(head.uri.to_string().as_bytes()));
 
@@ -106,12 +111,12 @@ async fn respond(request: Request<Incoming>, caller: &Caller, socket: &Socket) -
         let mut stubs = downstream.stubs.iter();
         return match stubs.find(|stub| stub.route.method == head.method && stub.route.has_path(path)) {
             Some(stub) => Ok(response(&stub.answer, id)),
-            None if downstream.route.has_path(path) => refuse(StatusCode::METHOD_NOT_ALLOWED),
-            None => refuse(StatusCode::NOT_FOUND),
+            None if downstream.route.has_path(path) => bare(StatusCode::METHOD_NOT_ALLOWED),
+            None => bare(StatusCode::NOT_FOUND),
         };
     }
     match caller.handler.call(caller.process, content).await {
-        None => refuse(StatusCode::NOT_FOUND),
+        None => bare(StatusCode::NOT_FOUND),
         Some(Reply::Ok | Reply::Hold) => Ok(response(&downstream.ok, id)),
         Some(Reply::Retryable) => Ok(response(&downstream.retryable, id)),
         Some(Reply::Permanent) => Ok(response(&downstream.permanent, id)),
@@ -120,6 +125,18 @@ async fn respond(request: Request<Incoming>, caller: &Caller, socket: &Socket) -
             Err(io::ErrorKind::ConnectionReset.into())
         }
     }
+}
+
+/// Hands over each piece as it arrives, so that many large calls at once take little memory.
+async fn receive(body: Incoming, limit: usize, mut take: impl FnMut(&[u8])) -> Result<(), StatusCode> {
+    let mut body = Limited::new(body, limit);
+    let read = async {
+        while let Some(frame) = body.frame().await {
+            frame.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?.data_ref().into_iter().for_each(|piece| take(piece));
+        }
+        Ok(())
+    };
+    tokio::time::timeout(READ_TIMEOUT, read).await.unwrap_or(Err(StatusCode::REQUEST_TIMEOUT))
 }
 
 fn response(answer: &Canned, id: Option<MessageId>) -> Response<Full<Bytes>> {

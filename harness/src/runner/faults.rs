@@ -2,7 +2,7 @@
 
 use super::{Halt, stage::Stage};
 use crate::{
-    fault::{Fault, NodeAction, NodeFault, Role},
+    fault::{Fault, LinkFault, NodeAction, NodeFault, Role},
     history::{Event, FaultId},
 };
 
@@ -20,7 +20,12 @@ impl Stage<'_> {
         match &fault {
             Fault::Connection(fault) => self.tap.inject_connection(id, *fault, process)?,
             Fault::Request(fault) => self.tap.inject_request(id, fault.clone(), process),
-            Fault::Link(fault) => self.lease.begin_link_fault(id, fault).await?,
+            Fault::Link(fault) => {
+                if *fault == LinkFault::ResetPeer {
+                    self.tap.expect_resets(true);
+                }
+                self.lease.begin_link_fault(id, fault).await?;
+            }
             Fault::Broker(fault) => self.lease.begin_broker_fault(*fault).await?,
             Fault::Node(NodeFault { action, node, .. }) => match (action, node.map_or(0, |node| usize::from(node) - 1))
             {
@@ -86,7 +91,9 @@ impl Stage<'_> {
         match fault {
             Fault::Connection(_) | Fault::Request(_) => self.tap.heal(id)?,
             Fault::Link(_) | Fault::Node(NodeFault { action: NodeAction::CutOff, .. }) => {
-                self.lease.end_link_fault(id).await?
+                self.lease.end_link_fault(id).await?;
+                let resets = Fault::Link(LinkFault::ResetPeer);
+                self.tap.expect_resets(self.unhealed.iter().any(|(_, other)| *other == resets));
             }
             Fault::Broker(fault) => self.lease.end_broker_fault(fault).await?,
             Fault::Node(_) => {

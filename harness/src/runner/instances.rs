@@ -10,6 +10,7 @@ use super::{
     endpoint::{BULK_PATH, Endpoint},
     output::Output,
     process::Process,
+    silence::Silence,
     stage::Stage,
     waiting::Patience,
 };
@@ -27,20 +28,6 @@ const STARTUP_TURN: Duration = Duration::from_secs(3);
 const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a group gets to notice a new partition by itself.
 const DISCOVERY: Duration = Duration::from_secs(2);
-/// The variables whose absence means something, so that none may be inherited.
-const OPTIONAL_VARIABLES: [&str; 11] = [
-    "ACKID_TLS_CA",
-    "ACKID_BULK_URL",
-    "ACKID_USERNAME",
-    "ACKID_PASSWORD",
-    "ACKID_DEAD_LETTER",
-    "ACKID_BACKOFF_MS",
-    "ACKID_BACKOFF_FACTOR",
-    "ACKID_BACKOFF_MAX_MS",
-    "ACKID_JITTER",
-    "ACKID_ORDERED",
-    "ACKID_GROUP_PROTOCOL",
-];
 
 pub(super) struct Instance {
     pub(super) start: Start,
@@ -142,12 +129,14 @@ impl Stage<'_> {
 
         let port = Port::free()?;
         let mut variables = self.variables(&endpoint, start, &group, &servers);
-        variables.push(("ACKID_PORT", port.number().to_string()));
+        let word = format!("ackid-{}", random_word(12));
+        let mark = format!("ACKID_PROCESS={word}");
+        variables.extend([("ACKID_PORT", port.number().to_string()), ("ACKID_PROCESS", word)]);
         variables.extend(policy.variables(self.setup.broker));
         let environment = self.subject.environment(variables);
         let mut command = Command::new(&self.subject.command.program);
         command.args(self.subject.command.arguments(&environment)).current_dir(&self.subject.folder);
-        for name in OPTIONAL_VARIABLES {
+        for name in self.subject.uninherited() {
             command.env_remove(name);
         }
         command.envs(environment.clone());
@@ -164,7 +153,7 @@ impl Stage<'_> {
             group: group.clone(),
             attempts,
         });
-        let process = Process::spawn(id, command, remote, output, self.recorder.clone()).map_err(|error| {
+        let process = Process::spawn(id, command, mark, remote, output, self.recorder.clone()).map_err(|error| {
             Halt::Void(format!(
                 "{} could not be started: {error}; check the subject's command",
                 self.subject.command.program.display()
@@ -195,7 +184,6 @@ impl Stage<'_> {
             ("ACKID_GROUP", group.to_owned()),
             ("ACKID_HANDLER_URL", format!("{base_url}{}", service.downstream.route.path())),
             ("ACKID_HANDLER_BASE_URL", base_url.clone()),
-            ("ACKID_PROCESS", format!("ackid-{}", random_word(12))),
             ("ACKID_INSTANCE", start.instance.clone()),
         ];
         // A body of the subject's own shape cannot say how its call ends.
@@ -223,14 +211,22 @@ impl Stage<'_> {
             };
             self.wait(Patience::For(KILL_TIMEOUT), |groups, _| !groups.iter().any(is_down)).await?;
         }
+        self.check_silences()?;
         let Some(Instance { process, .. }) = self.instances.get_mut(instance) else { return Ok(()) };
-        process.signal(signal).await;
-        let id = process.id;
+        let (id, ordered) = (process.id, self.recorder.now());
+        self.silences.retain(|silence| silence.process != id || silence.signal == Signal::Kill);
+        let was_running = process.signal(signal).await;
+        let silence = |due| Silence { instance: instance.to_owned(), process: id, signal, ordered, due };
         if signal == Signal::Kill {
             if !self.wait(Patience::For(KILL_TIMEOUT), |groups, _| has_exited(groups, id)).await? {
                 return Err(Halt::Void(format!("instance {instance} outlived SIGKILL; check the machine")));
             }
-            self.tap.drain(id).await;
+            if !self.tap.drain(id).await {
+                return Err(silence(ordered).broken());
+            }
+        }
+        if signal == Signal::Kill || signal == Signal::Pause && was_running {
+            self.silences.push(silence(self.recorder.now()));
         }
         Ok(())
     }

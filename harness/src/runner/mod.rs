@@ -5,6 +5,7 @@ mod controls;
 mod cutoff;
 mod ending;
 mod endpoint;
+mod family;
 mod faults;
 mod handler;
 mod instances;
@@ -12,6 +13,7 @@ mod output;
 pub(crate) mod payload;
 mod process;
 mod publishing;
+mod silence;
 mod stage;
 mod stall;
 mod trial;
@@ -52,8 +54,9 @@ enum Halt {
     /// The subject did not start, or the history can take no more.
     #[error("{0}")]
     Void(String),
+    /// Nothing after this time can be held against the subject.
     #[error("{0}")]
-    DataLost(String),
+    VoidSince(String, judge::Time),
     #[error(transparent)]
     Stack(#[from] StackError),
     #[error("the harness failed: {0}; check the disk space and the limit on open files")]

@@ -10,7 +10,10 @@ use std::{
 use futures::future::join_all;
 use tokio::sync::Semaphore;
 
-use super::{Halt, controls::Remote, endpoint::Endpoint, handler::Handler, instances::Instance, waiting::Patience};
+use super::{
+    Halt, controls::Remote, endpoint::Endpoint, handler::Handler, instances::Instance, silence::Silence,
+    waiting::Patience,
+};
 use crate::{
     Subject,
     bench::Ledger,
@@ -41,6 +44,7 @@ pub(super) struct Stage<'a> {
     pub(super) endpoints: Vec<Endpoint>,
     pub(super) remotes: Vec<Arc<Remote>>,
     pub(super) instances: BTreeMap<String, Instance>,
+    pub(super) silences: Vec<Silence>,
     pub(super) processes_started: u32,
     pub(super) partitions: i32,
     pub(super) messages_published: u32,
@@ -94,6 +98,7 @@ impl<'a> Stage<'a> {
             remotes: Vec::new(),
             handler,
             instances: BTreeMap::new(),
+            silences: Vec::new(),
             processes_started: 0,
             partitions: setup.partitions,
             messages_published: 0,
@@ -119,7 +124,7 @@ impl<'a> Stage<'a> {
         let last = match self.check_health().await.and(result) {
             Ok(()) => Event::Ended,
             Err(Halt::Skipped(reason)) => Event::Skipped { reason },
-            Err(Halt::DataLost(reason)) => Event::Voided { reason, trusted: Time::ZERO },
+            Err(Halt::VoidSince(reason, trusted)) => Event::Voided { reason, trusted },
             Err(halt) => Event::Voided { reason: halt.to_string(), trusted: self.healthy },
         };
         self.recorder.record(last);
@@ -128,6 +133,7 @@ impl<'a> Stage<'a> {
 
     pub(super) async fn clean_up(self) {
         join_all(self.remotes.iter().map(|remote| remote.clean_up())).await;
+        join_all(self.instances.values().map(|instance| instance.process.family.kill())).await;
     }
 
     async fn steps(&mut self, scenario: &Scenario) -> Result<(), Halt> {
@@ -141,6 +147,8 @@ impl<'a> Stage<'a> {
             _ => false,
         };
         for steps in scenario.steps.chunk_by(together) {
+            let timers = self.look(|groups| groups.iter().map(|facts| facts.timers.as_policy()).collect::<Vec<_>>());
+            timers.iter().try_for_each(|shown| scenario.accepts(shown)).map_err(Halt::Skipped)?;
             self.step(steps).await?;
         }
         Ok(())
@@ -157,7 +165,8 @@ impl<'a> Stage<'a> {
             Step::Await(awaited) => self.awaited(awaited).await?,
             Step::Release(release) => self.handler.release(&release.name, release.answer),
             Step::Watch(window) => {
-                self.wait(Patience::For(window.length(&self.setup.policy)), |_, _| false).await?;
+                let length = self.length_of(*window);
+                self.wait(Patience::For(length), |_, _| false).await?;
             }
             Step::Start(start) => self.start(start).await?,
             Step::Signal { instance, signal } => self.signal(instance, *signal).await?,

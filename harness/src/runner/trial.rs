@@ -2,6 +2,7 @@
 
 use std::{fs, ops::Range, path::Path, sync::Arc, time::Duration};
 
+use futures::future::join_all;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::{Halt, Runner, stage::Stage, waiting::Patience};
@@ -184,8 +185,8 @@ impl Trial<'_> {
     /// False if the backlog ran out first.
     async fn watch_until(&mut self, end: Duration) -> Result<bool, Halt> {
         loop {
-            let groups: Vec<_> = self.stage.instances.values().map(|instance| instance.process.group).collect();
-            self.usage.sample(&groups);
+            let families = self.stage.instances.values().map(|instance| instance.process.family.members());
+            self.usage.sample(&join_all(families).await.concat());
             if self.run.case.load == Load::Backlog && self.ledger.is_drained() {
                 return Ok(false);
             }
@@ -219,7 +220,7 @@ impl Trial<'_> {
     /// Waits for the messages that are due, for as long as their number keeps falling.
     async fn find_lost(&mut self, end: Duration) -> Result<Vec<u32>, Halt> {
         let (ledger, lease, setup) = (self.ledger.clone(), self.stage.lease, self.stage.setup);
-        let patience = setup.timeouts.recovery + setup.policy.session_timeout().max(setup.policy.ack_wait() * 2);
+        let patience = setup.timeouts.recovery + self.stage.longest(|facts| facts.handover());
         let mut passed = None;
         if self.run.case.load == Load::Backlog && !ledger.is_drained() {
             // The rest of a backlog is not due, unless the subject has stopped.

@@ -10,6 +10,7 @@ use crate::{
     fault::{BrokerFault, Fault},
     history::{Event, ProcessId, Wire},
     judge::{Facts, Time},
+    scenario::Window,
 };
 
 /// How often the broker is asked for its view, and a condition on time alone is looked at.
@@ -54,6 +55,15 @@ impl Stage<'_> {
     pub(super) fn look<T>(&mut self, question: impl FnOnce(&[Facts]) -> T) -> T {
         self.records.extend(self.recorder.since(self.records.len()));
         question(&Facts::per_group(self.setup, &self.records))
+    }
+
+    /// The longest that any group has, by the timers that it really uses.
+    pub(super) fn longest(&mut self, length: impl Fn(&Facts) -> Duration) -> Duration {
+        self.look(|groups| groups.iter().map(length).max().unwrap_or_default())
+    }
+
+    pub(super) fn length_of(&mut self, window: Window) -> Duration {
+        self.longest(|facts| window.length(&facts.policy))
     }
 
     /// Whether the condition came true before patience ran out.
@@ -122,6 +132,7 @@ impl Stage<'_> {
     pub(super) async fn check_health(&mut self) -> Result<(), Halt> {
         let now = self.recorder.now();
         self.lease.health().await?;
+        self.check_silences()?;
         // A process takes a moment to be seen dead, and its clients may have reacted by then.
         self.healthy = now.saturating_sub(POLL);
         Ok(())

@@ -55,19 +55,25 @@ impl Scenario {
         if let Some(obstacle) = self.steps.iter().find_map(|step| obstacle(step, subject)) {
             return Err(obstacle.to_owned());
         }
-        let fixed = settings(&subject.policy);
-        for (key, wanted) in settings(&self.policy) {
-            let has = &fixed[&key];
-            if !wanted.is_null() && !has.is_null() && *has != wanted && self.insists_on(&key) {
-                return Err(format!("it needs {key} = {wanted}, and the subject's is fixed at {has}"));
-            }
-        }
+        self.accepts(&subject.policy)?;
         let policy = subject.policy.over(&self.policy);
         let (attempts, needed) = (policy.attempts(self.broker) as usize, self.attempts_needed());
         if attempts < needed.min(self.policy.attempts(self.broker) as usize) {
             return Err(format!("it needs {needed} attempts, and the subject's are fixed at {attempts}"));
         }
         Ok(policy)
+    }
+
+    /// Whether it still tests what it is for with these settings fixed, or why not.
+    pub(crate) fn accepts(&self, fixed: &Policy) -> Result<(), String> {
+        let fixed = settings(fixed);
+        for (key, wanted) in settings(&self.policy) {
+            let has = &fixed[&key];
+            if !wanted.is_null() && !has.is_null() && *has != wanted && self.insists_on(&key) {
+                return Err(format!("it needs {key} = {wanted}, and the subject's is fixed at {has}"));
+            }
+        }
+        Ok(())
     }
 
     /// These keys change what a scenario tests, where the others only change its pace.

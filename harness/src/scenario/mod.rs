@@ -18,7 +18,7 @@ pub(crate) use message::{Body, Context, Publish};
 use schemars::JsonSchema;
 pub(crate) use script::{Count, Reply, Script};
 use serde::{Deserialize, Serialize};
-pub(crate) use step::{Await, Awaited, Healing, Start, Step};
+pub(crate) use step::{Await, Awaited, Healing, Start, Step, Window};
 
 use crate::{
     Broker,

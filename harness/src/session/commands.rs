@@ -2,7 +2,8 @@
 
 use std::{
     env,
-    path::{Path, PathBuf},
+    io::ErrorKind,
+    path::{self, Path, PathBuf},
     process::ExitCode,
 };
 
@@ -13,6 +14,7 @@ use super::{
     error::Problem,
     execute::{Execution, jobs_for},
     folder::{self, RunFolder},
+    ownership::{self, check_replaceable, has_texts},
     plan::Plan,
     saved,
     selection::Selection,
@@ -69,6 +71,17 @@ impl RunOptions {
         self.compose.then_some(Attach::Compose).or(named)
     }
 
+    fn check_junit(&self) -> Result<(), Problem> {
+        let Some(junit) = &self.junit else { return Ok(()) };
+        let whole = |path: &Path| path::absolute(path).map_err(Problem::unwritable(path));
+        if let Some(out) = &self.out
+            && whole(out)?.starts_with(whole(junit)?)
+        {
+            return Err(Problem::unwritable(junit)(ErrorKind::IsADirectory.into()));
+        }
+        ownership::check_writable(junit)
+    }
+
     /// Keeps the options that bear on a verdict.
     pub(super) fn again(&self, selection: &Selection) -> Again {
         let text = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
@@ -116,8 +129,10 @@ fn try_run(built_in: &BuiltIn, selection: &Selection, options: &RunOptions) -> R
     let subject = subject(options.subject.as_deref())?;
     let scenarios = selection.apply(built_in, &subject)?;
     let plan = Plan::new(&subject, &scenarios, options.repeat, options.again(selection));
+    options.check_junit()?;
     let folder = RunFolder::claim(&options.out.clone().map_or_else(RunFolder::new_path, Ok)?, &plan)?;
-    options.junit.as_deref().map(folder::check_writable).transpose()?;
+    // An earlier report must not stand for this run if it is killed.
+    options.junit.as_deref().map(|junit| folder::write_text(junit, "")).transpose()?;
 
     let terminal = Terminal::with_progress(plan.slots.len());
     terminal.note(&format!("Running {} against {}", counted(plan.slots.len(), "scenario"), subject.name));
@@ -184,8 +199,11 @@ pub fn compare(folders: &[PathBuf], out: &Path) -> ExitCode {
         let reports = folders.iter().map(|folder| Ok(saved::judge(folder)?.0));
         let reports = reports.collect::<Result<Vec<_>, Problem>>()?;
         let scoreboard = Scoreboard::of(&reports);
-        folder::write_text(&out.join("scoreboard.html"), &scoreboard.html())?;
-        folder::write_text(&out.join("scoreboard.md"), &scoreboard.markdown())?;
+        let (page, markdown) = (out.join("scoreboard.html"), out.join("scoreboard.md"));
+        check_replaceable(&page, has_texts(&page, &["<title>Ackid scoreboard</title>"]))?;
+        check_replaceable(&markdown, has_texts(&markdown, &["# Scoreboard\n", "\n## By clause\n"]))?;
+        folder::write_text(&page, &scoreboard.html())?;
+        folder::write_text(&markdown, &scoreboard.markdown())?;
         let terminal = Terminal::plain();
         terminal.print(&scoreboard.summary_markdown());
         terminal.note(&format!("Saved scoreboard.html and scoreboard.md in {}", out.display()));

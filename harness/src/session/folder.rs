@@ -1,6 +1,7 @@
 //! A run's folder: claims it, clears what an earlier run left there, and writes the reports.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File, TryLockError},
     io::{self, ErrorKind},
     path::{Path, PathBuf},
@@ -9,18 +10,22 @@ use std::{
 
 use serde::Serialize;
 
-use super::{error::Problem, plan::Plan, saved};
-use crate::{
-    report::{Report, Wording},
-    runner::AUTHORITY_FILE,
+use super::{
+    error::Problem,
+    ownership::{check_writable, exists, records_in},
+    plan::Plan,
+    saved,
 };
+use crate::report::{Report, Wording};
 
 pub(super) const PLAN: &str = "ackid-plan.json";
 pub(super) const REPORT: &str = "report.json";
 pub(super) const HISTORY: &str = "history.jsonl";
 pub(super) const BROKER_LOGS: &str = "broker-logs";
+pub(super) const DRAFT: &str = "ackid-draft";
 const PAGE: &str = "report.html";
 const JUNIT: &str = "junit.xml";
+pub(super) const REPORTS: [&str; 3] = [REPORT, PAGE, JUNIT];
 const DEFAULT_PARENT: &str = "ackid-runs";
 
 pub(super) struct RunFolder {
@@ -45,18 +50,25 @@ impl RunFolder {
         Ok(path)
     }
 
+    /// Nothing is removed unless all that the run will write can be written.
     pub(super) fn claim(path: &Path, plan: &Plan) -> Result<Self, Problem> {
         let lock = lock(path)?;
-        if path.join(PLAN).exists() {
-            clear(path, &saved::plan(path)?).map_err(Problem::unwritable(path))?;
-        } else if path.join(BROKER_LOGS).exists() {
+        let earlier = exists(&path.join(PLAN)).then(|| saved::plan(path)).transpose()?;
+        if earlier.is_none() && exists(&path.join(BROKER_LOGS)) {
             return Err(Problem::InTheWay(path.join(BROKER_LOGS)));
         }
-        let histories = plan.slots.iter().map(|slot| path.join(slot.folder()).join(HISTORY));
-        if let Some(foreign) =
-            [REPORT, PAGE, JUNIT].map(|name| path.join(name)).into_iter().chain(histories).find(|file| file.exists())
-        {
-            return Err(Problem::InTheWay(foreign));
+        let mut left = earlier.as_ref().map(|earlier| files(path, earlier)).transpose()?.unwrap_or_default();
+        left.retain(|file| file.is_file());
+        if let Some(foreign) = files(path, plan)?.difference(&left).next() {
+            return Err(Problem::InTheWay(foreign.clone()));
+        }
+        let places = earlier.iter().chain([plan]).flat_map(|plan| folders(path, plan));
+        places.chain([path.to_owned()]).try_for_each(|folder| check_writable(&folder.join(DRAFT)))?;
+
+        left.iter().try_for_each(|file| fs::remove_file(file).map_err(Problem::unwritable(file)))?;
+        for folder in earlier.iter().flat_map(|earlier| folders(path, earlier)) {
+            // This stops at the first folder that still holds something.
+            let _ = folder.ancestors().take_while(|folder| *folder != path).try_for_each(fs::remove_dir);
         }
         write_json(&path.join(PLAN), plan)?;
         Ok(Self { wording: Wording { again: plan.again.clone(), folder: path.to_owned() }, _lock: lock })
@@ -87,14 +99,8 @@ pub(super) fn lock(path: &Path) -> Result<File, Problem> {
 }
 
 pub(super) fn write_text(file: &Path, text: &str) -> Result<(), Problem> {
-    check_writable(file)?;
-    fs::write(file, text).map_err(Problem::unwritable(file))
-}
-
-/// Finds out now, and not after the run, whether a report can be written here.
-pub(super) fn check_writable(file: &Path) -> Result<(), Problem> {
     let parent = file.parent().map_or(Ok(()), fs::create_dir_all);
-    parent.and_then(|()| File::create(file)).map(drop).map_err(Problem::unwritable(file))
+    parent.and_then(|()| fs::write(file, text)).map_err(Problem::unwritable(file))
 }
 
 pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Problem> {
@@ -104,30 +110,19 @@ pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Prob
 
 /// Through a rename, so that a kill leaves no half of a file.
 pub(super) fn replace(path: &Path, text: &str) -> Result<(), Problem> {
-    let draft = path.with_extension("ackid-draft");
+    let draft = path.with_extension(DRAFT);
     fs::write(&draft, text).and_then(|()| fs::rename(draft, path)).map_err(Problem::unwritable(path))
 }
 
-/// Removes the earlier run's reports, histories and logs, and the folders that this empties.
-fn clear(root: &Path, earlier: &Plan) -> io::Result<()> {
-    let mut files = Vec::from([REPORT, PAGE, JUNIT].map(|name| root.join(name)));
-    let folders = earlier.slots.iter().map(|slot| root.join(slot.folder())).chain([root.join(BROKER_LOGS)]);
-    let folders: Vec<_> = folders.filter(|folder| folder.is_dir()).collect();
-    for folder in &folders {
-        for entry in fs::read_dir(folder)? {
-            let path = entry?.path();
-            if path.ends_with(HISTORY)
-                || path.ends_with(AUTHORITY_FILE)
-                || path.extension().is_some_and(|ending| ending == "log")
-            {
-                files.push(path);
-            }
-        }
+fn folders(root: &Path, plan: &Plan) -> impl Iterator<Item = PathBuf> {
+    plan.slots.iter().map(|slot| root.join(slot.folder())).chain([root.join(BROKER_LOGS)])
+}
+
+/// What is there under the names that a run with this plan writes.
+fn files(root: &Path, plan: &Plan) -> Result<BTreeSet<PathBuf>, Problem> {
+    let mut files: BTreeSet<_> = REPORTS.iter().map(|name| root.join(name)).filter(|file| exists(file)).collect();
+    for folder in folders(root, plan) {
+        files.extend(records_in(&folder)?);
     }
-    files.iter().filter(|file| file.is_file()).try_for_each(fs::remove_file)?;
-    for folder in &folders {
-        // This stops at the first folder that still holds something.
-        let _ = folder.ancestors().take_while(|folder| *folder != root).try_for_each(fs::remove_dir);
-    }
-    Ok(())
+    Ok(files)
 }

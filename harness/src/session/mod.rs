@@ -8,6 +8,7 @@ pub(crate) mod explain;
 pub(crate) mod explore;
 mod folder;
 pub(crate) mod libtest;
+mod ownership;
 mod plan;
 mod saved;
 pub(crate) mod selection;

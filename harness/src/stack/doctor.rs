@@ -5,7 +5,8 @@ use super::{
     error::{Result, StackError},
     host::{
         cache::{self, Place},
-        engine::{Engine, image_name},
+        engine::Engine,
+        image::image_name,
     },
     tool::Tool,
 };

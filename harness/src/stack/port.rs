@@ -1,9 +1,12 @@
 //! Loopback ports that stay ours while the server on them starts, stops and starts again.
 
 use std::{
-    net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket},
+    io,
+    net::{Ipv4Addr, SocketAddr, UdpSocket},
     ops::Range,
 };
+
+use socket2::{Domain, Socket, Type};
 
 use super::error::{Result, StackError};
 
@@ -20,14 +23,27 @@ pub(crate) struct Port {
 
 impl Port {
     pub(crate) fn free() -> Result<Self> {
-        (0..TRIES)
-            .filter_map(|_| Self::claim(fastrand::u16(RANGE)))
-            .find(|port| TcpListener::bind(port.address()).is_ok())
-            .ok_or_else(|| StackError::failed("find a free port on 127.0.0.1", "lower `--jobs` or raise `ulimit -n`"))
+        Self::free_on(Ipv4Addr::LOCALHOST).map_err(|error| {
+            StackError::failed(
+                "find a free port on 127.0.0.1",
+                &format!("{error}; lower `--jobs` or raise `ulimit -n`"),
+            )
+        })
+    }
+
+    pub(crate) fn free_on(interface: Ipv4Addr) -> io::Result<Self> {
+        let attempt = || {
+            let port = Self::claim(fastrand::u16(RANGE)).ok_or(io::ErrorKind::AddrInUse)?;
+            // A child that is about to start shares the probe for a moment. One that never listens blocks no server.
+            let probe = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+            probe.set_reuse_address(true)?;
+            probe.bind(&SocketAddr::from((interface, port.number)).into()).map(|()| port)
+        };
+        (1..TRIES).find_map(|_| attempt().ok()).map_or_else(attempt, Ok)
     }
 
     /// This very port, unless a run has claimed it.
-    pub(super) fn claim(number: u16) -> Option<Self> {
+    pub(crate) fn claim(number: u16) -> Option<Self> {
         Some(Self { number, _claim: UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()? })
     }
 
@@ -48,6 +64,6 @@ mod tests {
     fn a_port_is_claimed_once_and_still_takes_a_listener() {
         let port = Port::free().unwrap();
         assert!(Port::claim(port.number()).is_none());
-        TcpListener::bind(port.address()).unwrap();
+        std::net::TcpListener::bind(port.address()).unwrap();
     }
 }

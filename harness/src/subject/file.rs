@@ -10,11 +10,11 @@ use std::{
 
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
-use toml::{Spanned, Value};
+use toml::Spanned;
 
 use super::{
-    Controls, Deployment, Downstream, FixedNames, Invocation, KnownFailing, MessageShape, Pattern, Reach, Subject,
-    Template, Tls, program,
+    Controls, Deployment, Downstream, FixedNames, Invocation, KnownFailing, MessageShape, Pattern, Reach, Subject, Tls,
+    env::Table, program, variables,
 };
 use crate::{
     Broker,
@@ -30,6 +30,13 @@ const FORMAT: i64 = 1;
 #[derive(Deserialize)]
 struct Versioned {
     format: Option<Spanned<i64>>,
+}
+
+/// Read next, so that a key below `[env]` is reported as that, and not as missing.
+#[derive(Deserialize)]
+struct Variables {
+    #[serde(default)]
+    env: Table,
 }
 
 type Words = Spanned<Vec<String>>;
@@ -63,7 +70,7 @@ pub(crate) struct SubjectFile {
     /// More environment variables. Values may hold `${X}` and `${X:-default}`.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Scalar>")]
-    env: BTreeMap<String, Spanned<Value>>,
+    env: Table,
     /// Settings that the consumer cannot change.
     #[serde(default)]
     policy: Policy,
@@ -114,6 +121,7 @@ pub(super) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError
         let cause = format!("this version of Ackid reads format {FORMAT}, not {format}: upgrade Ackid, or correct it");
         return Err(source.invalid(format.span().start, cause));
     }
+    super::env::refuse_misplaced_keys(&source, &source.parse::<Variables>()?.env)?;
     let file: SubjectFile = source.parse()?;
     if file.name.get_ref().trim().is_empty() {
         return Err(source.invalid(file.name.span().start, "the name is empty: reports call the subject by it"));
@@ -125,8 +133,7 @@ pub(super) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError
     }
     let unsupported = file.unsupported.iter().map(|clause| waiver(&source, clause));
     let unsupported = unsupported.collect::<Result<BTreeSet<_>, _>>()?;
-    let own_variables = file.env.iter().map(|(name, value)| variable(&source, name, value));
-    let own_variables = own_variables.collect::<Result<Vec<_>, _>>()?;
+    let own_variables = super::env::read(&source, &file.env)?;
     let patterns = file.known_failing.iter().map(|text| {
         let byte = text.span().start;
         Ok((byte, Pattern::new(text.get_ref()).map_err(|error| source.invalid(byte, error.to_string()))?))
@@ -136,7 +143,12 @@ pub(super) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError
     let own_path = own_variables.iter().find(|(name, _)| name == "PATH");
     let own_path = own_path.and_then(|(_, value)| value.expand(&|name| env::var(name).ok()));
     let path = own_path.map(OsString::from).or_else(|| env::var_os("PATH"));
-    let invocation = |words: &Words| invocation(&source, words, folder, path.clone());
+    let invocation = |words: &Words| {
+        let used = words.get_ref().iter().flat_map(|word| variables::named_in(word));
+        let checked = used.filter(|name| !file.env.contains_key(*name)).try_for_each(variables::check);
+        checked.map_err(|misspelt| source.invalid(words.span().start, misspelt.to_string()))?;
+        invocation(&source, words, folder, path.clone())
+    };
     let deployment = file.deployment(&source, &invocation)?;
     // A service with the name built in cannot be told that there is no destination.
     let dead_letter = file.policy.dead_letter.or(deployment.names.dead_letter.as_ref().map(|_| true));
@@ -217,18 +229,4 @@ fn waiver(source: &Source, clause: &Spanned<Clause>) -> Result<Clause, InputErro
         return Err(source.invalid(clause.span().start, format!("{clause} is a core clause: no subject may waive it")));
     }
     Ok(*clause.get_ref())
-}
-
-fn variable(source: &Source, name: &str, value: &Spanned<Value>) -> Result<(String, Template), InputError> {
-    let invalid = |cause: &str| source.invalid(value.span().start, format!("variable {name:?}: {cause}"));
-    let text = match value.get_ref() {
-        Value::String(text) => text.as_str(),
-        Value::Array(_) | Value::Table(_) => return Err(invalid("write a string, and quote a name that has dots")),
-        // As written, so that version 3.10 does not become 3.1.
-        _ => source.text.get(value.span()).unwrap_or_default(),
-    };
-    if name.is_empty() || name.contains(['=', '\0']) || text.contains('\0') {
-        return Err(invalid("a name cannot be empty or hold `=`, and neither name nor value can hold a NUL character"));
-    }
-    Ok((name.to_owned(), text.parse::<Template>().map_err(|error| invalid(&error.to_string()))?))
 }

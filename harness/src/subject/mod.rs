@@ -1,6 +1,7 @@
 //! The consumer under test, as its file describes it.
 
 mod downstream;
+mod env;
 mod file;
 mod invocation;
 mod message;
@@ -12,10 +13,10 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod variables;
 
 use std::{
     collections::BTreeSet,
-    env,
     ffi::OsString,
     path::{Path, PathBuf},
 };
@@ -29,6 +30,7 @@ pub(crate) use pattern::Pattern;
 pub(crate) use reach::Reach;
 use template::Template;
 pub(crate) use tls::Tls;
+use variables::VARIABLES;
 
 use crate::{
     Broker,
@@ -102,10 +104,10 @@ impl Subject {
         if brokers.is_empty() {
             return Err(SubjectError(format!("subject {name:?} claims no broker: name at least one")));
         }
-        let folder =
-            env::current_dir().map_err(|cause| SubjectError(format!("the current folder cannot be used: {cause}")))?;
+        let folder = std::env::current_dir()
+            .map_err(|cause| SubjectError(format!("the current folder cannot be used: {cause}")))?;
         let mut words = command.into_iter().map(Into::into);
-        let program = program::find(&words.next().unwrap_or_default(), &folder, env::var_os("PATH"))
+        let program = program::find(&words.next().unwrap_or_default(), &folder, std::env::var_os("PATH"))
             .map_err(|error| SubjectError(error.to_string()))?;
         Ok(Self {
             name: name.to_owned(),
@@ -127,10 +129,18 @@ impl Subject {
     pub(crate) fn environment(&self, variables: Vec<(&'static str, String)>) -> Vec<(String, String)> {
         let look_up = |wanted: &str| match variables.iter().find(|(name, _)| *name == wanted) {
             Some((_, value)) => Some(value.clone()),
-            None => env::var(wanted).ok(),
+            None if VARIABLES.contains(&wanted) => None,
+            None => std::env::var(wanted).ok(),
         };
         let own = self.own_variables.iter().filter_map(|(name, value)| Some((name.clone(), value.expand(&look_up)?)));
         variables.iter().map(|(name, value)| ((*name).to_owned(), value.clone())).chain(own).collect()
+    }
+
+    /// What a subject must not inherit where `environment` leaves it out, such as the password of a real broker.
+    pub(crate) fn uninherited(&self) -> impl Iterator<Item = &str> {
+        let uses_ackid = |value: &Template| value.names().iter().any(|name| VARIABLES.contains(name));
+        let own = self.own_variables.iter().filter(move |(_, value)| uses_ackid(value));
+        VARIABLES.into_iter().chain(own.map(|(name, _)| name.as_str()))
     }
 
     pub(crate) fn is_known_failing(&self, id: &str) -> bool {

@@ -63,6 +63,18 @@ impl Template {
         Ok(Part::Variable { name, default })
     }
 
+    /// The variables that it uses, those in defaults included.
+    pub(super) fn names(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for part in &self.0 {
+            if let Part::Variable { name, default } = part {
+                names.push(name.as_str());
+                names.extend(default.iter().flat_map(Self::names));
+            }
+        }
+        names
+    }
+
     /// `None` if it needs a variable that is unset. As in a shell, a default also stands in for an empty value.
     pub(super) fn expand(&self, look_up: &dyn Fn(&str) -> Option<String>) -> Option<String> {
         let expand = |part: &Part| match part {

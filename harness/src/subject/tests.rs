@@ -96,10 +96,10 @@ fn a_fixed_destination_is_always_there() {
 
 #[test]
 fn only_variables_of_ackid_that_are_set_are_filled_into_a_command() {
-    let subject = try_service("kill = ['sh', 'a-${ACKID_PROCESS}', '${HOME} ${ACKID_UNSET}']").unwrap();
+    let subject = try_service("kill = ['sh', 'a-${ACKID_PROCESS}', '${HOME} ${ACKID_PASSWORD}']").unwrap();
     let environment = [("ACKID_PROCESS", "p"), ("HOME", "/h")].map(|(name, value)| (name.into(), value.into()));
     let kill = subject.deployment.controls.kill.unwrap();
-    assert_eq!(kill.arguments(&environment), ["a-p", "${HOME} ${ACKID_UNSET}"]);
+    assert_eq!(kill.arguments(&environment), ["a-p", "${HOME} ${ACKID_PASSWORD}"]);
 }
 
 #[test]
@@ -108,4 +108,39 @@ fn listeners_leave_loopback_only_for_an_address_that_the_file_names() {
     assert_eq!(interface("advertised_host = 'host.docker.internal'"), "127.0.0.1");
     assert_eq!(interface("advertised_host = '172.17.0.1'"), "172.17.0.1");
     assert_eq!(interface("advertised_host = 'gateway'\nlisten_on = '10.88.0.1'"), "10.88.0.1");
+}
+
+#[test]
+fn a_variable_that_can_never_be_set_is_refused_with_the_nearest_name() {
+    for (more, cause) in [
+        ("env.A = '${ACKID_SERVER}'", "did you mean ${ACKID_SERVERS}?"),
+        ("env.A = '${ACKID_SERVER:-localhost:9092}'", "did you mean ${ACKID_SERVERS}?"),
+        ("env.A = '${B:-${ACKID_USER}}'", "did you mean ${ACKID_USERNAME}?"),
+        ("env.A = '${AKCID_GROUP}'", "did you mean ${ACKID_GROUP}?"),
+        ("env.A = '${ackid_source}'", "did you mean ${ACKID_SOURCE}?"),
+        ("env.A = '${ACKID_ACK_WAIT}'", "did you mean ${ACKID_ACK_WAIT_MS}?"),
+        ("env.A = '$ACKID_SERVERS'", "write ${ACKID_SERVERS}"),
+        ("env = { A = '${B}', B = '${ACKID_SERVERS}' }", "one entry cannot use another"),
+        ("kill = ['sh', '--name=${ACKID_PROCES}']", "did you mean ${ACKID_PROCESS}?"),
+    ] {
+        let message = try_service(more).unwrap_err().to_string();
+        assert!(message.starts_with("subject.toml:4: ") && message.contains(cause), "{more}: {message}");
+    }
+    try_service("stop = ['sh', '${ACKID_OWN} ${x}']\nenv = { ACKID_OWN = '${MAYBE}', TLS = '$${ACKID_X}' }").unwrap();
+}
+
+#[test]
+fn a_subject_key_below_env_is_refused() {
+    for (key, place) in [
+        ("tls = 'supported'", "above the first table"),
+        ("unsupported = ['retry.jitter']", "above the first table"),
+        ("attempts = 5", "under [policy]"),
+        ("startup = '1m'", "under [timeouts]"),
+    ] {
+        let message = try_service(&format!("[env]\n{key}")).unwrap_err().to_string();
+        assert!(message.starts_with("subject.toml:5: ") && message.contains(place), "{message}");
+    }
+    let text = "name = 'a'\ncommand = ['sh']\n[env]\nbrokers = ['nats']".to_owned();
+    let message = parse(Source { file: "subject.toml".to_owned(), text }, Path::new("/")).unwrap_err().to_string();
+    assert!(message.contains("`brokers` is a key of the subject file"), "{message}");
 }

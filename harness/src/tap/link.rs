@@ -13,7 +13,7 @@ use std::{
 use super::{TapConfig, kafka, limits, lock, request_faults::RequestFaults};
 use crate::{
     fault::{Action, Request},
-    history::{Closer, Event, FaultId, ProcessId, Wire},
+    history::{Closer, Event, FaultId, ProcessId, Timer, Wire},
 };
 
 /// What all of a tap's connections share.
@@ -21,6 +21,7 @@ pub(super) struct Scene {
     pub(super) config: TapConfig,
     pub(super) request_faults: Mutex<RequestFaults>,
     pub(super) topic_ids: Mutex<kafka::TopicIds>,
+    pub(super) expects_resets: AtomicBool,
     connections: AtomicU64,
     requests: AtomicU64,
 }
@@ -31,6 +32,7 @@ impl Scene {
             config,
             request_faults: Mutex::default(),
             topic_ids: Mutex::default(),
+            expects_resets: AtomicBool::new(false),
             connections: AtomicU64::new(1),
             requests: AtomicU64::new(1),
         }
@@ -47,6 +49,7 @@ pub(super) struct Process {
     pub(super) kafka: Mutex<kafka::Memory>,
     /// NATS: where its push consumers deliver.
     pub(super) deliver_subjects: Mutex<Vec<String>>,
+    pub(super) last_heard: Mutex<Duration>,
     latest: Mutex<Latest>,
 }
 
@@ -59,6 +62,7 @@ impl Process {
             buffered: AtomicUsize::default(),
             kafka: Mutex::default(),
             deliver_subjects: Mutex::default(),
+            last_heard: Mutex::default(),
             latest: Mutex::default(),
         }
     }
@@ -69,6 +73,7 @@ impl Process {
 struct Latest {
     fetched: HashMap<i32, i64>,
     consumer: Option<Wire>,
+    timers: HashMap<Timer, u64>,
 }
 
 impl Latest {
@@ -96,6 +101,10 @@ impl Latest {
                 true
             }
             Wire::Consumer { .. } => self.consumer.replace(wire.clone()).as_ref() != Some(wire),
+            Wire::Timer { timer, ms } => {
+                let longest = self.timers.entry(*timer).or_default();
+                std::mem::replace(longest, (*ms).max(*longest)) < *ms
+            }
             _ => true,
         }
     }
@@ -122,12 +131,18 @@ impl Link {
             disconnected: AtomicBool::new(false),
             out_of_scope: AtomicBool::new(false),
         };
+        link.hear();
         link.record(Wire::Connected { node });
         Arc::new(link)
     }
 
     pub(super) fn config(&self) -> &TapConfig {
         &self.scene.config
+    }
+
+    /// Notes a sign of life from the process.
+    pub(super) fn hear(&self) {
+        *lock(&self.process.last_heard) = self.config().recorder.now();
     }
 
     pub(super) fn record(&self, wire: Wire) {

@@ -18,7 +18,7 @@ mod traffic;
 use std::{
     io,
     net::SocketAddr,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering},
     time::Duration,
 };
 
@@ -34,7 +34,9 @@ use crate::{
     subject::Reach,
 };
 
-/// How long a dead process's connections get to end by themselves, and then to end by force.
+/// How long the system gets to close a dead process's sockets.
+const LAST_BYTES: Duration = Duration::from_secs(6);
+/// How long its connections then get to end by themselves, and to end by force.
 const DRAIN_STAGES: [(Order, Duration); 2] =
     [(Order::Drain, Duration::from_millis(1800)), (Order::Reset, Duration::from_millis(200))];
 
@@ -97,15 +99,31 @@ impl Tap {
         lock(&self.switchboard).heal(id)
     }
 
-    /// Returns once what a dead process had sent is recorded and forwarded and its connections are closed, or in 2 s.
-    pub(crate) async fn drain(&self, process: ProcessId) {
+    /// While Toxiproxy resets connections, the end of one is passed on as a reset, even if it arrives as a close.
+    /// It does for old connections, and for all of them behind Docker's userland proxy.
+    pub(crate) fn expect_resets(&self, expected: bool) {
+        self.scene.expects_resets.store(expected, Ordering::Relaxed);
+    }
+
+    /// When the process last connected or sent anything.
+    pub(crate) fn last_heard(&self, process: ProcessId) -> Duration {
+        lock(&self.switchboard).last_heard(process)
+    }
+
+    /// Returns once what a dead process had sent is recorded and forwarded and its connections are closed.
+    /// False if something still held one of them open.
+    pub(crate) async fn drain(&self, process: ProcessId) -> bool {
         let connections = lock(&self.switchboard).connections_of(process);
+        let mut changes = self.scene.config.recorder.changes();
+        let hung_up = changes.wait_for(|()| connections.iter().all(|(link, _)| !link.is_live()));
+        let is_dead = timeout(LAST_BYTES, hung_up).await.is_ok();
         for (order, patience) in DRAIN_STAGES {
-            let told = connections.iter().filter(|connection| connection.send(order).is_ok());
-            if timeout(patience, join_all(told.map(|connection| connection.closed()))).await.is_ok() {
-                return;
+            let told = connections.iter().filter(|(_, orders)| orders.send(order).is_ok());
+            if timeout(patience, join_all(told.map(|(_, orders)| orders.closed()))).await.is_ok() {
+                break;
             }
         }
+        is_dead
     }
 }
 

@@ -4,7 +4,7 @@ use std::{
     future::poll_fn,
     net::SocketAddr,
     ops::ControlFlow::{self, Break, Continue},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
     task::Poll,
     time::Duration,
 };
@@ -165,6 +165,9 @@ impl<S: Stream, B: Stream> Relay<S, B> {
     }
 
     fn route(&mut self) -> ControlFlow<()> {
+        if std::mem::take(&mut self.subject.has_spoken) {
+            self.link.hear();
+        }
         if let Err(error) = self.traffic.read_requests(&mut self.subject.input) {
             self.link.record(Wire::Garbage { reason: error.to_string() });
             return self.reset();
@@ -209,6 +212,9 @@ impl<S: Stream, B: Stream> Relay<S, B> {
                 self.broker.finish(ending);
                 self.end_within(LINGER);
             }
+        }
+        if self.link.is_live() && self.link.scene.expects_resets.load(Ordering::Relaxed) {
+            self.broker.ended = self.broker.ended.and(Some(Ending::Reset));
         }
         if let Some(ending) = self.broker.ended.filter(|ending| !self.conceals(*ending)) {
             self.link.disconnect(Closer::Upstream);

@@ -75,6 +75,8 @@ impl Outbox {
 pub(super) struct Socket<S> {
     stream: S,
     pub(super) input: BytesMut,
+    /// Bytes have arrived since this was last cleared.
+    pub(super) has_spoken: bool,
     /// How the peer's bytes ended.
     pub(super) ended: Option<Ending>,
     /// How the tap's bytes are to end, once they are sent.
@@ -86,7 +88,15 @@ pub(super) struct Socket<S> {
 
 impl<S: Stream> Socket<S> {
     pub(super) fn new(stream: S) -> Self {
-        Self { stream, input: BytesMut::new(), ended: None, finishing: None, finished: None, write_error: None }
+        Self {
+            stream,
+            input: BytesMut::new(),
+            has_spoken: false,
+            ended: None,
+            finishing: None,
+            finished: None,
+            write_error: None,
+        }
     }
 
     pub(super) fn finish(&mut self, ending: Ending) {
@@ -122,6 +132,7 @@ impl<S: Stream> Socket<S> {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Some(Ending::Close),
             _ => Some(Ending::Reset),
         };
+        self.has_spoken |= self.ended.is_none();
         Poll::Ready(())
     }
 

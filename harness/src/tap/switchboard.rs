@@ -11,7 +11,7 @@ use std::{
 };
 
 use tokio::{
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
     runtime::Handle,
     sync::mpsc::{self, UnboundedSender},
 };
@@ -135,10 +135,14 @@ impl Switchboard {
         self.set_doors()
     }
 
-    pub(super) fn connections_of(&mut self, process: ProcessId) -> Vec<UnboundedSender<Order>> {
+    pub(super) fn connections_of(&mut self, process: ProcessId) -> Vec<(Arc<Link>, UnboundedSender<Order>)> {
         let Some(line) = self.lines.get_mut(&process) else { return Vec::new() };
         line.admit_waiting(&self.lasting);
-        line.connections.iter().map(|connection| connection.orders.clone()).collect()
+        line.connections.iter().map(|connection| (Arc::clone(&connection.link), connection.orders.clone())).collect()
+    }
+
+    pub(super) fn last_heard(&self, process: ProcessId) -> Duration {
+        self.lines.get(&process).map_or(Duration::ZERO, |line| *lock(&line.process.last_heard))
     }
 
     /// Makes every door listen or refuse, as the lasting faults have it.
@@ -148,10 +152,9 @@ impl Switchboard {
             let refused = self.lasting.iter().any(|lasting| lasting.is(ConnectionFault::Refuse, process));
             for (index, door) in line.doors.iter_mut().enumerate() {
                 if refused {
-                    door.refuse()?;
+                    door.refuse();
                 } else {
-                    let acceptor = |listener| accept(self.this.clone(), listener, process, index);
-                    door.listen(|listener| AbortOnDropHandle::new(tokio::spawn(acceptor(listener))))?;
+                    door.listen(|| AbortOnDropHandle::new(tokio::spawn(accept(self.this.clone(), process, index))))?;
                 }
             }
         }
@@ -208,15 +211,14 @@ impl Line {
 }
 
 /// Accepts under the switchboard's lock, so that no connection is ever between the backlog and the list.
-async fn accept(switchboard: Weak<Mutex<Switchboard>>, listener: TcpListener, process: ProcessId, door: usize) {
+async fn accept(switchboard: Weak<Mutex<Switchboard>>, process: ProcessId, door: usize) {
     loop {
         let accepted = poll_fn(|context| {
             let Some(switchboard) = switchboard.upgrade() else { return Poll::Pending };
             let Switchboard { lines, lasting, .. } = &mut *lock(&switchboard);
-            let (stream, _) = ready!(listener.poll_accept(context))?;
-            if let Some(line) = lines.get_mut(&process) {
-                line.admit(stream, door, lasting);
-            }
+            let Some(line) = lines.get_mut(&process) else { return Poll::Pending };
+            let stream = ready!(line.doors[door].poll_accept(context))?;
+            line.admit(stream, door, lasting);
             Poll::Ready(io::Result::Ok(()))
         });
         if accepted.await.is_err() {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::{
-    Call, Delivery, Facts, Injected, Letter, Message, NEVER, Process, Rejection, Settlement, Span, Time, Upset,
+    Call, Delivery, Facts, Injected, Letter, Message, NEVER, Process, Rejection, Settlement, Span, Time, Timers, Upset,
     UpsetKind,
 };
 use crate::{
@@ -56,6 +56,7 @@ pub(super) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
             broker: setup.broker,
             attempts: policy.attempts(setup.broker) as usize,
             policy,
+            timers: Timers::default(),
             end: records.last().map_or(Time::ZERO, |last| last.at),
             complete: matches!(records.last(), Some(Record { event: Event::Ended, .. })),
             messages,
@@ -78,7 +79,9 @@ pub(super) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
     for record in records {
         collector.event(record.at, &record.event, group);
     }
-    collector.facts
+    let mut facts = collector.facts;
+    facts.policy = facts.timers.as_policy().over(&facts.policy);
+    facts
 }
 
 /// A subject can act on a message before its publisher learns the offset, so positions are read first.
@@ -161,7 +164,7 @@ impl<'h> Collector<'h> {
             Event::FaultEnded { id } => {
                 facts.faults.iter_mut().filter(|fault| fault.id == *id).for_each(|fault| fault.span.to = at);
             }
-            Event::Wire { process, connection, wire } => self.wire(at, *process, *connection, wire),
+            Event::Wire { process, connection, wire } => self.wire(at, *process, *connection, wire, own_group),
             Event::Observed { group, state } if group == own_group => facts.observations.push((at, state)),
             Event::ReadBack { letters } => {
                 // Each reading is of the whole destination.
@@ -201,7 +204,7 @@ impl<'h> Collector<'h> {
         self.open_calls.insert(id, open);
     }
 
-    fn wire(&mut self, at: Time, id: ProcessId, connection: u64, wire: &'h Wire) {
+    fn wire(&mut self, at: Time, id: ProcessId, connection: u64, wire: &'h Wire, own_group: &str) {
         let facts = &mut self.facts;
         let Some(process) = facts.processes.get_mut(&id) else { return };
         if matches!(wire, Wire::Unassigned | Wire::Assigned { .. } | Wire::Fetched { .. } | Wire::Listening)
@@ -246,14 +249,26 @@ impl<'h> Collector<'h> {
                 fire(&[BrokerFault::Deny, BrokerFault::DenyDeadLetter]);
                 upset(UpsetKind::Cut);
             }
-            Wire::Unassigned => upset(UpsetKind::Displaced),
+            Wire::Unassigned => {
+                if process.joins.last().is_none_or(|join| join.to < NEVER) {
+                    process.joins.push(Span { from: at, to: NEVER });
+                }
+                upset(UpsetKind::Displaced);
+            }
             Wire::Assigned { generation, partitions, protocol } => {
+                process.joins.last_mut().into_iter().for_each(|join| join.to = join.to.min(at));
                 process.assignments.push((at, partitions));
                 process.protocol = Some(*protocol);
                 upset(UpsetKind::Assigned { generation: *generation, partitions });
             }
             Wire::Fetched { from } => process.fetches.push((at, *from)),
-            Wire::Consumer { acks, .. } => self.acks = *acks,
+            Wire::Consumer { name, acks, ack_wait_ms, .. } => {
+                self.acks = *acks;
+                if name == own_group && *ack_wait_ms > 0 {
+                    facts.timers.ack_wait_ms = Some(*ack_wait_ms);
+                }
+            }
+            Wire::Timer { timer, ms } => facts.timers.note(*timer, *ms),
             Wire::Delivered { first, last, count, requested } => {
                 let delivery = Delivery { at, process: id, count: *count, requested: *requested };
                 self.range(*first, *last).iter_mut().for_each(|message| message.deliveries.push(delivery));

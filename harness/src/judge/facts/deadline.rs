@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{BrokerFault, Facts, Fault, Lapse, Message, NEVER, Process, Span, Time, UpsetKind};
-use crate::history::{Answer, ProcessId};
+use crate::history::{Answer, ProcessId, Signal, Timer};
 
 /// A harness stalled for longer than this has stopped, and must not keep a scenario waiting for ever.
 const MAX_STALL: Duration = Duration::from_secs(60);
@@ -78,14 +78,39 @@ impl Facts<'_> {
     /// How long the subject has, from `since`, to resolve everything.
     pub(crate) fn recovery_allowance(&self, since: Time) -> Duration {
         let silence = self.faults.iter().any(|fault| fault.span.from <= since && fault.leaves_silence());
-        let lease = match self.was_upset_by(since, self.setup.timeouts.recovery) {
-            false => Duration::ZERO,
-            true if self.is_kafka() => self.policy.session_timeout(),
-            // The first redelivery may go to a pull that the subject has forgotten.
-            true => self.policy.ack_wait() * 2,
-        };
+        let upset = self.was_upset_by(since, self.setup.timeouts.recovery);
+        let handover = (self.handover() + self.stuck_joins(since)) * u32::from(upset);
         let timeouts = self.policy.io_timeout() * 3 * u32::from(silence);
-        self.with_stall(since, self.setup.timeouts.recovery + self.policy_waits(since) + lease + timeouts)
+        // A Kafka broker may sit on records until the fetch's time is up. NATS sends each as it comes.
+        let fetch = self.timers.get(Timer::Fetch) * u32::from(self.is_kafka());
+        self.with_stall(since, self.setup.timeouts.recovery + self.policy_waits(since) + handover + timeouts + fetch)
+    }
+
+    /// How long the broker may take to hand on the work of an instance that is gone or cut off.
+    pub(crate) fn handover(&self) -> Duration {
+        if self.is_kafka() {
+            return self.policy.session_timeout();
+        }
+        // The first redelivery may go to a pull that the subject has forgotten, or the server may have forgotten one.
+        (self.longest_lease() * 2).max(self.timers.get(Timer::Fetch))
+    }
+
+    /// The longest that NATS waits for an ack.
+    pub(crate) fn longest_lease(&self) -> Duration {
+        self.policy.ack_wait().max(self.timers.get(Timer::BackOff))
+    }
+
+    /// Kafka suspends a member's session while it joins, and a client waits long for the answer to a join.
+    fn stuck_joins(&self, since: Time) -> Duration {
+        let is_joining = |process: &Process, span: Span| {
+            span.from <= since && process.joins.iter().any(|join| join.overlaps(span.from, span.to.min(since)))
+        };
+        let killed = self.processes.values().any(|process| {
+            process.signalled(Signal::Kill).is_some_and(|at| is_joining(process, Span { from: at, to: at }))
+        });
+        let mut silences = self.faults.iter().filter(|fault| fault.loses_bytes());
+        let unanswered = silences.any(|fault| self.processes.values().any(|process| is_joining(process, fault.span)));
+        self.policy.session_timeout() * u32::from(killed) + self.timers.get(Timer::Rebalance) * u32::from(unanswered)
     }
 
     /// How long it has to settle what is resolved. After a fault it must first recover.
@@ -126,11 +151,11 @@ impl Facts<'_> {
         let waits =
             (0..failures.min(2 * self.attempts)).map(|earlier| match self.is_kafka() || self.policy.backs_off() {
                 true => self.policy.gap((earlier % self.attempts) as u32 + 1).mul_f64(1.0 + self.policy.jitter()),
-                false => self.policy.ack_wait(),
+                false => self.longest_lease(),
             });
         // On NATS the dead letter may wait for the advisory, which comes one AckWait after the last delivery.
         let advisory = !self.is_kafka() && message.used_up.is_some();
-        waits.sum::<Duration>() + self.policy.ack_wait() * u32::from(advisory)
+        waits.sum::<Duration>() + self.longest_lease() * u32::from(advisory)
     }
 
     /// The first deadline that passed in calm after this time.
@@ -180,7 +205,7 @@ impl Facts<'_> {
             .last()
             .filter(|&&nak| nak > renewed)
             .map(|&nak| nak + self.policy.gap(self.attempts as u32).mul_f64(1.0 + self.policy.jitter()));
-        Some(nak_delay.unwrap_or(renewed + self.policy.ack_wait()) + REDELIVERY_LAG)
+        Some(nak_delay.unwrap_or(renewed + self.longest_lease()) + REDELIVERY_LAG)
     }
 
     /// The messages that were left unsettled for too long, in calm and with an instance running.

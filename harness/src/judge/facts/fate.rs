@@ -179,13 +179,15 @@ impl<'h> Facts<'h> {
                 && state.awaiting_ack == 0
                 && state.delivered >= message.position.offset
         });
-        let given_up = given_up.map(|(at, _)| *at)?;
-        // A rescue may store its dead letter, and acknowledge, before Ackid next asks the server.
-        let rescued = message.letters.first().map(|letter| letter.sent).filter(|&sent| {
-            sent > last_seen + self.policy.ack_wait() && message.settlement_sent.is_none_or(|(ack, _)| ack > sent)
-        });
-        let at = rescued.map_or(given_up, |rescued| rescued.min(given_up));
-        (swallows(at) && (rescued.is_some() || self.may_be_unsettled(message, at))).then_some(at)
+        // A rescue may store its dead letter, and acknowledge, before Ackid next asks the server. Each delivery that was
+        // left must have had time to run out by then.
+        let seen = message.deliveries.last().map_or(0, |last| last.count);
+        let run_out = last_seen + self.policy.ack_wait() * (self.attempts as u32).saturating_sub(seen);
+        let letter = message.letters.first().map(|letter| letter.sent);
+        let rescued =
+            letter.filter(|&sent| sent > run_out && message.settlement_sent.is_none_or(|(ack, _)| ack > sent));
+        let given_up = given_up.map(|(at, _)| *at).filter(|&at| self.may_be_unsettled(message, at));
+        rescued.into_iter().chain(given_up).filter(|&at| swallows(at)).min()
     }
 
     fn is_lost_to_crash(&self, message: &Message) -> bool {

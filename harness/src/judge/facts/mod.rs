@@ -9,10 +9,12 @@ mod disturbance;
 mod fate;
 mod membership;
 mod message;
+mod timers;
 
 use std::{collections::BTreeMap, time::Duration};
 
 pub(crate) use message::{Call, Delivery, Letter, Message};
+use timers::Timers;
 
 use crate::{
     Broker,
@@ -50,7 +52,9 @@ pub(crate) struct Facts<'h> {
     pub(crate) setup: &'h Setup,
     pub(crate) records: &'h [Record],
     pub(crate) broker: Broker,
+    /// With the timers that the wire shows.
     pub(crate) policy: Policy,
+    pub(crate) timers: Timers,
     pub(crate) attempts: usize,
     pub(crate) end: Time,
     /// The scenario reached its end, so what has not happened never will.
@@ -89,6 +93,8 @@ pub(crate) struct Process<'h> {
     /// With the node that each went to.
     pub(crate) connects: Vec<(Time, i32)>,
     pub(crate) fetches: Vec<(Time, Position)>,
+    /// Kafka: from each request to join or leave the group until the next assignment.
+    pub(crate) joins: Vec<Span>,
     pub(crate) assignments: Vec<(Time, &'h [i32])>,
     pub(crate) protocol: Option<GroupProtocol>,
     /// Each call's start and end, in the order of their starts.
@@ -166,6 +172,11 @@ impl Injected<'_> {
         self.fault.is_lasting() && self.leaves_silence() && self.is_blanket()
     }
 
+    /// What is sent meanwhile never arrives, and neither side is told.
+    fn loses_bytes(&self) -> bool {
+        matches!(self.fault, Fault::Connection(ConnectionFault::HalfOpen))
+    }
+
     fn leaves_silence(&self) -> bool {
         !matches!(
             self.fault,
@@ -239,6 +250,12 @@ impl<'h> Facts<'h> {
     /// Every process has exited, and none will be started again.
     pub(crate) fn has_ended(&self) -> bool {
         self.processes.values().all(|process| process.exited.is_some()) && !self.setup.supervised
+    }
+
+    /// The subject's policy is not the one that the scenario was written for, by its file or by the wire.
+    pub(crate) fn is_adapted(&self) -> bool {
+        let pace = |policy: &Policy| (policy.session_timeout(), policy.ack_wait());
+        self.setup.adapted || pace(&self.policy) != pace(&self.setup.policy)
     }
 
     pub(crate) fn is_kafka(&self) -> bool {

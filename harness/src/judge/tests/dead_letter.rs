@@ -131,6 +131,10 @@ pairs! {
     a_stranded_message_reaches_the_destination: Stranded on NATS, "was stranded on its last delivery", |on| {
         [stranded(on).wait(60), stranded(on).wait(2).letter("m").wait(60)]
     };
+    a_rescue_may_call_and_acknowledge_before_the_server_is_asked: Routed on NATS, "neither permanent nor used up", |on| {
+        let silenced = run(on, DESTINATION).publish("m").deliver("m").inject(Fault::Link(LinkFault::Silence));
+        [3, 7].map(|seconds| silenced.wait(seconds).heal().call("m", Retryable).letter("m").settle("m"))
+    };
     one_that_had_an_ok_call_need_not: Stranded on NATS, "was stranded on its last delivery", |on| {
         [stranded(on).wait(60), published(on).fail("m", 2).retry("m", OK).restart().wait(60)]
     };

@@ -37,6 +37,7 @@ mod properties;
 mod redelivery;
 mod retry;
 mod shutdown;
+mod timers;
 mod traffic;
 mod verdict;
 
@@ -116,6 +117,7 @@ fn all_pairs() -> impl Iterator<Item = &'static Pair> {
         redelivery::PAIRS,
         retry::PAIRS,
         shutdown::PAIRS,
+        timers::PAIRS,
     ];
     families.into_iter().flatten()
 }

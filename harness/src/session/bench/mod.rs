@@ -2,7 +2,7 @@
 
 mod rig;
 
-use std::{collections::BTreeSet, fs, path::Path, process::ExitCode, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, fs::File, path::Path, process::ExitCode, sync::Arc, time::Duration};
 
 use clap::ValueEnum;
 use tokio::runtime::Runtime;
@@ -11,7 +11,8 @@ use self::rig::{MAX_GIBIBYTES, Rig, first_size, has_destination, most_messages};
 use super::{
     commands::{exit, reference_subject},
     error::Problem,
-    folder::{self, BROKER_LOGS, RunFolder},
+    folder::{self, BROKER_LOGS, HISTORY, RunFolder},
+    ownership::{check_replaceable, check_writable, has_keys, has_texts, records_in},
     signals::Signals,
 };
 use crate::{
@@ -21,6 +22,9 @@ use crate::{
     runner::Runner,
     stack::{Backend, Stack, StackOptions},
 };
+
+const RESULTS: &str = "bench.json";
+const PAGE: &str = "bench.html";
 
 /// `ackid bench`.
 pub fn bench(options: &BenchOptions, backend: Backend) -> ExitCode {
@@ -34,14 +38,14 @@ fn try_bench(options: &BenchOptions, backend: Backend) -> Result<u8, Problem> {
     let planned: Vec<_> = cases.iter().map(|(case, _)| case).collect();
     let baseline =
         options.baseline.as_deref().map(|file| Baseline::read(file, &options.settings, &planned)).transpose()?;
-    let folder = options.out.clone().map_or_else(RunFolder::new_path, Ok)?;
-    fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).map_err(Problem::unwritable(&folder))?;
 
     let mut queue = Vec::new();
     for broker in Broker::ALL {
         // Repetitions take turns, so that a drift of the machine falls on all cases alike.
         queue.extend((0..options.repeat).flat_map(|_| &cases).filter(|(case, _)| case.broker == broker));
     }
+    let folder = options.out.clone().map_or_else(RunFolder::new_path, Ok)?;
+    let _lock = claim(&folder, queue.iter().enumerate().map(|(index, (case, _))| logs_of(case, index)))?;
     let runtime = Runtime::new().map_err(Problem::System)?;
     let played = runtime.block_on(play(&queue, backend, &folder, &mut results));
     runtime.shutdown_timeout(Duration::from_secs(5));
@@ -51,10 +55,30 @@ fn try_bench(options: &BenchOptions, backend: Backend) -> Result<u8, Problem> {
         baseline.iter().flat_map(|earlier| earlier.regressions(&results, options.max_regression)).collect();
     let terminal = Terminal::plain();
     terminal.print(&escape(&(bench::table(&results) + &results.remarks().join("\n"))));
-    folder::write_json(&folder.join("bench.json"), &results)?;
-    folder::write_text(&folder.join("bench.html"), &bench_page(&results))?;
+    folder::write_json(&folder.join(RESULTS), &results)?;
+    folder::write_text(&folder.join(PAGE), &bench_page(&results))?;
     terminal.note(&format!("Saved in {}; open bench.html there for plots", folder.display()));
     Ok(results.exit_code())
+}
+
+fn logs_of(case: &Case, index: usize) -> String {
+    format!("{}/{}-{}-{}", case.broker, index + 1, case.profile, case.load)
+}
+
+/// A benchmark replaces an earlier one's files as it comes to them, and no others.
+fn claim(folder: &Path, runs: impl Iterator<Item = String>) -> Result<File, Problem> {
+    let (lock, results, page) = (folder::lock(folder)?, folder.join(RESULTS), folder.join(PAGE));
+    let has_results = has_keys(&results, &["format", "settings", "runs"]);
+    check_replaceable(&results, has_results)?;
+    check_replaceable(&page, has_texts(&page, &["<title>Ackid benchmark</title>"]))?;
+    let runs: Vec<_> = runs.map(|logs| folder.join(logs)).collect();
+    // One that was killed has left histories and no results.
+    let is_earlier = has_results || runs.iter().any(|run| has_texts(&run.join(HISTORY), &[r#""event":"began""#]));
+    for place in runs.into_iter().chain([folder.join(BROKER_LOGS)]) {
+        check_writable(&place.join(HISTORY))?;
+        records_in(&place)?.iter().try_for_each(|record| check_replaceable(record, is_earlier))?;
+    }
+    Ok(lock)
 }
 
 fn subjects(options: &BenchOptions) -> Result<Vec<Subject>, Problem> {
@@ -135,7 +159,7 @@ async fn play(
         let all = async {
             for (case, subject) in runs {
                 terminal.note(&format!("[{}/{}] {case}", done + 1, queue.len()));
-                let logs = format!("{}/{}-{}-{}", case.broker, done + 1, case.profile, case.load);
+                let logs = logs_of(case, done);
                 match rig.run(case, subject, &logs).await {
                     Ok(run) => results.runs.push(Run { folder: logs, ..run }),
                     Err(reason) => results.unmeasured.push(inconclusive(case, reason)),

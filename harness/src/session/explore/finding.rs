@@ -4,6 +4,7 @@ use std::{path::Path, time::Duration};
 
 use serde::Serialize;
 
+use super::folder::SHRUNK_HEAD;
 use crate::{
     Broker,
     clause::Clause,
@@ -64,8 +65,7 @@ impl Finding {
 
     pub(super) fn file(&self, seed: u64) -> String {
         let Self { schedule, clause, .. } = self;
-        let head =
-            format!("# Shrunk by `ackid explore` from schedule {schedule} of seed {seed}.\n# {}\n", self.reliability());
+        let head = format!("{SHRUNK_HEAD} from schedule {schedule} of seed {seed}.\n# {}\n", self.reliability());
         let probe = "# After the last step Ackid heals all faults, releases all calls and publishes a probe.\n";
         head + probe + &self.shrunk.text(&format!("A schedule that led to a violation of {clause}"))
     }

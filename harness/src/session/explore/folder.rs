@@ -6,17 +6,23 @@ use std::{
 };
 
 use serde::Serialize;
+use walkdir::WalkDir;
 
-use crate::session::{error::Problem, folder};
+use crate::session::{
+    error::Problem,
+    folder::{self, BROKER_LOGS, PLAN, REPORTS},
+    ownership::{check_replaceable, exists, has_keys, has_texts, is_record},
+};
 
 pub(super) const SHRUNK: &str = "shrunk.toml";
+pub(super) const SHRUNK_HEAD: &str = "# Shrunk by `ackid explore`";
 pub(super) const FOUND: &str = "found";
 pub(super) const REPLAY: &str = "replay";
 pub(super) const INCONCLUSIVE: &str = "inconclusive";
 const SUMMARY: &str = "explore.json";
 const RUNNING: &str = "running";
 const SCHEDULE: &str = "schedule.toml";
-const OWN: [&str; 6] = [SHRUNK, FOUND, REPLAY, INCONCLUSIVE, RUNNING, folder::BROKER_LOGS];
+const OWN: [&str; 6] = [SHRUNK, FOUND, REPLAY, INCONCLUSIVE, RUNNING, BROKER_LOGS];
 
 pub(super) struct Folder {
     pub(super) path: PathBuf,
@@ -25,14 +31,21 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    /// Clears what an earlier exploration left, and touches nothing else.
+    /// Clears what an earlier exploration left. If anything else is in those places, it changes nothing.
     pub(super) fn claim(path: PathBuf) -> Result<Self, Problem> {
-        let lock = folder::lock(&path)?;
-        let is_earlier = path.join(SUMMARY).exists();
-        for entry in OWN.map(|name| path.join(name)).into_iter().filter(|entry| entry.exists()) {
-            if !is_earlier {
-                return Err(Problem::InTheWay(entry));
+        let (lock, summary) = (folder::lock(&path)?, path.join(SUMMARY));
+        let is_earlier = has_keys(&summary, &["format", "subject", "seed", "finding"]);
+        check_replaceable(&summary, is_earlier)?;
+        let left: Vec<_> = OWN.into_iter().map(|name| (name, path.join(name))).filter(|(_, at)| exists(at)).collect();
+        for (name, entry) in &left {
+            if !is_earlier || !bears_signature(name, entry) {
+                return Err(Problem::InTheWay(entry.clone()));
             }
+            if *name != SHRUNK {
+                check_contents(entry)?;
+            }
+        }
+        for (_, entry) in left {
             let removed = if entry.is_dir() { fs::remove_dir_all(&entry) } else { fs::remove_file(&entry) };
             removed.map_err(Problem::unwritable(&entry))?;
         }
@@ -58,6 +71,28 @@ impl Folder {
     pub(super) fn write_summary(&self, summary: &impl Serialize) -> Result<(), Problem> {
         folder::write_json(&self.path.join(SUMMARY), summary)
     }
+}
+
+fn bears_signature(name: &str, entry: &Path) -> bool {
+    match name {
+        SHRUNK => has_texts(entry, &[SHRUNK_HEAD]),
+        REPLAY => entry.join(PLAN).is_file(),
+        FOUND => entry.join(folder::HISTORY).is_file(),
+        _ => entry.is_dir(),
+    }
+}
+
+fn check_contents(folder: &Path) -> Result<(), Problem> {
+    for entry in WalkDir::new(folder).follow_root_links(false) {
+        let entry = entry.map_err(|error| Problem::unwritable(folder)(error.into()))?;
+        let is_named = REPORTS.iter().chain(&[PLAN, SCHEDULE]).any(|name| entry.file_name() == *name);
+        let is_draft = entry.path().extension().is_some_and(|ending| ending == folder::DRAFT);
+        let is_own = entry.file_type().is_file() && (is_named || is_draft || is_record(entry.path()));
+        if !is_own && !entry.file_type().is_dir() {
+            return Err(Problem::InTheWay(entry.into_path()));
+        }
+    }
+    Ok(())
 }
 
 /// A long search would fill the disk otherwise. What cannot be removed now goes with the rest at the end.

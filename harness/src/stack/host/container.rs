@@ -3,27 +3,21 @@
 //! Containers sit on the engine's default bridge and reach each other by address, so there is no network to leave
 //! behind. A port has the same number inside and outside, so what a broker advertises is true on both sides.
 
-use std::{path::Path, sync::Arc};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
+use bollard::{
+    body_full,
+    models::{ContainerCreateBody, HostConfig, PortBinding},
+    query_parameters::{
+        CreateContainerOptionsBuilder, KillContainerOptionsBuilder, LogsOptionsBuilder, UploadToContainerOptionsBuilder,
+    },
+};
 use futures::{StreamExt, TryStreamExt};
 use nix::sys::signal::Signal;
-use testcontainers::{
-    ImageExt,
-    bollard::{
-        body_full,
-        models::{HostConfig, PortBinding},
-        query_parameters::{KillContainerOptionsBuilder, LogsOptionsBuilder, UploadToContainerOptionsBuilder},
-    },
-    core::ContainerPort,
-    runners::AsyncRunner,
-};
 
-use super::{
-    CONFIG_FILE, Launch,
-    engine::{Engine, image},
-};
+use super::{CONFIG_FILE, Launch, engine::Engine, image::image_name};
 use crate::stack::{
-    error::{Context, Result, STARTUP, StackError},
+    error::{Context, Result, STARTUP, StackError, within},
     tool::Tool,
 };
 
@@ -39,31 +33,15 @@ impl Container {
     /// With no `network` to join, it gets a place on the bridge and publishes its ports.
     pub(super) async fn launch(engine: &Arc<Engine>, launch: &Launch, network: Option<String>) -> Result<Self> {
         let _turn = engine.starts.acquire().await.to("start a container")?;
-        let name = engine.enrol(launch.tool)?;
-        let mut image = image(launch.tool)?;
-        let ports: Vec<u16> = launch.ports.iter().filter(|_| network.is_none()).map(|port| port.number()).collect();
-        for &port in &ports {
-            image = image.with_exposed_port(ContainerPort::Tcp(port));
-        }
-        let mut request = match launch.tool {
-            Tool::Kafka => image.with_entrypoint("/bin/sh").with_env_var("CLASSPATH", "/opt/kafka/libs/*"),
-            Tool::Nats | Tool::Toxiproxy => image.into(),
+        let container = Self { engine: engine.clone(), name: engine.enrol(launch.tool)? };
+        let (options, body) =
+            (CreateContainerOptionsBuilder::new().name(&container.name).build(), body(launch, network)?);
+        let start = async {
+            engine.docker.create_container(Some(options), body).await.to("create a container")?;
+            container.configure(&launch.config).await?;
+            container.start().await
         };
-        for &(variable, value) in launch.environment {
-            request = request.with_env_var(variable, value);
-        }
-        let started = request
-            .with_container_name(&name)
-            .with_cmd(launch.arguments.clone())
-            .with_working_dir(FOLDER)
-            .with_copy_to(format!("{FOLDER}/{CONFIG_FILE}"), launch.config.clone().into_bytes())
-            .with_host_config_modifier(move |config| publish_on_loopback(config, &ports, network.as_deref()))
-            .with_startup_timeout(STARTUP)
-            .start()
-            .await;
-        // The handle's destructor blocks, and panics outside a runtime. `Engine` removes the container instead.
-        std::mem::forget(started.to("start a container")?);
-        Ok(Self { engine: engine.clone(), name })
+        within(STARTUP, "start a container", start).await.map(|()| container)
     }
 
     /// What another container names in order to share this one's network.
@@ -93,7 +71,7 @@ impl Container {
     }
 
     pub(super) async fn start(&self) -> Result<()> {
-        self.engine.docker.start_container(&self.name, None).await.to("start a container again")
+        self.engine.docker.start_container(&self.name, None).await.to("start a container")
     }
 
     pub(super) async fn stop(&self, signal: Signal) -> Result<()> {
@@ -128,10 +106,24 @@ impl Container {
     }
 }
 
-/// Left alone, testcontainers publishes every port on every interface.
-fn publish_on_loopback(config: &mut HostConfig, ports: &[u16], network: Option<&str>) {
-    let binding = |port: &u16| PortBinding { host_ip: Some("127.0.0.1".into()), host_port: Some(port.to_string()) };
-    config.network_mode = Some(network.unwrap_or("bridge").into());
-    config.publish_all_ports = Some(false);
-    config.port_bindings = Some(ports.iter().map(|port| (format!("{port}/tcp"), Some(vec![binding(port)]))).collect());
+fn body(launch: &Launch, network: Option<String>) -> Result<ContainerCreateBody> {
+    let is_kafka = launch.tool == Tool::Kafka;
+    let variables = launch.environment.iter().chain(is_kafka.then_some(&("CLASSPATH", "/opt/kafka/libs/*")));
+    let ports = launch.ports.iter().filter(|_| network.is_none()).map(|port| port.number());
+    let binding = |port: u16| PortBinding { host_ip: Some("127.0.0.1".into()), host_port: Some(port.to_string()) };
+    let bindings: HashMap<_, _> = ports.map(|port| (format!("{port}/tcp"), Some(vec![binding(port)]))).collect();
+    Ok(ContainerCreateBody {
+        image: Some(image_name(launch.tool)?),
+        entrypoint: is_kafka.then(|| vec!["/bin/sh".to_owned()]),
+        cmd: Some(launch.arguments.clone()),
+        env: Some(variables.map(|(name, value)| format!("{name}={value}")).collect()),
+        working_dir: Some(FOLDER.to_owned()),
+        exposed_ports: Some(bindings.keys().cloned().collect()),
+        host_config: Some(HostConfig {
+            network_mode: Some(network.unwrap_or_else(|| "bridge".to_owned())),
+            port_bindings: Some(bindings),
+            ..HostConfig::default()
+        }),
+        ..ContainerCreateBody::default()
+    })
 }

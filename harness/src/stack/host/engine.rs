@@ -1,33 +1,26 @@
-//! Reaches Docker or Podman, makes sure of the images, and removes every container that this run created.
+//! Reaches Docker or Podman, and removes every container that this run created.
 
 use std::{
     collections::HashMap,
-    path::PathBuf,
     sync::{Mutex, PoisonError},
     time::Duration,
 };
 
+use bollard::{Docker, query_parameters::RemoveContainerOptionsBuilder};
 use futures::future::join_all;
-use testcontainers::{
-    GenericImage,
-    bollard::{Docker, query_parameters::RemoveContainerOptionsBuilder},
-    core::client::docker_client_instance,
-    runners::AsyncRunner,
-};
 use tokio::sync::Semaphore;
 
+use super::discovery;
 use crate::{
     reaper::{Chore, quote},
     stack::{
-        Notify,
-        error::{Context, Result, StackError, root_cause, within},
+        error::{Context, Result, StackError, within},
         request::random_word,
-        tool::{Tool, setting},
+        tool::Tool,
     },
 };
 
 const GREETING: Duration = Duration::from_secs(10);
-const PULL: Duration = Duration::from_secs(30 * 60);
 /// Engines set up networks one at a time, so more would only wait inside the engine, against a deadline.
 const STARTS_AT_ONCE: usize = 4;
 
@@ -38,50 +31,46 @@ pub(in crate::stack) struct Engine {
     pub(in crate::stack) address: String,
     /// The containers run in a virtual machine, whose loopback is not ours.
     pub(super) in_virtual_machine: bool,
+    /// Rootless Docker, whose containers have no way to our loopback.
+    pub(super) is_walled_off: bool,
     pub(super) starts: Semaphore,
     containers: Mutex<HashMap<String, Chore>>,
 }
 
 impl Engine {
+    /// The error is that of the first place tried.
     pub(in crate::stack) async fn connect() -> Result<Self> {
-        let address = address();
-        let greet = async {
-            let docker = docker_client_instance().await.to("connect")?;
-            let version = docker.version().await.to("connect")?;
-            Ok((docker, version))
-        };
-        let (docker, version) = within(GREETING, "connect", greet).await.map_err(|error| {
-            let cause = if let StackError::Failed { cause, .. } = error { cause } else { error.to_string() };
-            StackError::Engine { address: address.clone(), cause }
-        })?;
-        let podman = version.components.iter().flatten().any(|component| component.name.contains("Podman"));
-        let desktop = version.platform.is_some_and(|platform| platform.name.contains("Desktop"));
+        let mut failure = None;
+        for address in discovery::addresses()? {
+            let cause = match within(GREETING, "connect", Self::greet(&address)).await {
+                Ok(engine) => return Ok(engine),
+                Err(StackError::Failed { cause, .. }) => cause,
+                Err(other) => other.to_string(),
+            };
+            failure.get_or_insert(StackError::Engine { address, cause });
+        }
+        Err(failure.unwrap_or_else(|| StackError::failed("find a container engine", "set DOCKER_HOST")))
+    }
+
+    async fn greet(address: &str) -> Result<Self> {
+        if !discovery::is_on_this_machine(address).await {
+            return Err(StackError::failed("connect", "it is not on this machine, where the ports must be"));
+        }
+        let docker = Docker::connect_with_host(address).to("connect")?;
+        let version = docker.version().await.to("connect")?;
+        let has = |name: &str| version.components.iter().flatten().any(|component| component.name.contains(name));
+        let desktop = version.platform.as_ref().is_some_and(|platform| platform.name.contains("Desktop"));
+        let in_virtual_machine = desktop || address.contains("colima/") || !cfg!(target_os = "linux");
+        let kind = if has("Podman") { "Podman" } else { "Docker" };
         Ok(Self {
             docker,
-            name: format!("{} {}", if podman { "Podman" } else { "Docker" }, version.version.unwrap_or_default()),
-            address,
-            in_virtual_machine: desktop || !cfg!(target_os = "linux"),
+            name: format!("{kind} {}", version.version.as_deref().unwrap_or_default()),
+            address: address.to_owned(),
+            in_virtual_machine,
+            is_walled_off: has("rootlesskit") && !in_virtual_machine,
             starts: Semaphore::new(STARTS_AT_ONCE),
             containers: Mutex::default(),
         })
-    }
-
-    pub(in crate::stack) async fn has_image(&self, name: &str) -> bool {
-        self.docker.inspect_image(name).await.is_ok()
-    }
-
-    pub(super) async fn pull_missing(&self, tools: &[Tool], notify: &Notify) -> Result<()> {
-        for &tool in tools {
-            let name = image_name(tool)?;
-            if !self.has_image(&name).await {
-                notify(&format!("pulling {name} (first use only)"));
-                let failed = |cause| StackError::Image { tool, image: name.clone(), cause };
-                let pulled = tokio::time::timeout(PULL, image(tool)?.pull_image()).await;
-                let pulled = pulled.map_err(|late| failed(late.to_string()))?;
-                pulled.map(drop).map_err(|error| failed(root_cause(&error)))?;
-            }
-        }
-        Ok(())
     }
 
     /// A name for a new container. From now on, a container of that name does not outlive this process.
@@ -121,32 +110,4 @@ impl Engine {
             join_all(names.iter().map(|name| self.remove(name))).await;
         }
     }
-}
-
-/// Where testcontainers looks for the engine. It does not tell, and the reaper must reach the same one.
-fn address() -> String {
-    if let Some(host) = setting("DOCKER_HOST") {
-        return host.to_string_lossy().into_owned();
-    }
-    let system = PathBuf::from("/var/run/docker.sock");
-    let sockets = [
-        Some(system.clone()),
-        dirs::runtime_dir().map(|folder| folder.join(".docker/run/docker.sock")),
-        dirs::home_dir().map(|home| home.join(".docker/run/docker.sock")),
-        dirs::home_dir().map(|home| home.join(".docker/desktop/docker.sock")),
-    ];
-    format!("unix://{}", sockets.into_iter().flatten().find(|socket| socket.exists()).unwrap_or(system).display())
-}
-
-pub(in crate::stack) fn image_name(tool: Tool) -> Result<String> {
-    let spec = tool.spec();
-    let given = setting(spec.image_variable).map(|name| name.to_string_lossy().into_owned());
-    Ok(given.unwrap_or(format!("{}:{}", spec.repository, tool.version()?)))
-}
-
-pub(super) fn image(tool: Tool) -> Result<GenericImage> {
-    let name = image_name(tool)?;
-    // A colon before a slash belongs to the registry's port.
-    let (repository, tag) = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((&name, "latest"));
-    Ok(GenericImage::new(repository, tag))
 }

@@ -2,8 +2,10 @@
 
 pub(super) mod cache;
 mod container;
+mod discovery;
 pub(super) mod engine;
 mod fleet;
+pub(super) mod image;
 mod process;
 mod server;
 
@@ -51,27 +53,32 @@ pub(super) enum Host {
 impl Host {
     /// Chooses the backend, and fetches what it lacks of these tools.
     pub(super) async fn prepare(backend: Backend, tools: &[Tool], notify: &Notify) -> Result<Self> {
+        // With no broker to start, Toxiproxy stands in front of the user's.
+        let is_attached = tools == [Tool::Toxiproxy];
         let engine = match backend {
             Backend::Local => None,
             Backend::Containers => Some(Engine::connect().await?),
             Backend::Auto => {
                 let engine = Engine::connect().await.ok();
+                let is_useless = |engine: &Engine| is_attached && engine.is_walled_off;
                 notify(&match &engine {
+                    Some(engine) if is_useless(engine) => {
+                        "using the local backend, since rootless Docker cannot reach your brokers".into()
+                    }
                     Some(engine) => format!("using containers, since {} answers", engine.name),
                     None => "using the local backend, since no container engine answers".into(),
                 });
-                engine
+                engine.filter(|engine| !is_useless(engine))
             }
         };
         let Some(engine) = engine else {
             return Installed::prepare(tools, notify).await.map(Self::Local);
         };
         engine.pull_missing(tools, notify).await?;
-        let images = tools.iter().map(|&tool| engine::image_name(tool)).collect::<Result<Vec<_>>>()?;
+        let images = tools.iter().map(|&tool| image::image_name(tool)).collect::<Result<Vec<_>>>()?;
         Ok(Self::Containers {
             description: format!("containers on {}: {}", engine.name, images.join(", ")),
-            // With no broker to start, Toxiproxy stands in front of the user's.
-            host_network: tools == [Tool::Toxiproxy] && !engine.in_virtual_machine,
+            host_network: is_attached && !engine.in_virtual_machine,
             engine: Arc::new(engine),
         })
     }

@@ -16,21 +16,40 @@ struct Batch<'a> {
     first: i64,
     last: i64,
     codec: i16,
-    count: i32,
-    records: &'a [u8],
+    layout: Layout<'a>,
+    payload: &'a [u8],
+}
+
+enum Layout<'a> {
+    Records {
+        count: i32,
+    },
+    /// Formats 0 and 1, of clients before Kafka 0.11. The payload is one value or, compressed, further messages.
+    Message {
+        key: &'a [u8],
+    },
 }
 
 impl<'a> Batch<'a> {
     fn read(batches: &mut Reader<'a>) -> Result<Self, Malformed> {
-        let first = batches.i64()?;
+        let offset = batches.i64()?;
         let mut batch = Reader::new(batches.bytes()?);
-        // The leader epoch, the format and the checksum.
-        let [_, _, _, _, 2, _, _, _, _] = batch.fixed()? else { return Err(CORRUPT) };
+        // The leader epoch, or in the old formats the checksum.
+        let [_, _, _, _, format] = batch.fixed()?;
+        if format < 2 {
+            let [attributes] = batch.fixed()?;
+            batch.skip_if(format == 1, 8)?; // timestamp
+            let (codec, layout) = (i16::from(attributes & 0b111), Layout::Message { key: batch.bytes()? });
+            // A compressed message has the offset of the last one inside it.
+            let first = if codec == 0 { offset } else { 0 };
+            return Ok(Self { first, last: offset, codec, layout, payload: batch.bytes()? });
+        }
+        let (2, _checksum) = (format, batch.i32()?) else { return Err(CORRUPT) };
         let codec = batch.i16()? & 0b111;
-        let last = first.saturating_add(batch.i32()?.into());
+        let last = offset.saturating_add(batch.i32()?.into());
         // Two timestamps, and the producer's id, epoch and sequence.
         batch.take(30)?;
-        Ok(Self { first, last, codec, count: batch.i32()?, records: batch.rest })
+        Ok(Self { first: offset, last, codec, layout: Layout::Records { count: batch.i32()? }, payload: batch.rest })
     }
 }
 
@@ -50,22 +69,39 @@ pub(super) struct Unpacker {
 
 impl Unpacker {
     pub(super) fn contents(&mut self, batches: &[u8]) -> Result<Vec<Content>, Malformed> {
-        let mut batches = Reader::new(batches);
         let mut contents = Vec::new();
+        self.unpack(batches, false, &mut contents).map(|()| contents)
+    }
+
+    fn unpack(&mut self, batches: &[u8], is_nested: bool, contents: &mut Vec<Content>) -> Result<(), Malformed> {
+        let mut batches = Reader::new(batches);
         while !batches.rest.is_empty() {
             let batch = Batch::read(&mut batches)?;
             let plain = self.decompress(&batch)?;
-            let mut records = Reader::new(&plain);
-            for _ in 0..batch.count {
-                self.records = within(self.records + 1, limits::ENTRIES, "the number of records in a request")?;
-                contents.push(content(records.varint_bytes()?)?);
+            match batch.layout {
+                Layout::Records { count } => {
+                    let mut records = Reader::new(&plain);
+                    for _ in 0..count {
+                        contents.push(self.count(content(records.varint_bytes()?)?)?);
+                    }
+                }
+                Layout::Message { key } if batch.codec == 0 => {
+                    contents.push(self.count(Content::of(&plain, Some(key), []))?);
+                }
+                Layout::Message { .. } if is_nested => return Err(CORRUPT),
+                Layout::Message { .. } => self.unpack(&plain, true, contents)?,
             }
         }
-        Ok(contents)
+        Ok(())
+    }
+
+    fn count(&mut self, content: Content) -> Result<Content, Malformed> {
+        self.records = within(self.records + 1, limits::ENTRIES, "the number of records in a request")?;
+        Ok(content)
     }
 
     fn decompress<'a>(&mut self, batch: &Batch<'a>) -> Result<Cow<'a, [u8]>, Malformed> {
-        let packed = batch.records;
+        let packed = batch.payload;
         Ok(Cow::Owned(match batch.codec {
             0 => return Ok(Cow::Borrowed(packed)),
             1 => self.inflate(flate2::read::MultiGzDecoder::new(packed))?,

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     fault::Request,
-    history::{Position, SettlementKind, Wire},
+    history::{Position, SettlementKind, Timer, Wire},
     tap::{
         limits::{self, Malformed, within},
         link::Link,
@@ -65,7 +65,12 @@ impl Exchange {
                 (exchange.groups, exchange.topics) = (groups, map(partitions, |_, _, ()| Vec::new()));
             }
             Body::Membership { group, generation } if group == link.process.group => exchange.member(link, generation),
-            Body::Membership { .. } => {}
+            Body::Join { group, session_ms, rebalance_ms } if group == link.process.group => {
+                record_timer(link, Timer::Session, session_ms);
+                record_timer(link, Timer::Rebalance, rebalance_ms);
+                exchange.member(link, 0);
+            }
+            Body::Membership { .. } | Body::Join { .. } => {}
             Body::Unread => exchange.other(link),
         }
         Ok(exchange)
@@ -93,6 +98,9 @@ impl Exchange {
         within(self.offsets.len(), limits::ENTRIES, "the number of partitions in a fetch session")?;
         if self.incremental {
             memory.keep_session(link.node, fetch.session, self.offsets.clone());
+        }
+        if !self.offsets.is_empty() {
+            record_timer(link, Timer::Fetch, fetch.max_wait_ms);
         }
         for (&partition, &offset) in &self.offsets {
             link.record(Wire::Fetched { from: Position { partition, offset } });
@@ -162,6 +170,10 @@ impl Exchange {
             _ => {}
         }
     }
+}
+
+fn record_timer(link: &Link, timer: Timer, ms: i32) {
+    link.record(Wire::Timer { timer, ms: ms.try_into().unwrap_or_default() });
 }
 
 pub(super) fn is_source(link: &Link, name: &str, id: Uuid) -> bool {

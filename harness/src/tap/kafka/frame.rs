@@ -1,12 +1,15 @@
 //! Kafka's length-prefixed frames, and the conversion of replies from and to them.
 
-use bytes::{Buf, BufMut, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use kafka_protocol::{
     messages::ResponseHeader,
     protocol::{Decodable, Encodable},
 };
 
-use super::request::Header;
+use super::{
+    legacy,
+    request::{self, Header},
+};
 use crate::tap::limits::{Malformed, Sender, within};
 
 pub(super) const PREFIX: usize = 4;
@@ -26,21 +29,25 @@ pub(super) fn split(input: &mut BytesMut, sender: Sender) -> Result<Option<Bytes
 }
 
 pub(super) fn decode<T: Decodable>(request: Header, frame: &Bytes) -> Result<T, Malformed> {
-    let mut bytes = frame.clone();
-    bytes.advance(PREFIX);
-    ResponseHeader::decode(&mut bytes, request.key.response_header_version(request.version))
-        .and_then(|_| T::decode(&mut bytes, request.version))
+    let version = known_version(request);
+    let mut bytes = legacy::convert(request.key, frame.slice(PREFIX..), request.version, version)?;
+    ResponseHeader::decode(&mut bytes, request.key.response_header_version(version))
+        .and_then(|_| T::decode(&mut bytes, version))
         .map_err(|error| Malformed::Codec(format!("{:?} v{}: {error}", request.key, request.version)))
 }
 
 pub(super) fn encode(request: Header, reply: &impl Encodable) -> Result<Bytes, Malformed> {
-    let mut frame = BytesMut::zeroed(PREFIX);
+    let (mut bytes, version) = (BytesMut::new(), known_version(request));
     ResponseHeader::default()
         .with_correlation_id(request.correlation)
-        .encode(&mut frame, request.key.response_header_version(request.version))
-        .and_then(|()| reply.encode(&mut frame, request.version))
+        .encode(&mut bytes, request.key.response_header_version(version))
+        .and_then(|()| reply.encode(&mut bytes, version))
         .map_err(|error| Malformed::Codec(format!("{:?} v{}: {error}", request.key, request.version)))?;
-    let size = frame.len() - PREFIX;
-    (&mut frame[..PREFIX]).put_uint(size as u64, PREFIX);
-    Ok(frame.freeze())
+    let bytes = legacy::convert(request.key, bytes.freeze(), version, request.version)?;
+    Ok([&(bytes.len() as u32).to_be_bytes(), &bytes[..]].concat().into())
+}
+
+/// The request's version or, if it is older than any that `kafka-protocol` knows, the oldest of those.
+fn known_version(request: Header) -> i16 {
+    request::versions(request.key).map_or(request.version, |known| known.min.max(request.version))
 }

@@ -3,6 +3,7 @@
 mod batch;
 mod exchange;
 mod frame;
+mod legacy;
 mod memory;
 mod reader;
 mod refusal;
@@ -16,6 +17,8 @@ use kafka_protocol::messages::{ApiKey, SaslHandshakeResponse};
 
 use self::exchange::Exchange;
 pub(super) use self::memory::{Memory, TopicIds};
+#[cfg(test)]
+pub(super) use self::request::versions;
 use super::{
     limits::{self, Malformed, Sender, within},
     link::Link,

@@ -80,9 +80,12 @@ impl Reading<'_> {
                 this.errors([reply.error_code]);
                 this.throttle(1, &mut reply.throttle_time_ms);
             }),
-            ApiKey::ListOffsets => self.visit(|this, reply: &mut kafka::ListOffsetsResponse| {
-                this.errors(reply.topics.iter().flat_map(|topic| &topic.partitions).map(|it| it.error_code));
-            }),
+            // Version 0 has a layout of its own, and a denial shows in the next fetch too.
+            ApiKey::ListOffsets if self.header.version > 0 => {
+                self.visit(|this, reply: &mut kafka::ListOffsetsResponse| {
+                    this.errors(reply.topics.iter().flat_map(|topic| &topic.partitions).map(|it| it.error_code));
+                })
+            }
             ApiKey::LeaveGroup => self.visit(|this, it: &mut kafka::LeaveGroupResponse| this.errors([it.error_code])),
             ApiKey::InitProducerId => {
                 self.visit(|this, reply: &mut kafka::InitProducerIdResponse| this.errors([reply.error_code]))
@@ -174,7 +177,6 @@ impl Reading<'_> {
         reply.with_error_code(ResponseError::UnsupportedVersion.code()).with_api_keys(own.into_iter().collect())
     }
 
-    /// The lowest versions stay: librdkafka enables codecs by old versions that it never sends.
     fn api_versions(&mut self, reply: &mut kafka::ApiVersionsResponse) {
         self.changed = true;
         reply.api_keys.retain_mut(|api| {
@@ -212,7 +214,7 @@ impl Reading<'_> {
     fn fetch(&mut self, reply: &mut kafka::FetchResponse) {
         let (link, exchange) = (self.link, self.exchange);
         reply.node_endpoints.iter_mut().for_each(|it| self.redirect(it.node_id, &mut it.host, &mut it.port));
-        self.throttle(0, &mut reply.throttle_time_ms);
+        self.throttle(1, &mut reply.throttle_time_ms);
         let partitions = reply.responses.iter().flat_map(|topic| &topic.partitions);
         self.errors(partitions.map(|partition| partition.error_code).chain([reply.error_code]));
         if reply.session_id != 0 && !exchange.incremental {
@@ -232,7 +234,7 @@ impl Reading<'_> {
 
     fn produce(&mut self, reply: &mut kafka::ProduceResponse) {
         reply.node_endpoints.iter_mut().for_each(|it| self.redirect(it.node_id, &mut it.host, &mut it.port));
-        self.throttle(0, &mut reply.throttle_time_ms);
+        self.throttle(1, &mut reply.throttle_time_ms);
         self.errors(reply.responses.iter().flat_map(|topic| &topic.partition_responses).map(|it| it.error_code));
         let letters = reply.responses.iter().filter(|topic| is_dead_letter(self.link, &topic.name, topic.topic_id));
         let partitions = letters.flat_map(|topic| &topic.partition_responses);

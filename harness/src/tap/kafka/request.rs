@@ -31,6 +31,7 @@ pub(super) type Topics<T> = Vec<(TopicKey, Vec<(i32, T)>)>;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Fetch {
+    pub(super) max_wait_ms: i32,
     pub(super) session: i32,
     /// Above 0, the request lists only what has changed in the session.
     pub(super) epoch: i32,
@@ -53,18 +54,25 @@ pub(super) enum Body<'a> {
         groups: Vec<String>,
         partitions: Topics<()>,
     },
-    /// A request of either group protocol. The generation is 0 where it has none.
+    /// Any other request of either group protocol. The generation is 0 where it has none.
     Membership {
         group: String,
         generation: i32,
     },
+    /// The classic protocol's request to join, with its timeouts.
+    Join {
+        group: String,
+        session_ms: i32,
+        rebalance_ms: i32,
+    },
     Unread,
 }
 
-/// The versions that the tap can follow, for the requests that it reads or whose replies it does.
+/// The versions that `kafka-protocol` knows, for the requests that the tap reads or whose replies it does. The tap
+/// follows the older ones too.
 ///
 /// They come from the request types: `ApiKey::valid_versions` promises more than those implement.
-pub(super) fn versions(key: ApiKey) -> Option<VersionRange> {
+pub(in crate::tap) fn versions(key: ApiKey) -> Option<VersionRange> {
     Some(match key {
         ApiKey::ApiVersions => kafka::ApiVersionsRequest::VERSIONS,
         ApiKey::ConsumerGroupHeartbeat => kafka::ConsumerGroupHeartbeatRequest::VERSIONS,
@@ -93,7 +101,7 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>) -> Result<(Header, Body<'a>), Ma
     let version = header.version;
     // Any version of ApiVersions is fair: the reply says which to use instead.
     let Some(known) = versions(key).filter(|_| key != ApiKey::ApiVersions) else { return Ok((header, Body::Unread)) };
-    if !(known.min..=known.max).contains(&version) {
+    if !(0..=known.max).contains(&version) {
         return Err(Malformed::Version { key: key as i16, version });
     }
     // The client id has a classic length in every version.
@@ -105,7 +113,11 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>) -> Result<(Header, Body<'a>), Ma
         ApiKey::Produce => produce(reader, version)?,
         ApiKey::OffsetCommit => commit(reader, version)?,
         ApiKey::OffsetFetch => offset_lookup(reader, version)?,
-        ApiKey::JoinGroup | ApiKey::LeaveGroup => Body::Membership { group: reader.string()?, generation: 0 },
+        ApiKey::JoinGroup => {
+            let (group, session_ms) = (reader.string()?, reader.i32()?);
+            Body::Join { group, session_ms, rebalance_ms: if version >= 1 { reader.i32()? } else { session_ms } }
+        }
+        ApiKey::LeaveGroup => Body::Membership { group: reader.string()?, generation: 0 },
         ApiKey::SyncGroup | ApiKey::Heartbeat => {
             Body::Membership { group: reader.string()?, generation: reader.i32()? }
         }
@@ -145,7 +157,10 @@ pub(super) fn bare_topics(reader: &mut Reader<'_>, by_id: bool) -> Result<Topics
 fn fetch(reader: &mut Reader<'_>, version: i16) -> Result<Fetch, Malformed> {
     let (by_id, has_sessions) = (version >= FIRST_WITH_TOPIC_IDS, version >= 7);
     reader.skip_if(version <= 14, 4)?; // replica id
-    reader.take(13)?; // wait, least and most bytes, isolation level
+    let max_wait_ms = reader.i32()?;
+    reader.take(4)?; // least bytes
+    reader.skip_if(version >= 3, 4)?; // most bytes
+    reader.skip_if(version >= 4, 1)?; // isolation level
     let (session, epoch) = if has_sessions { (reader.i32()?, reader.i32()?) } else { (0, -1) };
     let offsets = topics(reader, by_id, |partition| {
         partition.skip_if(version >= 9, 4)?; // leader epoch
@@ -156,23 +171,30 @@ fn fetch(reader: &mut Reader<'_>, version: i16) -> Result<Fetch, Malformed> {
         Ok(offset)
     })?;
     let forgotten = if has_sessions { bare_topics(reader, by_id)? } else { Vec::new() };
-    Ok(Fetch { session, epoch, offsets, forgotten })
+    Ok(Fetch { max_wait_ms, session, epoch, offsets, forgotten })
 }
 
 fn produce<'a>(reader: &mut Reader<'a>, version: i16) -> Result<Body<'a>, Malformed> {
-    let (_transaction, acks, _timeout) = (reader.string()?, reader.i16()?, reader.i32()?);
+    if version >= 3 {
+        reader.string()?; // transaction
+    }
+    let (acks, _timeout) = (reader.i16()?, reader.i32()?);
     Ok(Body::Produce { acks, batches: topics(reader, version >= FIRST_WITH_TOPIC_IDS, Reader::bytes)? })
 }
 
 fn commit<'a>(reader: &mut Reader<'a>, version: i16) -> Result<Body<'a>, Malformed> {
-    let (group, _generation, _member) = (reader.string()?, reader.i32()?, reader.string()?);
+    let group = reader.string()?;
+    if version >= 1 {
+        let (_generation, _member) = (reader.i32()?, reader.string()?);
+    }
     if version >= 7 {
         reader.string()?; // instance id
     }
-    reader.skip_if(version <= 4, 8)?; // retention
+    reader.skip_if((2..=4).contains(&version), 8)?; // retention
     let offsets = topics(reader, false, |partition| {
         let offset = partition.i64()?;
         partition.skip_if(version >= 6, 4)?; // leader epoch
+        partition.skip_if(version == 1, 8)?; // timestamp
         partition.string()?; // metadata
         Ok(offset)
     })?;

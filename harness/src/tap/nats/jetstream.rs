@@ -5,7 +5,9 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::history::{AckPolicy, Wire};
+use crate::history::{AckPolicy, Timer, Wire};
+
+const NANOS_PER_MILLI: u64 = 1_000_000;
 
 /// What a `$JS.ACK` subject says about a delivery.
 #[derive(Debug, PartialEq)]
@@ -92,14 +94,28 @@ struct ConsumerConfig {
     max_deliver: Option<i64>,
     #[serde(default)]
     ack_wait: u64,
+    backoff: Option<Vec<u64>>,
     deliver_subject: Option<String>,
 }
 
-/// The consumer that a reply describes and, if it pushes, where to.
-pub(super) fn consumer(body: &[u8]) -> Option<(Wire, Option<String>)> {
+/// What a reply says of a consumer and, if it pushes, where to.
+pub(super) fn consumer(body: &[u8]) -> Option<(Vec<Wire>, Option<String>)> {
     let ConsumerInfo { name, config } = serde_json::from_slice(body).ok()?;
-    let (max_deliver, ack_wait_ms) = (config.max_deliver.unwrap_or(-1), config.ack_wait / 1_000_000);
-    Some((Wire::Consumer { name, acks: config.ack_policy, max_deliver, ack_wait_ms }, config.deliver_subject))
+    let (max_deliver, ack_wait_ms) = (config.max_deliver.unwrap_or(-1), config.ack_wait / NANOS_PER_MILLI);
+    let mut events = vec![Wire::Consumer { name, acks: config.ack_policy, max_deliver, ack_wait_ms }];
+    let longest = config.backoff.into_iter().flatten().max();
+    events.extend(longest.map(|nanos| Wire::Timer { timer: Timer::BackOff, ms: nanos / NANOS_PER_MILLI }));
+    Some((events, config.deliver_subject))
+}
+
+/// How long a pull may wait, if it says.
+pub(super) fn expiry(pull: &[u8]) -> Option<Wire> {
+    #[derive(Deserialize)]
+    struct Pull {
+        expires: u64,
+    }
+    let Pull { expires } = serde_json::from_slice(pull).ok()?;
+    Some(Wire::Timer { timer: Timer::Fetch, ms: expires / NANOS_PER_MILLI })
 }
 
 /// Why the reply to a publish does not confirm that a stream stored it.

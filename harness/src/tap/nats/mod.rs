@@ -151,7 +151,8 @@ impl Nats {
                 Call::Describe => self.expect(message, Awaited::Consumer),
                 Call::Pull => {
                     frame.kind = Some(Request::Fetch);
-                    self.listen().into_iter().for_each(|event| link.record(event));
+                    let events = jetstream::expiry(&message.body).into_iter().chain(self.listen());
+                    events.for_each(|event| link.record(event));
                 }
             }
         } else if config.dead_letter.as_ref().is_some_and(|destination| matches(destination, &message.subject)) {
@@ -219,7 +220,7 @@ impl Nats {
 
     fn described(&mut self, body: &[u8], events: &mut Vec<Wire>) {
         let Some((consumer, deliver_subject)) = jetstream::consumer(body) else { return };
-        events.push(consumer);
+        events.extend(consumer);
         let Some(subject) = deliver_subject else { return };
         if self.subscriptions.sid_for(&subject).is_some() {
             events.extend(self.listen());

@@ -1,7 +1,7 @@
 //! What each peer sees on real sockets under each connection fault, and when the other peer ends.
 
 use std::{
-    io::ErrorKind::{self, AddrInUse, ConnectionRefused, ConnectionReset},
+    io::ErrorKind::{self, ConnectionRefused, ConnectionReset},
     net::SocketAddr,
     time::Duration,
 };
@@ -144,7 +144,7 @@ async fn refuse_refuses_and_keeps_the_port() {
         rig.inject(ConnectionFault::Refuse);
         assert_eq!(TcpStream::connect(rig.address).await.unwrap_err().kind(), ConnectionRefused);
         assert_eq!(rest(&mut subject).await.1, Some(ConnectionReset));
-        assert_eq!(TcpListener::bind(rig.address).await.unwrap_err().kind(), AddrInUse);
+        assert!(crate::stack::Port::claim(rig.address.port()).is_none());
         let later = rig.tap.open(ProcessId(2), GROUP).await.unwrap()[0];
         assert_eq!(TcpStream::connect(later).await.unwrap_err().kind(), ConnectionRefused);
         rig.tap.heal(FAULT).unwrap();
@@ -202,8 +202,8 @@ async fn half_open_swallows_for_good_and_leaves_the_broker_connected_until_drain
     passes(&mut fresh_broker, &mut fresh, PING).await;
     assert!(is_silent(&broker));
     drop((fresh, fresh_broker));
-    let (ending, ()) = tokio::join!(async move { rest(&mut broker).await }, rig.tap.drain(PROCESS));
-    assert_eq!(ending, (vec![], None));
+    let ending = tokio::join!(async move { rest(&mut broker).await }, rig.tap.drain(PROCESS));
+    assert_eq!(ending, ((vec![], None), true));
 }
 
 #[tokio::test]
@@ -246,6 +246,17 @@ async fn each_side_gets_the_others_last_bytes_and_its_kind_of_ending() {
 }
 
 #[tokio::test]
+async fn a_reset_that_a_proxy_turned_into_a_close_reaches_the_subject_as_a_reset() {
+    let rig = Rig::new().await;
+    for (expected, error) in [(true, Some(ConnectionReset)), (false, None)] {
+        let (mut subject, broker) = rig.connect().await;
+        rig.tap.expect_resets(expected);
+        drop(broker);
+        assert_eq!(rest(&mut subject).await, (vec![], error));
+    }
+}
+
+#[tokio::test]
 async fn draining_forwards_what_was_sent_but_not_what_is_held() {
     let rig = Rig::new().await;
     rig.arm(Request::Settlement, Action::Hold);
@@ -265,10 +276,10 @@ async fn draining_forwards_what_was_sent_but_not_what_is_held() {
 }
 
 #[tokio::test]
-async fn draining_ends_a_connection_that_outlives_its_process() {
+async fn draining_reports_and_ends_a_connection_that_outlives_its_process() {
     let rig = Rig::new().await;
     let (mut inherited, _broker) = rig.connect().await;
-    rig.tap.drain(PROCESS).await;
+    assert!(!rig.tap.drain(PROCESS).await);
     assert_eq!(rest(&mut inherited).await.1, Some(ConnectionReset));
 }
 

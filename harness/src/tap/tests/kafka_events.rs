@@ -7,7 +7,7 @@ use kafka_protocol::{
 };
 
 use super::{kafka_frames::*, *};
-use crate::history::{Content, GroupProtocol};
+use crate::history::{Content, GroupProtocol, Timer};
 
 fn fetched_from(partition: i32, offset: i64) -> Wire {
     Wire::Fetched { from: Position { partition, offset } }
@@ -252,4 +252,21 @@ fn transactions_and_share_groups_are_out_of_scope_once() {
         assert_eq!(bench.send(frame.repeat(2)), frame.repeat(2));
         assert!(matches!(bench.events()[..], [Seen::Saw(Wire::OutOfScope { .. })]));
     }
+}
+
+#[test]
+fn the_timers_of_a_join_and_a_fetch_are_recorded_when_they_grow() {
+    let timer = |timer, ms| Wire::Timer { timer, ms };
+    let join = JoinGroupRequest::default().with_group_id(name(GROUP)).with_session_timeout_ms(45_000);
+    for version in versions::<JoinGroupRequest>() {
+        let (mut bench, rebalance) = (Bench::kafka(), if version == 0 { 45_000 } else { 300_000 });
+        bench.send(request(version, &join.clone().with_rebalance_timeout_ms(300_000)));
+        bench.send(request(version, &join.clone().with_group_id(name("other")).with_session_timeout_ms(90_000)));
+        bench.expect([timer(Timer::Session, 45_000), timer(Timer::Rebalance, rebalance), Wire::Unassigned]);
+    }
+    let mut bench = Bench::kafka();
+    for wait in [500, 500, 100, 5000] {
+        bench.send(request(18, &fetch(&[(0, 0)]).with_max_wait_ms(wait)));
+    }
+    bench.expect([timer(Timer::Fetch, 500), fetched_from(0, 0), timer(Timer::Fetch, 5000)]);
 }

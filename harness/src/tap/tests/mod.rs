@@ -5,6 +5,7 @@ mod connections;
 mod kafka_events;
 mod kafka_faults;
 mod kafka_frames;
+mod kafka_legacy;
 mod nats;
 mod properties;
 

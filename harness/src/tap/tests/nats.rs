@@ -227,3 +227,20 @@ fn a_hold_does_not_buffer_without_end() {
     let accepted = (0..100).take_while(|_| bench.try_send(frame.as_bytes()).is_ok()).count();
     assert_eq!(accepted, 63);
 }
+
+#[test]
+fn a_pulls_expiry_and_the_durables_back_off_are_recorded() {
+    use crate::history::{AckPolicy, Timer};
+    let mut bench = Bench::new(Broker::Nats);
+    let pull = r#"{"batch":1,"expires":30000000000}"#;
+    bench.send(format!("PUB $JS.API.CONSUMER.MSG.NEXT.orders.billing pulls {}\r\n{pull}\r\n", pull.len()));
+    bench.send("PUB $JS.API.CONSUMER.INFO.orders.billing inbox 0\r\n\r\n");
+    let info = r#"{"name":"billing","config":{"ack_policy":"all","ack_wait":1000000,"backoff":[1000000,9000000]}}"#;
+    bench.reply(format!("MSG inbox 1 {}\r\n{info}\r\n", info.len()));
+    bench.expect([
+        Wire::Timer { timer: Timer::Fetch, ms: 30_000 },
+        Wire::Listening,
+        Wire::Consumer { name: "billing".to_owned(), acks: AckPolicy::All, max_deliver: -1, ack_wait_ms: 1 },
+        Wire::Timer { timer: Timer::BackOff, ms: 9 },
+    ]);
+}

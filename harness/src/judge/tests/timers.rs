@@ -1,0 +1,55 @@
+//! Timers that the wire shows take the place of those that the subject was told.
+
+use super::*;
+
+impl History {
+    fn timer(&self, timer: Timer, seconds: u64) -> Self {
+        self.wire(Wire::Timer { timer, ms: seconds * 1000 })
+    }
+
+    fn durable(&self, name: &str, ack_wait_ms: u64) -> Self {
+        self.wire(Wire::Consumer { name: name.to_owned(), acks: AckPolicy::Explicit, max_deliver: 3, ack_wait_ms })
+    }
+}
+
+fn waiting(on: Broker) -> History {
+    run(on, "").publish("first").handle("first").publish("m")
+}
+
+/// The instance is killed, and its successor waits this long for its assignment.
+fn replaced(history: &History, seconds: u64) -> History {
+    history.signal(Signal::Kill).exit().launch("a").wait(seconds).assign(&[0, 1]).handle("m")
+}
+
+pairs! {
+    the_session_timeout_is_the_one_in_the_join: Progress on KAFKA, "was still unresolved after 75.000 s", |on| {
+        [76, 74].map(|seconds| replaced(&waiting(on).timer(Timer::Session, 45), seconds))
+    };
+    a_member_that_is_killed_while_it_joins_costs_another: Progress on KAFKA, "was still unresolved after 120.000 s", |on| {
+        [121, 119].map(|seconds| replaced(&waiting(on).timer(Timer::Session, 45).rejoin(), seconds))
+    };
+    only_a_join_that_is_lost_adds_the_rebalance_timeout: Progress on KAFKA, "was still unresolved after 45.000 s", |on| {
+        let stable = waiting(on).timer(Timer::Rebalance, 300);
+        [stable.clone(), stable.rejoin()].map(|member| {
+            member.inject(Fault::Connection(ConnectionFault::HalfOpen)).heal().wait(305).assign(&[0, 1]).handle("m")
+        })
+    };
+    a_fetch_may_wait_for_a_minute_at_most: Progress on KAFKA, "was still unresolved after 90.000 s", |on| {
+        [91, 89].map(|seconds| waiting(on).timer(Timer::Fetch, 3600).wait(seconds).handle("m"))
+    };
+    a_pull_that_a_fault_cut_may_run_out_first: Progress on NATS, "was still unresolved after 80.000 s", |on| {
+        [81, 79].map(|seconds| waiting(on).timer(Timer::Fetch, 50).reset().wait(seconds).handle("m"))
+    };
+    ack_wait_is_that_of_the_subjects_own_durable: Progress on NATS, "was still unresolved after 32.000 s", |on| {
+        ["other", "group"].map(|name| {
+            waiting(on).durable(name, 60_000).fail("m", 1).retry_after(60_000, "m", OK).settle("m")
+        })
+    };
+    a_short_ack_wait_is_kept_too: AckWait on NATS, "before its AckWait of 0.500 s was over", |on| {
+        [100, 500].map(|gap| waiting(on).durable("group", 500).fail("m", 1).retry_after(gap, "m", OK).settle("m"))
+    };
+    the_servers_back_off_is_added: Progress on NATS, "was still unresolved after 90.000 s", |on| {
+        let failed = waiting(on).timer(Timer::BackOff, 60).fail("m", 1);
+        [91_000, 60_000].map(|gap| failed.retry_after(gap, "m", OK).settle("m"))
+    };
+}
