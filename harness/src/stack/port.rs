@@ -24,10 +24,7 @@ pub(crate) struct Port {
 impl Port {
     pub(crate) fn free() -> Result<Self> {
         Self::free_on(Ipv4Addr::LOCALHOST).map_err(|error| {
-            StackError::failed(
-                "find a free port on 127.0.0.1",
-                &format!("{error}; lower `--jobs` or raise `ulimit -n`"),
-            )
+            StackError::failed("find a free port on 127.0.0.1", format!("{error}; lower `--jobs` or raise `ulimit -n`"))
         })
     }
 

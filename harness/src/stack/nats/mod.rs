@@ -3,7 +3,10 @@
 mod cluster;
 mod server;
 
-use std::sync::{Mutex, PoisonError};
+use std::{
+    collections::BTreeSet,
+    sync::{Mutex, PoisonError},
+};
 
 use async_nats::{
     Client, HeaderMap, HeaderName, HeaderValue,
@@ -15,6 +18,7 @@ use async_nats::{
         stream::{Config, StorageType, Stream},
     },
 };
+use futures::TryStreamExt;
 pub(super) use server::OwnServers;
 
 use self::cluster::ELECTION_PROBE;
@@ -112,10 +116,13 @@ impl NatsShare {
         self.stream(&self.names.source).await?.create_consumer(config).await.to("create the durable").map(drop)
     }
 
-    /// One failure does not stop the rest from being deleted.
+    /// The source's name is random, so any stream that has it in its own is this scenario's, such as one that the
+    /// subject made. One failure does not stop the rest from being deleted.
     pub(super) async fn delete(&self) {
         let Ok(jetstream) = self.jetstream() else { return };
-        for (name, _) in self.streams() {
+        let listed: Vec<_> = jetstream.stream_names().try_collect().await.unwrap_or_default();
+        let derived = listed.into_iter().filter(|name| name.contains(&self.names.source));
+        for name in self.streams().into_iter().map(|(name, _)| name).chain(derived).collect::<BTreeSet<_>>() {
             let _ = jetstream.delete_stream(name).await;
         }
     }

@@ -123,7 +123,8 @@ async fn on_a_named_server_only_its_own_streams_come_and_go() {
     let lease = rig.lease(Broker::Nats, |_| {}).await.unwrap();
     lease.publish(vec![message(0, "a")], PublishOptions::default()).await.unwrap();
     ack_one(&lease).await;
-    assert_eq!(streams().await.len(), 3);
+    jetstream.create_stream(format!("STRANDED~{}", lease.names().source).as_str()).await.unwrap();
+    assert_eq!(streams().await.len(), 4);
     // An interrupted run closes no lease.
     drop(lease);
     rig.stack.stop().await;
