@@ -46,6 +46,8 @@ pub(super) enum Progress {
     Calls(u32),
     /// Its last attempt failed, so it was not stranded.
     UsedUp,
+    /// The rescue lacks only its ack.
+    Resolved,
 }
 
 #[derive(Serialize, Deserialize)]

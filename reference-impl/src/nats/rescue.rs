@@ -2,6 +2,8 @@
 //!
 //! A crash spends a delivery of every message that was held, so a stranded one may never have had a call.
 
+use std::ops::ControlFlow::{self, Break, Continue};
+
 use async_nats::jetstream::AckKind;
 use serde_json::json;
 use tokio::time::sleep;
@@ -9,10 +11,11 @@ use tracing::warn;
 
 use super::api::{ApiError, insist};
 use super::delivery::Deliveries;
+use super::holdings::MessageId;
 use super::ledger::{Entry, Progress};
 use super::stored::{self, Stored};
-use crate::Handler;
 use crate::sync::lock;
+use crate::{Handler, Message};
 
 /// A message whose calls keep ending the process has to be given up some time.
 const MAX_CALLS: u32 = 3;
@@ -77,29 +80,44 @@ impl<H: Handler> Deliveries<H> {
                 return false;
             }
         }
-        let Progress::Calls(calls) = insist("read the ledger", || self.ledger.progress(id)).await else { return true };
-        let mut attempts = self.policy().max_deliver.saturating_add(calls);
-        let error = if calls < MAX_CALLS {
-            let Some(slot) = self.halt.stop.run_until_cancelled(self.caller.slot()).await else { return false };
-            warn!(origin = %message.origin, "calling for a message that the server gave up on");
-            insist("write to the ledger", || self.ledger.mark(id, Progress::Calls(calls + 1))).await;
-            attempts = attempts.saturating_add(1);
-            self.caller.call(slot, &message, attempts).await.err().map(|failure| failure.to_string())
-        } else {
-            Some("stranded: the process ended during each of its calls".to_owned())
-        };
-        if let Some(error) = error {
-            warn!(origin = %message.origin, error, "giving up a stranded message");
-            if self.config.dead_letter_subject.is_none() {
-                return true;
-            }
-            if !self.dead_letter(id, &message, attempts, &error).await {
-                return false;
+        match insist("read the ledger", || self.ledger.progress(id)).await {
+            Progress::UsedUp => return true,
+            Progress::Resolved => {}
+            Progress::Calls(calls) => {
+                if let Break(is_closed) = self.resolve(id, &message, calls).await {
+                    return is_closed;
+                }
+                // Before the ack, so that no instance calls for a message that was acknowledged.
+                insist("write to the ledger", || self.ledger.mark(id, Progress::Resolved)).await;
             }
         }
         // A work queue keeps a message until it is acknowledged.
         self.admit(id, self.receipt_without_delivery(id), &message);
         self.settle(&[id], AckKind::Ack).await;
         true
+    }
+
+    /// Goes on if an ack is due, and otherwise says whether nothing more is owed.
+    async fn resolve(&self, id: MessageId, message: &Message, calls: u32) -> ControlFlow<bool> {
+        let mut attempts = self.policy().max_deliver.saturating_add(calls);
+        let error = if calls < MAX_CALLS {
+            let Some(slot) = self.halt.stop.run_until_cancelled(self.caller.slot()).await else { return Break(false) };
+            warn!(origin = %message.origin, "calling for a message that the server gave up on");
+            insist("write to the ledger", || self.ledger.mark(id, Progress::Calls(calls + 1))).await;
+            attempts = attempts.saturating_add(1);
+            self.caller.call(slot, message, attempts).await.err().map(|failure| failure.to_string())
+        } else {
+            Some("stranded: the process ended during each of its calls".to_owned())
+        };
+        if let Some(error) = error {
+            warn!(origin = %message.origin, error, "giving up a stranded message");
+            if self.config.dead_letter_subject.is_none() {
+                return Break(true);
+            }
+            if !self.dead_letter(id, message, attempts, &error).await {
+                return Break(false);
+            }
+        }
+        Continue(())
     }
 }

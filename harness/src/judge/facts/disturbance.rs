@@ -13,36 +13,55 @@ const ONE_CUT: Duration = Duration::from_millis(100);
 /// How long the bytes that a fault has held take to flow once it is healed.
 const FLUSH: Duration = Duration::from_millis(100);
 
+/// Each process that was given the message or took it, and when.
+fn holders(message: &Message) -> impl Iterator<Item = (ProcessId, Time)> {
+    message.deliveries.iter().map(|delivery| (delivery.process, delivery.at)).chain(rescuers(message))
+}
+
+/// The first call of each process that had no delivery, and so has read the message from the stream.
+fn rescuers(message: &Message) -> impl Iterator<Item = (ProcessId, Time)> {
+    let calls = message.calls.iter().enumerate().filter(|(index, call)| {
+        !message.deliveries.iter().any(|delivery| delivery.process == call.process && delivery.at < call.started)
+            && message.calls[..*index].iter().all(|earlier| earlier.process != call.process)
+    });
+    calls.map(|(_, call)| (call.process, call.started))
+}
+
 impl Facts<'_> {
     pub(super) fn disturbances(&self, message: &Message) -> Vec<Time> {
-        let Some(first) = message.deliveries.first() else { return Vec::new() };
+        let Some(first) = holders(message).map(|(_, since)| since).min() else { return Vec::new() };
         // Loose mode may commit first, and then the message can still be disturbed until it is resolved.
         let settled = message.shown_settled.filter(|&settled| !self.may_forget(settled));
         let done = settled.zip(message.resolved).map_or(NEVER, |(settled, resolved)| settled.max(resolved));
-        let mut found = self.upsets_of(message, first.at, done);
+        let mut found = self.upsets_of(message, first, done);
         for delivery in &message.deliveries {
-            let rewound = message.blocked.iter().any(|owed| owed.from < delivery.at && first.at < delivery.at);
-            if rewound || self.is_hindered(delivery.process, delivery.at) || self.was_kept_back(delivery, message) {
+            let rewound = message.blocked.iter().any(|owed| owed.from < delivery.at && first < delivery.at);
+            if rewound || self.is_hindered(delivery.process, delivery.at) || self.was_kept_back(delivery, message, done)
+            {
                 found.push(delivery.at);
             }
         }
+        found.extend(rescuers(message).filter(|&(process, at)| self.is_hindered(process, at)).map(|(_, at)| at));
         found.extend(message.letters.iter().filter_map(|letter| letter.faulted));
         if self.is_kafka() {
-            found.extend(self.refused_commits(message, first.at, done));
+            found.extend(self.refused_commits(message, first, done));
         } else {
             found.extend(self.lost_deliveries(message));
             found.extend(self.expired_leases(message));
         }
         found.retain(|&at| at <= done);
-        let unaware = message.deliveries.iter().filter(|delivery| self.is_unaware_of_loss(delivery, message));
+        let unaware = message.deliveries.iter().filter(|delivery| {
+            self.is_unaware_of_loss(delivery, message)
+                || delivery.at > done && self.was_kept_back(delivery, message, done)
+        });
         found.extend(unaware.map(|delivery| delivery.at));
         found.sort();
         found
     }
 
     /// What a fault has held up arrives as the fault ends, with its lease spent and its redeliveries right behind it.
-    fn was_kept_back(&self, delivery: &Delivery, message: &Message) -> bool {
-        self.faults.iter().any(|fault| {
+    fn was_kept_back(&self, delivery: &Delivery, message: &Message, done: Time) -> bool {
+        self.faults.iter().filter(|fault| fault.span.from < done).any(|fault| {
             let hits_fetches = matches!(fault.fault, Fault::Request(RequestFault { request: Request::Fetch, .. }));
             let arrival = Span { to: fault.span.to + FLUSH + self.stall(fault.span.to, delivery.at), ..fault.span };
             (fault.may_delay() || hits_fetches && !fault.fired.is_empty())
@@ -80,8 +99,8 @@ impl Facts<'_> {
     }
 
     fn upsets_of(&self, message: &Message, from: Time, to: Time) -> Vec<Time> {
-        let holds =
-            |process, at| message.deliveries.iter().any(|delivery| delivery.process == process && delivery.at < at);
+        let holders: Vec<_> = holders(message).collect();
+        let holds = |process, at| holders.iter().any(|&(holder, since)| holder == process && since < at);
         let began = self.faults.iter().filter(|fault| fault.is_blanket() && from < fault.span.from);
         let began = began.filter(|fault| fault.process.is_none_or(|aimed| holds(aimed, fault.span.from)));
         let mut found: Vec<Time> = began.map(|fault| fault.span.from).collect();

@@ -11,6 +11,17 @@ fn twice_and_once(disturbed: History) -> [History; 2] {
 }
 
 pairs! {
+    a_rescuer_holds_the_message_without_a_delivery: NoRepeat on NATS, "was called again after an ok call", |on| {
+        let swallowed = run(on, "attempts = 1").inject(Fault::Link(LinkFault::Silence)).publish("m").wait(3).heal();
+        let rescued = swallowed.call("m", OK);
+        [rescued.clone(), rescued.restart()].map(|earlier| earlier.call("m", OK).settle("m"))
+    };
+    a_delivery_held_from_before_the_settlement_excuses_its_call: NoRepeat on NATS, "was called again after an ok call", |on| {
+        let (hold, both) = (Fault::Connection(ConnectionFault::Hold), run(on, "").start("b").publish("m").by("a"));
+        let rescue = |history: History| history.by("b").call("m", OK).settle("m").by("a");
+        let (late, early) = (rescue(both.clone()).inject(hold.clone()), rescue(both.inject(hold)));
+        [late, early].map(|held| held.heal().take("m", OK).settle("m"))
+    };
     a_kill: NoRepeat on BOTH, "2 times for 1", |on| twice_and_once(succeeded(on).restart());
     a_sigterm: NoRepeat on BOTH, "2 times for 1", |on| twice_and_once(succeeded(on).terminate().exit().start("a"));
     a_reset: NoRepeat on BOTH, "2 times for 1", |on| twice_and_once(succeeded(on).reset());
