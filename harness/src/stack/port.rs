@@ -10,8 +10,10 @@ use socket2::{Domain, Socket, Type};
 
 use super::error::{Result, StackError};
 
-/// Below the ports that Linux and macOS give to outgoing connections.
-const RANGE: Range<u16> = 20_000..32_000;
+/// Both are below the ports that Linux and macOS give to outgoing connections.
+const FOR_SERVERS: Range<u16> = 20_000..26_000;
+/// Apart from the servers', so that a late client of a server that is gone is never taken for a subject.
+const FOR_TAPS: Range<u16> = 26_000..32_000;
 const TRIES: usize = 1000;
 
 /// A TCP port. Holding the UDP port of the same number tells other runs that it is taken.
@@ -23,14 +25,18 @@ pub(crate) struct Port {
 
 impl Port {
     pub(crate) fn free() -> Result<Self> {
-        Self::free_on(Ipv4Addr::LOCALHOST).map_err(|error| {
+        Self::free_in(FOR_SERVERS, Ipv4Addr::LOCALHOST).map_err(|error| {
             StackError::failed("find a free port on 127.0.0.1", format!("{error}; lower `--jobs` or raise `ulimit -n`"))
         })
     }
 
-    pub(crate) fn free_on(interface: Ipv4Addr) -> io::Result<Self> {
+    pub(crate) fn for_a_tap(interface: Ipv4Addr) -> io::Result<Self> {
+        Self::free_in(FOR_TAPS, interface)
+    }
+
+    fn free_in(range: Range<u16>, interface: Ipv4Addr) -> io::Result<Self> {
         let attempt = || {
-            let port = Self::claim(fastrand::u16(RANGE)).ok_or(io::ErrorKind::AddrInUse)?;
+            let port = Self::claim(fastrand::u16(range.clone())).ok_or(io::ErrorKind::AddrInUse)?;
             // A child that is about to start shares the probe for a moment. One that never listens blocks no server.
             let probe = Socket::new(Domain::IPV4, Type::STREAM, None)?;
             probe.set_reuse_address(true)?;

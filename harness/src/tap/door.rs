@@ -25,7 +25,7 @@ pub(super) struct Door {
 impl Door {
     /// Reserves a free port, which refuses connections until `listen`.
     pub(super) fn reserve(interface: Ipv4Addr) -> io::Result<Self> {
-        let claim = Port::free_on(interface)?;
+        let claim = Port::for_a_tap(interface)?;
         Ok(Self { address: (interface, claim.number()).into(), open: None, _claim: claim })
     }
 

@@ -19,7 +19,7 @@ use async_nats::{
     },
 };
 use futures::TryStreamExt;
-pub(super) use server::OwnServers;
+pub(super) use server::{OwnServers, connect};
 
 use self::cluster::ELECTION_PROBE;
 use super::{
@@ -50,7 +50,7 @@ impl NatsShare {
     }
 
     pub(super) async fn on_shared(address: &str, names: Names) -> Result<Self> {
-        Ok(Self { client: Mutex::new(server::connect(address, None).await?), own: None, names })
+        Ok(Self { client: Mutex::new(connect(address, None).await?), own: None, names })
     }
 
     fn is_cluster(&self) -> bool {
@@ -209,7 +209,7 @@ impl NatsShare {
 
 /// Succeeds if a server that this run did not start lets us use JetStream.
 pub(super) async fn probe(address: &str) -> Result<()> {
-    context(server::connect(address, None).await?).query_account().await.to("use JetStream").map(drop)
+    context(connect(address, None).await?).query_account().await.to("use JetStream").map(drop)
 }
 
 fn context(client: Client) -> jetstream::Context {

@@ -20,12 +20,16 @@ use crate::stack::{
 const SOURCE_SUBJECTS: [&str; 4] =
     ["$JS.API.CONSUMER.>", "$JS.API.STREAM.MSG.GET.>", "$JS.API.DIRECT.GET.>", "$JS.ACK.>"];
 
-pub(super) async fn connect(address: &str, login: Option<&Login>) -> Result<Client> {
+/// A client that is dropped while it reconnects would go on for ever, and meet whoever has the port next. These tries
+/// take about a second. A server that was stopped gets a new client when it is back.
+const RECONNECTS: usize = 10;
+
+pub(in crate::stack) async fn connect(address: &str, login: Option<&Login>) -> Result<Client> {
     let mut options = ConnectOptions::new().name("ackid").request_timeout(Some(REQUEST)).ignore_discovered_servers();
     if let Some(login) = login {
         options = options.user_and_password(login.username.clone(), login.password.clone());
     }
-    options.connect(address).await.to("reach NATS")
+    options.max_reconnects(RECONNECTS).connect(address).await.to("reach NATS")
 }
 
 pub(in crate::stack) struct OwnServers {

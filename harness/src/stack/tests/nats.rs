@@ -146,3 +146,15 @@ async fn health_fails_once_the_broker_is_gone() {
         .await;
     rig.stack.stop().await;
 }
+
+#[tokio::test]
+async fn a_client_gives_up_on_a_server_that_is_gone() {
+    let rig = Rig::start(Broker::Nats).await;
+    let lease = rig.lease(Broker::Nats, |_| {}).await.unwrap();
+    let client = crate::stack::nats::connect(&lease.nodes()[0].address.to_string(), None).await.unwrap();
+    let mut subscription = client.subscribe("nothing").await.unwrap();
+    lease.close().await;
+    let ended = tokio::time::timeout(std::time::Duration::from_secs(60), subscription.next()).await;
+    assert!(matches!(ended, Ok(None)));
+    rig.stack.stop().await;
+}
