@@ -87,25 +87,33 @@ impl<H: Handler> Deliveries<H> {
             origin: Origin::Nats { stream: Arc::clone(&self.stream), sequence: id.sequence },
             raw_headers: None,
         };
-        let (delivery, admission) = (receipt.delivery, self.admit(id, receipt, &message));
-        let this = Arc::clone(self);
-        self.spawn(async move {
+        let delivery = receipt.delivery;
+        self.start(id, receipt, message, move |this, message| async move { this.handle(id, &message, delivery).await });
+        Some(id.sequence)
+    }
+
+    /// Holds the message, and gives it a task: `work` if it is owed a call, or an ack if that is all it lacks.
+    pub(super) fn start<F: Future<Output = ()> + Send>(
+        self: &Arc<Self>,
+        id: MessageId,
+        receipt: Receipt,
+        message: Message,
+        work: impl FnOnce(Arc<Self>, Message) -> F + Send + 'static,
+    ) {
+        let (admission, this) = (self.admit(id, receipt, &message), Arc::clone(self));
+        let task = async move {
             match admission {
-                Admission::Call => this.handle(id, &message, delivery).await,
+                Admission::Call => work(Arc::clone(&this), message).await,
                 Admission::Acknowledge => this.settle(&[id], AckKind::Ack).await,
                 Admission::Merged => {}
             }
             this.room.notify_one();
-        });
-        Some(id.sequence)
+        };
+        self.tasks.spawn(self.abort.clone().run_until_cancelled_owned(task));
     }
 
     pub(super) fn admit(&self, id: MessageId, receipt: Receipt, message: &Message) -> Admission {
         lock(&self.holdings).admit(id, receipt, message.weight(), Instant::now())
-    }
-
-    pub(super) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn(self.abort.clone().run_until_cancelled_owned(work));
     }
 
     pub(super) async fn call(&self, id: MessageId, message: &Message, attempt: u32) -> Result<(), Failure> {

@@ -51,9 +51,8 @@ impl<H: Handler> Deliveries<H> {
     }
 
     async fn close(&self, entry: &Entry) {
-        let fetch = |sequence| insist("read a stranded message", move || self.fetch(sequence));
         let stored = match entry.sequence {
-            Some(sequence) => fetch(sequence).await,
+            Some(sequence) => self.fetch(sequence).await,
             None => None,
         };
         if let Some(stored) = stored
@@ -64,8 +63,9 @@ impl<H: Handler> Deliveries<H> {
         insist("strike a message from the ledger", || self.ledger.strike(entry)).await;
     }
 
-    async fn fetch(&self, sequence: u64) -> Result<Option<Stored>, ApiError> {
-        stored::fetch(&self.link, &self.config.stream, json!({ "seq": sequence })).await
+    async fn fetch(&self, sequence: u64) -> Option<Stored> {
+        let read = || stored::fetch(&self.link, &self.config.stream, json!({ "seq": sequence }));
+        insist("read a stranded message", read).await
     }
 
     /// Says whether nothing more is owed to the message.

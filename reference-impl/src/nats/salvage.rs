@@ -14,7 +14,7 @@ use tracing::warn;
 
 use super::api::ApiError;
 use super::delivery::Deliveries;
-use super::holdings::{Admission, MessageId};
+use super::holdings::MessageId;
 use super::stored::{self, Stored};
 use crate::policy::NatsStep;
 use crate::sync::lock;
@@ -58,16 +58,8 @@ impl<H: Handler> Deliveries<H> {
     }
 
     fn adopt(self: &Arc<Self>, Stored { id, message, .. }: Stored) {
-        let admission = self.admit(id, self.receipt_without_delivery(id), &message);
-        let this = Arc::clone(self);
-        self.spawn(async move {
-            match admission {
-                Admission::Call => this.try_in_process(id, &message).await,
-                Admission::Acknowledge => this.settle(&[id], AckKind::Ack).await,
-                Admission::Merged => {}
-            }
-            this.room.notify_one();
-        });
+        let receipt = self.receipt_without_delivery(id);
+        self.start(id, receipt, message, move |this, message| async move { this.try_in_process(id, &message).await });
     }
 
     async fn try_in_process(&self, id: MessageId, message: &Message) {
