@@ -19,6 +19,7 @@ mod schema;
 mod session;
 mod stack;
 mod subject;
+mod sync;
 mod tap;
 mod workbench;
 

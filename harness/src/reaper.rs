@@ -9,14 +9,16 @@ use std::{
     os::unix::{fs::PermissionsExt, process::CommandExt},
     path::Path,
     process::{Child, Command, Stdio},
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
 
 use nix::{
     sys::signal::{Signal, killpg},
-    unistd::Pid,
+    unistd::{Pid, getpgid},
 };
 use tempfile::TempDir;
+
+use crate::sync::lock;
 
 const PROLOGUE: &str = r#"trap '' HUP INT TERM
 last=0
@@ -59,7 +61,7 @@ pub(crate) struct Chore(u64);
 
 impl Chore {
     pub(crate) fn at_exit(command: &str) -> io::Result<Self> {
-        let mut reaper = REAPER.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut reaper = lock(&REAPER);
         reaper.last += 1;
         let id = reaper.last;
         reaper.tell(&format!("chore_{id}={} last={id}\n", quote(command)?))?;
@@ -68,7 +70,7 @@ impl Chore {
 
     pub(crate) fn cancel(&self) {
         // A shell that is gone runs no chores either.
-        let _ = REAPER.lock().unwrap_or_else(PoisonError::into_inner).tell(&format!("unset chore_{}\n", self.0));
+        let _ = lock(&REAPER).tell(&format!("unset chore_{}\n", self.0));
     }
 }
 
@@ -96,6 +98,10 @@ pub(crate) fn watch_mark(mark: &str) -> io::Result<Chore> {
 }
 
 impl Guard {
+    pub(crate) fn holds(&self, process: Pid) -> bool {
+        getpgid(Some(process)) == Ok(self.group)
+    }
+
     /// Signals whatever is left of the group.
     pub(crate) fn signal(&self, signal: Signal) {
         let _ = killpg(self.group, signal);

@@ -4,13 +4,14 @@ use std::{
     fs::File,
     io::{self, Write},
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
 use tokio::sync::watch;
 
 use super::{Event, Record};
+use crate::sync::lock;
 
 /// A subject in a hot loop would otherwise fill memory and disk.
 pub(super) const MAX_BYTES: usize = 16 << 20;
@@ -86,7 +87,7 @@ impl Recorder {
     }
 
     fn lock(&self) -> MutexGuard<'_, Log> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.log)
     }
 }
 

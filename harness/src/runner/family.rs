@@ -9,18 +9,21 @@ use std::{
     ffi::OsString,
     io,
     sync::{
-        Arc, LazyLock, Mutex, MutexGuard, PoisonError,
+        Arc, LazyLock, Mutex,
         atomic::{AtomicBool, Ordering},
     },
 };
 
 use nix::{
     sys::signal::{Signal, kill},
-    unistd::{Pid, getpgid},
+    unistd::Pid,
 };
 use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use crate::reaper::{self, Chore, Guard};
+use crate::{
+    reaper::{self, Chore, Guard},
+    sync::lock,
+};
 
 /// A family that forks faster than this many searches can stop it is left to the check on the wire.
 const MAX_SEARCHES: usize = 32;
@@ -30,7 +33,6 @@ static TABLE: LazyLock<Mutex<System>> = LazyLock::new(Mutex::default);
 
 /// Dropping it kills every member.
 pub(super) struct Family {
-    group: Pid,
     guard: Guard,
     /// `NAME=value`, and the chore that kills its bearers if Ackid ends first.
     mark: Option<(OsString, Chore)>,
@@ -43,8 +45,7 @@ impl Family {
     pub(super) fn new(leader: u32, mark: Option<String>) -> io::Result<Self> {
         let guard = reaper::watch_group(leader)?;
         let mark = mark.map(|mark| reaper::watch_mark(&mark).map(|chore| (mark.into(), chore))).transpose()?;
-        let group = Pid::from_raw(leader.cast_signed());
-        Ok(Self { group, guard, mark, known: Mutex::default(), is_killed: AtomicBool::new(false) })
+        Ok(Self { guard, mark, known: Mutex::default(), is_killed: AtomicBool::new(false) })
     }
 
     /// Searching takes milliseconds, which the tap's threads cannot spare.
@@ -82,16 +83,12 @@ impl Family {
     }
 
     fn send(&self, members: &[Pid], signal: Signal) {
-        let outsiders: Vec<_> = members.iter().filter(|member| !self.is_in_group(**member)).collect();
+        let outsiders: Vec<_> = members.iter().filter(|member| !self.guard.holds(**member)).collect();
         self.guard.signal(signal);
         for outsider in outsiders {
             // It may have ended by itself this instant.
             let _ = kill(*outsider, signal);
         }
-    }
-
-    fn is_in_group(&self, process: Pid) -> bool {
-        getpgid(Some(process)) == Ok(self.group)
     }
 
     fn search(&self) -> Vec<Pid> {
@@ -102,7 +99,7 @@ impl Family {
         let id = |process: &Process| Pid::from_raw(process.pid().as_u32().cast_signed());
         let (mut members, mut others): (Vec<_>, Vec<_>) = table.processes().values().partition(|process| {
             let is_marked = self.mark.as_ref().is_some_and(|(mark, _)| process.environ().contains(mark));
-            is_marked || known.contains(&identity(process)) || self.is_in_group(id(process))
+            is_marked || known.contains(&identity(process)) || self.guard.holds(id(process))
         });
         let mut next = 0;
         while let Some(parent) = members.get(next).map(|member| member.pid()) {
@@ -121,8 +118,4 @@ impl Drop for Family {
         }
         self.mark.iter().for_each(|(_, chore)| chore.cancel());
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

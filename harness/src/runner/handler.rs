@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -12,6 +12,7 @@ use crate::{
     bench::Ledger,
     history::{Answer, Content, Digest, Event, MessageId, ProcessId, Recorder},
     scenario::{Publish, Reply},
+    sync::lock,
 };
 
 /// The contract promises subjects that no call is held for 60 s.
@@ -107,7 +108,7 @@ impl Handler {
     }
 
     fn book(&self) -> MutexGuard<'_, Book> {
-        self.book.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.book)
     }
 }
 

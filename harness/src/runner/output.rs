@@ -5,11 +5,13 @@ use std::{
     fs::File,
     io::{self, BufRead, BufWriter, Write},
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     time::Duration,
 };
 
 use tokio::{io::AsyncReadExt, net::unix::pipe};
+
+use crate::sync::lock;
 
 const MAX_LOG_BYTES: usize = 1 << 20;
 const MAX_LINE_BYTES: usize = 8 << 10;
@@ -68,7 +70,7 @@ impl Output {
     }
 
     fn log(&self) -> MutexGuard<'_, Log> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.log)
     }
 }
 

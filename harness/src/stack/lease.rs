@@ -1,7 +1,7 @@
 //! What one scenario holds of the stack. Its own requests go straight to the broker, past every fault.
 
 use std::sync::{
-    Arc, Mutex, MutexGuard, PoisonError,
+    Arc, Mutex,
     atomic::{AtomicBool, AtomicU32, Ordering},
 };
 
@@ -19,6 +19,7 @@ use crate::{
     fault::{BrokerFault, LinkFault},
     history::{Content, FaultId, GroupState, Position},
     policy::Policy,
+    sync::lock,
 };
 
 /// What a subject's user can lose.
@@ -66,12 +67,8 @@ impl Tenure {
     }
 
     pub(super) fn is_exclusive(&self) -> bool {
-        self.is_own || matches!(*locked(&self.turn), Some(Turn::Alone { .. }))
+        self.is_own || matches!(*lock(&self.turn), Some(Turn::Alone { .. }))
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A broker, before any proxy stands in front of it.
@@ -98,7 +95,7 @@ impl Holding {
     }
 
     pub(super) fn proxies(&self) -> Vec<Arc<Proxy>> {
-        locked(&self.proxies).clone()
+        lock(&self.proxies).clone()
     }
 
     pub(super) fn is_released(&self) -> bool {
@@ -111,12 +108,12 @@ impl Holding {
                 // The next holder of the port deletes it otherwise.
                 let _ = proxy.delete().await;
             }
-            locked(&self.proxies).clear();
+            lock(&self.proxies).clear();
             match &self.tenure {
                 Some(tenure) if tenure.is_own => tenure.fleet.remove().await,
                 _ => on_either!(self, delete()),
             }
-            self.tenure.iter().for_each(|tenure| *locked(&tenure.turn) = None);
+            self.tenure.iter().for_each(|tenure| *lock(&tenure.turn) = None);
         };
         self.released.get_or_init(release).await;
     }

@@ -21,7 +21,7 @@ mod toxiproxy;
 use std::{
     net::SocketAddr,
     path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 pub(crate) use backend::Attach;
@@ -44,7 +44,7 @@ use self::{
     tool::Tool,
     toxiproxy::Proxies,
 };
-use crate::Broker;
+use crate::{Broker, sync::lock};
 
 /// Takes lines of progress, such as what is being fetched.
 pub(crate) type Notify = Arc<dyn Fn(&str) + Send + Sync>;
@@ -123,7 +123,7 @@ impl Stack {
         }
         let holding = Arc::new(Holding::new(share, tenure, proxies));
         {
-            let mut holdings = self.holdings.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut holdings = lock(&self.holdings);
             holdings.retain(|holding| !holding.is_released());
             holdings.push(holding.clone());
         }
@@ -137,7 +137,7 @@ impl Stack {
 
     /// Also gives back the leases that were never closed.
     pub(crate) async fn stop(&self) {
-        let holdings = std::mem::take(&mut *self.holdings.lock().unwrap_or_else(PoisonError::into_inner));
+        let holdings = std::mem::take(&mut *lock(&self.holdings));
         join_all(holdings.iter().map(|holding| holding.release())).await;
         tokio::join!(self.supply.stop(), self.proxies.stop());
         if let Some(host) = &self.host {

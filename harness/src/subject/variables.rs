@@ -53,12 +53,16 @@ pub(super) fn check(name: &str) -> Result<(), Misspelt> {
     // No variable is as long, and comparing takes time by the length.
     let typed: String = name.chars().take(64).map(|letter| letter.to_ascii_uppercase()).collect();
     let slips = |known: &str| strsim::damerau_levenshtein(&typed, known);
-    let is_meant = typed.starts_with(PREFIX) || VARIABLES.iter().any(|known| slips(known) <= SLIPS);
+    let close = VARIABLES.into_iter().min_by_key(|known| slips(known)).filter(|known| slips(known) <= SLIPS);
     // Likeness weighs a shared start, so that a shortened name finds the whole one.
     let likeness = |known: &&str| strsim::jaro_winkler(typed.trim_start_matches(PREFIX), &known[PREFIX.len()..]);
-    let close = VARIABLES.into_iter().filter(|known| slips(known) <= SLIPS).min_by_key(|known| slips(known));
-    let nearest = close.or(VARIABLES.into_iter().max_by(|left, right| likeness(left).total_cmp(&likeness(right))));
-    nearest.filter(|_| is_meant).map_or(Ok(()), |nearest| Err(Misspelt { name: name.to_owned(), nearest }))
+    let nearest = match close {
+        None if typed.starts_with(PREFIX) => {
+            VARIABLES.into_iter().max_by(|left, right| likeness(left).total_cmp(&likeness(right)))
+        }
+        close => close,
+    };
+    nearest.map_or(Ok(()), |nearest| Err(Misspelt { name: name.to_owned(), nearest }))
 }
 
 /// The names after each `${` of a command's argument.

@@ -18,7 +18,7 @@ mod traffic;
 use std::{
     io,
     net::SocketAddr,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering},
+    sync::{Arc, Mutex, atomic::Ordering},
     time::Duration,
 };
 
@@ -32,6 +32,7 @@ use crate::{
     fault::{ConnectionFault, RequestFault},
     history::{FaultId, ProcessId, Recorder},
     subject::Reach,
+    sync::lock,
 };
 
 /// How long the system gets to close a dead process's sockets.
@@ -125,9 +126,4 @@ impl Tap {
         }
         is_dead
     }
-}
-
-/// A panic in one connection's task must not take the others with it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

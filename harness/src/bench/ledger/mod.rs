@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, HashSet},
     ops::Range,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     time::{Duration, SystemTime},
 };
 
@@ -16,6 +16,7 @@ use crate::{
     Broker,
     history::{Content, FIRST_LONG_ID, GroupState, LONG_ID_PREFIX, MessageId, ProcessId},
     scenario::Reply,
+    sync::lock,
 };
 
 pub(crate) struct Ledger {
@@ -209,7 +210,7 @@ impl Ledger {
     }
 
     fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.tally)
     }
 }
 

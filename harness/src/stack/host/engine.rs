@@ -1,10 +1,6 @@
 //! Reaches Docker or Podman, and removes every container that this run created.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use bollard::{Docker, query_parameters::RemoveContainerOptionsBuilder};
 use futures::future::join_all;
@@ -18,6 +14,7 @@ use crate::{
         request::random_word,
         tool::Tool,
     },
+    sync::lock,
 };
 
 const GREETING: Duration = Duration::from_secs(10);
@@ -86,7 +83,7 @@ impl Engine {
         // Later passes catch a container that the engine was still creating, or whose network others still shared.
         let chore =
             Chore::at_exit(&format!("({remove}; sleep 3; {remove}; sleep 12; {remove}) &")).to("watch a container")?;
-        self.containers.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone(), chore);
+        lock(&self.containers).insert(name.clone(), chore);
         Ok(name)
     }
 
@@ -96,7 +93,7 @@ impl Engine {
         let _ = self.docker.kill_container(name, None).await;
         let options = RemoveContainerOptionsBuilder::new().force(true).v(true).build();
         if self.docker.remove_container(name, Some(options)).await.is_ok()
-            && let Some(chore) = self.containers.lock().unwrap_or_else(PoisonError::into_inner).remove(name)
+            && let Some(chore) = lock(&self.containers).remove(name)
         {
             chore.cancel();
         }
@@ -105,8 +102,7 @@ impl Engine {
     pub(super) async fn remove_all(&self) {
         // Podman keeps a container for as long as others share its network, so that one goes in the second pass.
         for _ in 0..2 {
-            let names: Vec<_> =
-                self.containers.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
+            let names: Vec<_> = lock(&self.containers).keys().cloned().collect();
             join_all(names.iter().map(|name| self.remove(name))).await;
         }
     }

@@ -5,7 +5,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::Mutex,
     time::Duration,
 };
 
@@ -28,6 +28,7 @@ use crate::{
         error::{Context, REQUEST, Result, StackError, patiently, within},
         host::join_address,
     },
+    sync::lock,
 };
 
 /// How long the broker may work on a request, inside our own deadline for it.
@@ -104,10 +105,6 @@ pub(in crate::stack) struct Client {
     group_coordinators: Mutex<HashMap<String, String>>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Client {
     pub(in crate::stack) fn new(bootstrap: &str) -> Self {
         Self::of(vec![bootstrap.to_owned()])
@@ -118,12 +115,12 @@ impl Client {
     }
 
     pub(super) fn set_down(&self, address: Option<&str>) {
-        *locked(&self.down) = address.map(String::from);
-        locked(&self.idle).clear();
+        *lock(&self.down) = address.map(String::from);
+        lock(&self.idle).clear();
     }
 
     pub(super) fn is_down(&self, address: &str) -> bool {
-        locked(&self.down).as_deref() == Some(address)
+        lock(&self.down).as_deref() == Some(address)
     }
 
     pub(super) async fn call<R: Request>(&self, version: i16, request: &R) -> Result<R::Response> {
@@ -135,13 +132,13 @@ impl Client {
         if self.is_down(address) {
             return Err(StackError::Pending(TAKEOVER));
         }
-        let idle = locked(&self.idle).remove(address);
+        let idle = lock(&self.idle).remove(address);
         let mut connection = match idle {
             Some(connection) => connection,
             None => Connection::open(address).await?,
         };
         let response = connection.call(version, request).await?;
-        locked(&self.idle).insert(address.to_owned(), connection);
+        lock(&self.idle).insert(address.to_owned(), connection);
         Ok(response)
     }
 
@@ -200,7 +197,7 @@ impl Client {
 
     /// The group's commits on this topic, by partition.
     pub(super) async fn commits(&self, group: &str, topic: &str) -> Result<Vec<Position>> {
-        let known = locked(&self.group_coordinators).remove(group);
+        let known = lock(&self.group_coordinators).remove(group);
         let coordinator = match known {
             Some(address) => address,
             None => self.coordinator(Coordinator::Group, group).await?,
@@ -208,7 +205,7 @@ impl Client {
         let request = OffsetFetchRequest::default().with_group_id(text(group).into()).with_topics(None);
         let response = self.call_node(&coordinator, 5, &request).await?;
         accepted("read a group's commits", [response.error_code])?;
-        locked(&self.group_coordinators).insert(group.to_owned(), coordinator);
+        lock(&self.group_coordinators).insert(group.to_owned(), coordinator);
         let partitions = response.topics.iter().filter(|own| *own.name.0 == *topic).flat_map(|own| &own.partitions);
         accepted("read a group's commits", partitions.clone().map(|partition| partition.error_code))?;
         let mut commits: Vec<_> = partitions

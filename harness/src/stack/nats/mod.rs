@@ -3,10 +3,7 @@
 mod cluster;
 mod server;
 
-use std::{
-    collections::BTreeSet,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::BTreeSet, sync::Mutex};
 
 use async_nats::{
     Client, HeaderMap, HeaderName, HeaderValue,
@@ -31,6 +28,7 @@ use crate::{
     Broker,
     history::{Content, GroupState, Position},
     policy::Policy,
+    sync::lock,
 };
 
 const DEFAULT_KEY: &str = "none";
@@ -58,12 +56,12 @@ impl NatsShare {
     }
 
     fn use_client(&self, client: Client) {
-        *self.client.lock().unwrap_or_else(PoisonError::into_inner) = client;
+        *lock(&self.client) = client;
     }
 
     /// Fails at once while the server is away, where the client would queue the request.
     fn jetstream(&self) -> Result<jetstream::Context> {
-        let client = self.client.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let client = lock(&self.client).clone();
         if client.connection_state() != State::Connected {
             return Err(StackError::failed("reach NATS", "the connection is lost"));
         }
