@@ -34,10 +34,11 @@ pub(crate) struct Call {
     pub(crate) message: Message,
 }
 
-/// Fails for good on `bad`, always but retryably on `flaky`, and never ends a call for the word that it holds.
+/// Fails for good on `bad`, and always but retryably on `flaky`.
 pub(crate) struct Probe {
     calls: UnboundedSender<Call>,
-    holds: &'static str,
+    /// It ends no call at all.
+    hangs: bool,
 }
 
 impl Handler for Probe {
@@ -46,7 +47,7 @@ impl Handler for Probe {
         let word = str::from_utf8(word).unwrap();
         self.calls.send(Call { word: word.into(), attempt: context.attempt, message: message.clone() }).ok();
         match word {
-            _ if word == self.holds => std::future::pending().await,
+            _ if self.hangs => std::future::pending().await,
             "bad" => Err(Failure::permanent("bad")),
             "flaky" => Err(Failure::retryable("flaky")),
             _ => Ok(()),
@@ -61,13 +62,13 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    pub(crate) fn start<F>(holds: &'static str, run: impl FnOnce(Probe, oneshot::Receiver<()>) -> F) -> Self
+    pub(crate) fn start<F>(hangs: bool, run: impl FnOnce(Probe, oneshot::Receiver<()>) -> F) -> Self
     where
         F: Future<Output = Result<(), Error>> + Send + 'static,
     {
         tracing_subscriber::fmt().with_test_writer().try_init().ok();
         let ((sender, calls), (stop, stopped)) = (unbounded_channel(), oneshot::channel());
-        Self { calls, run: tokio::spawn(run(Probe { calls: sender, holds }, stopped)), stop }
+        Self { calls, run: tokio::spawn(run(Probe { calls: sender, hangs }, stopped)), stop }
     }
 
     pub(crate) async fn call(&mut self) -> Call {

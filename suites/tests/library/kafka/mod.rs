@@ -91,7 +91,7 @@ fn run(config: Config) -> Running {
 }
 
 fn run_with(strategy: impl PollErrorStrategy, config: Config) -> Running {
-    Running::start("", |probe, stop| {
+    Running::start(false, |probe, stop| {
         Consumer::new(config, probe).on_poll_error(strategy).run(async { drop(stop.await) })
     })
 }

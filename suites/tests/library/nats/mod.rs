@@ -118,20 +118,18 @@ impl Nats {
 }
 
 fn run(config: Config) -> Running {
-    run_holding("", config)
+    launch(false, config)
 }
 
-fn run_holding(word: &'static str, config: Config) -> Running {
-    Running::start(word, |probe, stop| Consumer::new(config, probe).run(async { drop(stop.await) }))
+fn launch(hangs: bool, config: Config) -> Running {
+    Running::start(hangs, |probe, stop| Consumer::new(config, probe).run(async { drop(stop.await) }))
 }
 
-/// Crashes during a call for `word`, once everything that can be delivered has been.
-async fn crash_during(word: &'static str, config: &Config, times: u32) {
-    let mut config = config.clone();
-    config.calls.concurrency = 1;
+/// Each instance crashes during its first call. None finishes a message, in whichever order they are delivered.
+async fn crash(config: &Config, times: u32) {
     for _ in 0..times {
-        let mut running = run_holding(word, config.clone());
-        while running.call().await.word != word {}
+        let mut running = launch(true, config.clone());
+        running.call().await;
         running.crash().await;
     }
 }

@@ -18,9 +18,9 @@ const NO_NEW_STREAMS: &str = r#"
     ] }"#;
 
 async fn assert_crashes_cost_no_message(nats: &Nats, config: Config) {
-    let words: BTreeSet<_> = (0..20).map(|number| format!("ok-{number}")).chain(["held".into()]).collect();
+    let words: BTreeSet<_> = (0..21).map(|number| format!("ok-{number}")).collect();
     nats.publish(&words.iter().map(String::as_str).collect::<Vec<_>>()).await;
-    crash_during("held", &config, config.policy.max_deliver).await;
+    crash(&config, config.policy.max_deliver).await;
     let (mut running, mut called) = (run(config), BTreeSet::new());
     while called != words {
         called.insert(running.call().await.word);
@@ -96,7 +96,7 @@ async fn a_message_whose_calls_end_the_process_is_dead_lettered_with_its_repeate
     let mut config = nats.config_with_destination();
     config.policy.max_deliver = 1;
     // Its one delivery, and the three calls of its rescue.
-    crash_during("fatal", &config, 4).await;
+    crash(&config, 4).await;
     let running = run(config);
     assert_eq!(nats.dead_letter(1).await.values("tag"), ["a", "b"]);
     assert_eq!(running.stop().await, [""; 0]);
@@ -108,7 +108,7 @@ async fn a_rescued_message_keeps_its_repeated_headers() {
     nats.publish_raw(b"orders.eu", b"NATS/1.0\r\ntag: a\r\ntag: b\r\n\r\n", b"bad").await;
     let mut config = nats.config_with_destination();
     config.policy.max_deliver = 1;
-    crash_during("bad", &config, 1).await;
+    crash(&config, 1).await;
     let _running = run(config);
     assert_eq!(nats.dead_letter(1).await.values("tag"), ["a", "b"]);
 }
@@ -119,7 +119,7 @@ async fn a_stranded_message_keeps_its_place_in_the_order() {
     nats.publish(&["first", "second", "third"]).await;
     let mut config = nats.config();
     (config.ordered, config.policy.max_deliver) = (true, 1);
-    crash_during("first", &config, 1).await;
+    crash(&config, 1).await;
     assert_eq!(run(config).words(3).await, ["first", "second", "third"]);
 }
 
@@ -142,11 +142,11 @@ async fn a_rescued_message_leaves_its_work_queue() {
     nats.set("STREAM.DELETE.orders", json!({})).await;
     nats.set("STREAM.CREATE.orders", json!({ "name": "orders", "subjects": ["orders.>"], "retention": "workqueue" }))
         .await;
-    nats.publish(&["held"]).await;
+    nats.publish(&["queued"]).await;
     let mut config = nats.config();
     config.policy.max_deliver = 1;
-    crash_during("held", &config, 1).await;
+    crash(&config, 1).await;
     let running = run(config);
     until("an empty queue", async || (nats.count("orders").await == 0).then_some(())).await;
-    assert_eq!(running.stop().await, ["held"]);
+    assert_eq!(running.stop().await, ["queued"]);
 }
