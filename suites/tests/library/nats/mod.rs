@@ -127,6 +127,9 @@ fn launch(hangs: bool, config: Config) -> Running {
 
 /// Each instance crashes during its first call. None finishes a message, in whichever order they are delivered.
 async fn crash(config: &Config, times: u32) {
+    let mut config = config.clone();
+    // So that the other messages spend their deliveries with no call at all.
+    config.calls.concurrency = 1;
     for _ in 0..times {
         let mut running = launch(true, config.clone());
         running.call().await;
