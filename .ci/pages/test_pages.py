@@ -23,6 +23,17 @@ steps = [
   {{ await = "settled" }},
 ]
 """
+REPEAT = """
+about = "a"
+policy.ack_wait_ms = 1000
+steps = [
+  { tamper = "settlement", action = "drop" },
+  { publish = "a" },
+  { await = "fault" },
+  { kill = "a" },
+  { heal = "all" },
+]
+"""
 # The back-off is one that nobody asked for, so its nak breaks a clause.
 SUBJECT = f"""
 name = "{MARKUP}"
@@ -38,6 +49,7 @@ def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
     (folder / "subject.toml").write_text(SUBJECT)
     (folder / "suite").mkdir()
     (folder / "suite/nak.toml").write_text(SCENARIO)
+    (folder / "suite/repeat.toml").write_text(REPEAT)
     (folder / "suite/plain.toml").write_text('about = "a"\nlogin = true\nsteps = [{ publish = "a" }]')
     arguments = ["run", "--subject", "subject.toml", "--scenarios", "suite", "--out", "run"]
     assert subprocess.run([ACKID, *arguments], cwd=folder, check=False).returncode == 1
@@ -74,6 +86,25 @@ def test_a_violated_clause_leads_to_its_timeline(page: Page, folder: Path) -> No
     boxes = [timeline.locator(mark).last.bounding_box() for mark in story]
     middles = [box["x"] + box["width"] / 2 for box in boxes if box]
     assert len(middles) == len(story) and middles[1:] == sorted(middles[1:])
+
+
+def test_the_page_opens_on_the_findings(page: Page, folder: Path) -> None:
+    page.goto((folder / "run/report.html").as_uri())
+    expect(page.locator("#results")).to_have_text("Guarantees: pass Policy: fail")
+    expect(page.locator("h2").first).to_have_text("Findings")
+    finding = page.locator("section.finding")
+    expect(finding).to_be_in_viewport()
+    expect(finding.locator("h3")).to_have_text("policy A failed message gets a nak without a back-off")
+    finding.get_by_role("link").click()
+    expect(page.locator("details[open] svg.timeline")).to_be_in_viewport()
+
+
+def test_an_excused_repeat_is_shown_with_its_cause(page: Page, folder: Path) -> None:
+    page.goto((folder / "run/report.html").as_uri())
+    excused = page.locator("details.excused", has_text="nats/custom/repeat")
+    excused.locator("summary").click()
+    expect(excused.locator("td").nth(1)).to_contain_text("was called again after an ok call")
+    expect(excused.locator("td").nth(2)).to_contain_text("on instance a")
 
 
 def test_a_pass_opens_on_a_click(page: Page, folder: Path) -> None:

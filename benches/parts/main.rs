@@ -6,7 +6,7 @@ use std::hint::black_box;
 
 use ackid_harness::{
     Broker, Verdict,
-    internal::{Reports, SampleHistory},
+    workbench::{Reports, SampleHistory},
 };
 use ackid_reference::{
     Failure,

@@ -6,7 +6,7 @@ use std::{
     thread,
 };
 
-use ackid_harness::{Broker, internal::Detour};
+use ackid_harness::{Broker, workbench::Detour};
 use bytes::{Bytes, BytesMut};
 use criterion::{BenchmarkId, Criterion, Throughput};
 use kafka_protocol::{

@@ -1,50 +1,41 @@
 //! The runner, fault injection and judge behind Ackid.
 
 mod bench;
-mod broker;
-mod clause;
-mod explanation;
+mod brokers;
+mod command;
+mod downstreams;
 mod explore;
-mod fault;
+mod help;
 mod history;
 mod input;
 mod judge;
-mod outcome;
-mod policy;
-mod reaper;
+mod model;
 mod report;
+mod rig;
+mod run;
 mod runner;
 mod scenario;
-mod schema;
-mod session;
-mod stack;
 mod subject;
 mod sync;
-mod tap;
-mod workbench;
+#[cfg(feature = "workbench")]
+#[doc(hidden)]
+pub mod workbench;
 
-pub use broker::Broker;
-pub use outcome::Verdict;
+pub use model::{Broker, Verdict};
 pub use subject::{Subject, SubjectError};
 
 /// Public only so that Ackid's own crates can call it. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::{
-        bench::BenchOptions,
-        explore::ExploreOptions,
-        schema::{scenario_schema, subject_schema},
-        session::{
-            BuiltIn, SessionError,
-            bench::bench,
-            commands::{REFERENCE_ARGUMENT, RunOptions, check, compare, doctor, list, reference_subject, run},
-            explain::explain,
-            explore::explore,
-            libtest::certify,
-            selection::{Selection, Shard},
-            shared::{Judgement, Session},
-        },
-        stack::{Backend, BareBroker, Nodes, UnknownBackend},
-        workbench::{Detour, Reports, SampleHistory},
+        bench::{BenchOptions, bench},
+        command::{BuiltIn, REFERENCE_ARGUMENT, Selection, SessionError, Shard, reference_subject},
+        explore::{ExploreOptions, explore},
+        help::{doctor, explain},
+        model::Nodes,
+        rig::{Backend, UnknownBackend},
+        run::{RunOptions, certify, check, compare, list, run},
+        scenario::scenario_schema,
+        subject::subject_schema,
     };
 }

@@ -85,12 +85,19 @@ fn a_login_in_ackids_own_environment_does_not_reach_the_subject() {
 }
 
 #[test]
-fn an_ack_wait_that_the_file_does_not_state_is_taken_from_the_wire() {
+fn an_ack_wait_that_the_file_does_not_state_sets_the_pace_and_fails_only_its_own_clause() {
     let desk = Desk::new();
     let retried = "about = 'a'\nsteps = [{ publish = 'a', calls = ['retryable', 'ok'] }]\npolicy.ack_wait_ms = 5000\n";
-    desk.write("suite/any.toml", format!("{retried}clauses = ['redelivery.ack-wait']"));
+    desk.write("suite/aimed.toml", format!("{retried}clauses = ['redelivery.ack-wait']"));
+    desk.write("suite/any.toml", retried);
     desk.write("suite/exact.toml", format!("{retried}exact = ['ack_wait_ms']"));
     desk.write_subject("env.ACKID_ACK_WAIT_MS = 1000");
-    assert_has(&desk.ackid(RUN, 0).out, "it needs ack_wait_ms = 5000, and the subject's is fixed at 1000");
-    assert_eq!(desk.verdicts(), ["nats/custom/any pass", "nats/custom/exact skipped"]);
+    let said = desk.ackid(RUN, 1).out;
+    assert_has(&said, "it needs ack_wait_ms = 5000, and the subject's is fixed at 1000");
+    assert_has(&said, "The durable has an AckWait of 1.000 s, where the policy has 5.000 s.");
+    assert_eq!(desk.verdicts(), ["nats/custom/aimed fail", "nats/custom/any pass", "nats/custom/exact skipped"]);
+
+    desk.write_subject("policy.ack_wait_ms = 1000");
+    desk.ackid(RUN, 0);
+    assert_eq!(desk.verdicts(), ["nats/custom/aimed pass", "nats/custom/any pass", "nats/custom/exact skipped"]);
 }

@@ -26,7 +26,7 @@ fn a_scoreboard_has_a_row_for_each_run_and_keeps_names_as_text() {
     std::os::unix::fs::symlink(FORMAT_1, desk.path("old")).unwrap();
 
     let said = desk.ackid("compare out old --out board", 0).out;
-    assert_has(&said, r"| \<b\>a\|\*b\* | nats | partial | 1 | 0 | 0 | 0 |  | context.preserved |");
+    assert_has(&said, r"| \<b\>a\|\*b\* | nats | partial | pass | partial | 1 | 0 | 0 | 0 |  | context.preserved |");
     assert_has(&said, "| kafka | failed |");
     assert_has(&desk.read("board/scoreboard.md"), &said);
     for page in ["board/scoreboard.html", "out/report.html"].map(|file| desk.read(file)) {

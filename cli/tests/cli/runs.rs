@@ -41,12 +41,16 @@ fn run_and_check(desk: &Desk, arguments: &str, code: i32) -> String {
 fn a_correct_consumer_passes_on_the_evidence_of_its_histories() {
     let desk = desk("");
     desk.write_scenario("rejected", "{ publish = 'a', calls = ['permanent'] }", "policy.dead_letter = true");
-    assert_has(&run_and_check(&desk, "--junit ci/junit.xml", 0), "Result for mine: conformant (2 passed");
+    assert_has(&run_and_check(&desk, "--junit ci/junit.xml", 0), "Result for mine: passed (2 passed");
     assert_eq!(desk.verdicts(), ["nats/custom/plain pass", "nats/custom/rejected pass"]);
     assert_eq!((&desk.report()["format"], &desk.report()["subject"]), (&1.into(), &"mine".into()));
     assert_eq!(desk.read("ci/junit.xml"), desk.read("out/junit.xml"));
     assert!(!desk.path("out/broker-logs/kafka.log").exists());
 
+    let history = desk.read("out/nats/custom/plain/history.jsonl");
+    let without_call: String = history.split_inclusive('\n').filter(|line| !line.contains("call-ended")).collect();
+    desk.write("out/nats/custom/plain/history.jsonl", without_call);
+    assert_has(&desk.ackid("check out", 3).out, "a line was removed or added");
     desk.write("out/nats/custom/plain/history.jsonl", "damaged\n");
     assert_has(&desk.ackid("check out", 3).out, "INCONCLUSIVE nats/custom/plain");
     fs::remove_file(desk.path("out/nats/custom/plain/history.jsonl")).unwrap();

@@ -8,7 +8,10 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{Case, Results, Settings, median, results::FORMAT};
+use super::{
+    options::Settings,
+    results::{Case, FORMAT, Results, median},
+};
 
 const MAX_BYTES: u64 = 256 << 20;
 

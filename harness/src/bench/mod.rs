@@ -1,20 +1,21 @@
-//! Throughput under faults: what a benchmark publishes and breaks, and what it counts.
+//! `ackid bench`: throughput under faults.
 
 mod baseline;
+mod command;
 mod ledger;
 mod options;
+mod page;
 mod profile;
 mod results;
+mod sources;
 mod table;
+mod trial;
 mod usage;
 mod workload;
 
-pub(crate) use baseline::{Baseline, BaselineError};
+pub use command::bench;
+#[cfg(feature = "workbench")]
 pub(crate) use ledger::Ledger;
 pub use options::BenchOptions;
-pub(crate) use options::Settings;
-pub(crate) use profile::{Blow, Load, Profile};
-pub(crate) use results::{Case, Mark, Results, Run, SLICE, Unmeasured, median};
-pub(crate) use table::{HEADINGS, rows, table};
-pub(crate) use usage::Usage;
-pub(crate) use workload::{TICK, Workload};
+#[cfg(feature = "workbench")]
+pub(crate) use workload::Workload;

@@ -5,8 +5,8 @@ use std::{path::PathBuf, time::Duration};
 use clap::{Args, Parser, value_parser};
 use serde::{Deserialize, Serialize};
 
-use super::{Load, Profile};
-use crate::{Broker, policy::Policy, stack::Nodes};
+use super::profile::{Load, Profile};
+use crate::model::{Broker, Nodes, Policy};
 
 const LONGEST_HANDLER_TIME: Duration = Duration::from_secs(1);
 const LONGEST_DURATION: Duration = Duration::from_secs(600);

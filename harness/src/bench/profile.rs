@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::fault::LinkFault;
+use crate::model::LinkFault;
 
 const RESET_PERIOD: Duration = Duration::from_secs(5);
 const OUTAGE: Duration = Duration::from_secs(5);

@@ -4,8 +4,11 @@ use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Load, Profile, Settings};
-use crate::{Broker, Verdict};
+use super::{
+    options::Settings,
+    profile::{Load, Profile},
+};
+use crate::model::{Broker, Verdict};
 
 pub(super) const FORMAT: u32 = 1;
 /// The step of the series over time.

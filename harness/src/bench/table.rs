@@ -1,6 +1,6 @@
 //! The table of a benchmark's figures.
 
-use super::{Results, Run, median};
+use super::results::{Results, Run, median};
 
 pub(crate) const HEADINGS: [&str; 15] = [
     "Subject",

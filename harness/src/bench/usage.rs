@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Instant};
 use nix::unistd::Pid;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::Run;
+use super::results::Run;
 
 #[derive(Default)]
 pub(crate) struct Usage {

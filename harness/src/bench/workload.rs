@@ -2,13 +2,13 @@
 
 use std::{ops::Range, time::Duration};
 
-use super::Settings;
+use super::options::Settings;
 use crate::{
-    Broker,
-    history::{FIRST_LONG_ID, MessageId},
+    brokers::{Lease, Outgoing, PublishOptions},
+    model::{Broker, FIRST_LONG_ID, MessageId},
+    rig::StackError,
     runner::payload,
     scenario::{Publish, Reply},
-    stack::{Lease, Outgoing, PublishOptions, StackError},
     subject::MessageShape,
 };
 

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, fmt::Display};
 
 use serde::Serialize;
 
-use crate::{Broker, Verdict, clause::Clause, outcome::Outcome, report::counted};
+use crate::{
+    model::{Broker, Clause, Outcome, Verdict},
+    report::counted,
+};
 
 /// With this many schedules in a row that tested nothing, the subject or the broker does not work at all.
 const FRUITLESS_IN_A_ROW: u32 = 30;

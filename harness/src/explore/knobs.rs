@@ -3,7 +3,7 @@
 use toml::Value;
 
 use super::schedule::{Schedule, Table};
-use crate::Subject;
+use crate::subject::Subject;
 
 /// Keys without which their step would be refused, or could wait for a whole deadline.
 const FIXED_KEYS: [&str; 6] = ["action", "delay", "kilobytes_per_second", "node", "of", "within"];

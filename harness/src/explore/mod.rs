@@ -1,16 +1,19 @@
-//! Random schedules, and how to make one smaller. Nothing here runs anything.
+//! `ackid explore`: plays random schedules, and shrinks one that breaks a clause.
 
+mod command;
 mod coverage;
+mod finding;
+mod folder;
 mod generate;
 mod knobs;
 mod options;
+mod phases;
+mod pool;
 mod schedule;
 mod shrink;
+mod summary;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use coverage::Coverage;
-pub(crate) use generate::Generator;
+pub use command::explore;
 pub use options::ExploreOptions;
-pub(crate) use schedule::Schedule;
-pub(crate) use shrink::{Candidate, Shrinker};

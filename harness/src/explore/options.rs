@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Parser, value_parser};
 
-use crate::{Broker, stack::Nodes};
+use crate::model::{Broker, Nodes};
 
 const LONGEST: Duration = Duration::from_secs(7 * 24 * 3600);
 

@@ -5,9 +5,10 @@ use std::fmt;
 use toml::Value;
 
 use crate::{
-    Broker, Subject,
-    input::{InputError, Source},
-    scenario::{self, Scenario},
+    input::Source,
+    model::Broker,
+    scenario::{self, Scenario, ScenarioError},
+    subject::Subject,
 };
 
 /// Keys and values in the order in which they are written, which for a step begins with its verb.
@@ -70,7 +71,7 @@ impl Schedule {
     }
 
     /// `name` is the scenario's `AREA/NAME`.
-    pub(crate) fn scenario(&self, name: &str) -> Result<Scenario, InputError> {
+    pub(crate) fn scenario(&self, name: &str) -> Result<Scenario, ScenarioError> {
         let source = Source { file: name.to_owned(), text: self.text("") };
         Ok(scenario::load(name, &source)?.swap_remove(0))
     }
@@ -90,11 +91,8 @@ impl Schedule {
     fn refused_step(&self, subject: &Subject) -> Option<usize> {
         match self.scenario("explore/draft") {
             Ok(scenario) => scenario.steps.iter().position(|step| scenario::obstacle(step, subject).is_some()),
-            Err(InputError::Invalid { line, .. }) => {
-                let first_step = self.text("").lines().count() - self.steps.len();
-                line.checked_sub(first_step).filter(|&index| index < self.steps.len())
-            }
-            Err(_) => None,
+            Err(ScenarioError::Step { index, .. }) => Some(index),
+            Err(ScenarioError::Setting(_)) => None,
         }
     }
 

@@ -12,7 +12,7 @@ use super::{
     knobs::{Knobs, Levels, Place},
     schedule::Schedule,
 };
-use crate::Subject;
+use crate::subject::Subject;
 
 /// How often the best candidate is run.
 const RUNS: u32 = 4;

@@ -3,10 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Generator, Schedule, Shrinker,
-    schedule::{Table, table},
+    generate::Generator,
+    schedule::{Schedule, Table, table},
+    shrink::Shrinker,
 };
-use crate::{Broker, Subject, clause::Clause, policy::Mode, stack::Nodes, subject::Tls};
+use crate::{
+    model::{Broker, Clause, Mode, Nodes},
+    subject::{Subject, Tls},
+};
 
 fn subject() -> Subject {
     Subject::command("mine", &Broker::ALL, ["sh"]).unwrap()

@@ -1,15 +1,13 @@
 //! The append-only record of one scenario, on one monotonic clock.
 
-mod content;
-mod event;
 mod file;
+mod format_1;
+mod line;
 mod recorder;
-mod setup;
-mod wire;
 
-pub(crate) use content::*;
-pub(crate) use event::*;
-pub(crate) use file::{FILE_NAME, HistoryError, read};
+#[cfg(test)]
+pub(crate) use file::HistoryError;
+pub(crate) use file::{HISTORY, read_history};
+#[cfg(test)]
+pub(crate) use line::encode;
 pub(crate) use recorder::Recorder;
-pub(crate) use setup::*;
-pub(crate) use wire::*;

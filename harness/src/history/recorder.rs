@@ -10,12 +10,11 @@ use std::{
 
 use tokio::sync::watch;
 
-use super::{Event, Record};
-use crate::sync::lock;
-
-/// A subject in a hot loop would otherwise fill memory and disk.
-pub(super) const MAX_BYTES: usize = 16 << 20;
-const TICK: Duration = Duration::from_micros(1);
+use super::line::{MAX_BYTES, encode};
+use crate::{
+    model::{Event, Record, TICK},
+    sync::lock,
+};
 
 #[derive(Clone)]
 pub(crate) struct Recorder {
@@ -37,6 +36,7 @@ impl Recorder {
         Ok(Self::new(Log { file: Some(File::create(path)?), ..Log::default() }))
     }
 
+    #[cfg(any(test, feature = "workbench"))]
     pub(crate) fn in_memory() -> Self {
         Self::new(Log::default())
     }
@@ -94,11 +94,10 @@ impl Recorder {
 impl Log {
     /// One unbuffered write per line, so that a kill loses no more than the line being written.
     fn append(&mut self, record: Record) -> io::Result<()> {
-        let mut line = serde_json::to_vec(&record)?;
-        line.push(b'\n');
+        let line = encode(self.records.len(), &record)?;
         self.bytes += line.len();
         self.closed = matches!(record.event, Event::Ended | Event::Voided { .. } | Event::Skipped { .. });
         self.records.push(record);
-        self.file.as_mut().map_or(Ok(()), |file| file.write_all(&line))
+        self.file.as_mut().map_or(Ok(()), |file| file.write_all(line.as_bytes()))
     }
 }

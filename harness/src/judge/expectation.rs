@@ -2,34 +2,60 @@
 
 use std::{collections::BTreeSet, fmt::Debug};
 
-use super::{Facts, Message, clauses::Breach};
-use crate::scenario::Expectation;
+use super::{
+    clauses::Breach,
+    facts::Facts,
+    trace::{Attempt, Message},
+};
+use crate::model::{Departure, Expectation, Policy};
 
-/// The first expectation that was missed, and whether a disturbance may explain it. One that none explains goes first.
+/// The first expectation that was missed, and whether a fault or the like may explain it. One that none explains goes first.
 pub(super) fn first_miss(facts: &Facts) -> Option<(Breach, bool)> {
     let misses = facts.setup.expectations.iter().flat_map(|(name, expected)| {
         let named = move || facts.messages.iter().filter(move |message| message.publication.name == *name);
         let callers: BTreeSet<_> =
-            named().flat_map(|message| &message.calls).map(|call| facts.instance(call.process)).collect();
+            named().flat_map(|message| &message.attempts).map(|attempt| facts.instance(attempt.process)).collect();
         named().filter_map(move |message| {
             let miss =
                 differs("instances", expected.instances, callers.len()).or_else(|| miss(facts, message, expected))?;
-            let excusable = !message.disturbances.is_empty() && expected.disturbed != Some(false);
-            Some((Breach::about(facts, message, facts.end, &miss), excusable))
+            let excusable = !message.causes.is_empty() && expected.disturbed != Some(false);
+            Some((
+                Breach::about(facts, message, facts.end, "A message ends otherwise than the scenario expects", &miss),
+                excusable,
+            ))
         })
     });
     misses.min_by_key(|(_, excusable)| *excusable)
 }
 
+/// The ways in which the subject's policy differs from the scenario's, by its file or by the wire.
+pub(super) fn departures(facts: &Facts) -> BTreeSet<Departure> {
+    let pace = |policy: &Policy| (policy.session_timeout(), policy.ack_wait());
+    let by_wire = (pace(&facts.policy) != pace(&facts.setup.policy)).then_some(Departure::Pace);
+    facts.setup.departures.iter().copied().chain(by_wire).collect()
+}
+
+/// Whether anything happened in this history that would have gone otherwise under the scenario's own policy.
+pub(super) fn came_into_play(facts: &Facts, departure: Departure) -> bool {
+    let mut messages = facts.messages.iter();
+    match departure {
+        Departure::Mode => messages.any(|message| message.used_up.is_some() || message.lost_to_crash),
+        Departure::Retries => {
+            messages.any(|message| message.failed().is_some() || message.attempts.iter().any(Attempt::may_be_retried))
+        }
+        Departure::Pace => !facts.holds.is_empty() || !facts.faults.is_empty() || !facts.blows.is_empty(),
+    }
+}
+
 fn miss(facts: &Facts, message: &Message, expected: &Expectation) -> Option<String> {
-    let calls = expected.calls.map(|calls| calls.given(facts.attempts as u32));
-    let answer = message.calls.last().and_then(|call| call.answer);
-    differs("calls", calls, message.calls.len())
+    let attempts = expected.calls.map(|attempts| attempts.given(facts.limit as u32));
+    let answer = message.attempts.last().and_then(|attempt| attempt.answer);
+    differs("calls", attempts, message.attempts.len())
         .or_else(|| differs("answer", expected.answer, answer?))
         .or_else(|| differs("a call", expected.answer.map(|_| true), answer.is_some()))
         .or_else(|| differs("settled", expected.settled, message.settled.is_some()))
         .or_else(|| differs("dead_letters", expected.dead_letters, message.read_back.len()))
-        .or_else(|| differs("disturbed", expected.disturbed, !message.disturbances.is_empty()))
+        .or_else(|| differs("disturbed", expected.disturbed, !message.causes.is_empty()))
 }
 
 fn differs<T: PartialEq + Debug>(what: &str, expected: Option<T>, actual: T) -> Option<String> {

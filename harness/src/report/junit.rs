@@ -4,14 +4,27 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Conclusion, Entry, Report, Standing, Wording, escape, text::one_line};
+use super::{
+    account::Wording,
+    entry::{Entry, Standing},
+    summary::{Conclusion, Report, SuiteShare},
+    words::{escape, one_line},
+};
 
 impl Report {
     pub(crate) fn junit(&self, wording: &Wording) -> Result<String, SerializeError> {
         // Few CI systems show properties, so a partial result goes into the name as well.
         let qualifier = if self.result == Conclusion::Partial { " (partial)" } else { "" };
         let mut suite = TestSuite::new(format!("{}{qualifier}", one_line(&self.subject)));
-        suite.add_property(("result", self.result.word()));
+        let SuiteShare { selected, suite: all } = self.coverage;
+        let results = [
+            ("result", self.result.to_string()),
+            ("guarantees", self.guarantees.to_string()),
+            ("policy", self.policy.to_string()),
+        ];
+        for (name, value) in results.into_iter().chain([("coverage", format!("{selected} of {all}"))]) {
+            suite.add_property((name, value.as_str()));
+        }
         for waiver in &self.waivers {
             suite.add_property(("waiver", one_line(waiver).as_str()));
         }

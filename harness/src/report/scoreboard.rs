@@ -5,16 +5,28 @@ use std::collections::BTreeSet;
 use maud::html;
 
 use super::{
-    Report, Standing,
-    clauses::{ClauseVerdict, Finding},
+    clauses::{ClauseResult, ClauseVerdict, cell},
+    entry::Standing,
     html::{page, verdict_cell},
-    text::{cell, one_line},
+    summary::Report,
+    words::one_line,
 };
-use crate::{Broker, clause::Clause};
+use crate::model::{Broker, Clause};
 
-const HEADINGS: [&str; 9] =
-    ["Subject", "Broker", "Result", "Passed", "Failed", "Skipped", "Inconclusive", "Violated", "Not claimed"];
-const CAVEAT: &str = "Failed includes known failures. The result is that of the whole run.";
+const HEADINGS: [&str; 11] = [
+    "Subject",
+    "Broker",
+    "Result",
+    "Guarantees",
+    "Policy",
+    "Passed",
+    "Failed",
+    "Skipped",
+    "Inconclusive",
+    "Violated",
+    "Not claimed",
+];
+const CAVEAT: &str = "Failed includes known failures. The three results are those of the whole run.";
 
 /// One run on one broker.
 struct Contestant<'a> {
@@ -37,7 +49,7 @@ impl Contestant<'_> {
         format!("{} on {}", one_line(&self.report.subject), self.broker)
     }
 
-    fn row(&self) -> [String; 9] {
+    fn row(&self) -> [String; 11] {
         let count = |wanted: &[Standing]| {
             let own = self.report.scenarios.iter().filter(|entry| entry.outcome.broker == self.broker);
             own.filter(|entry| wanted.contains(&entry.standing())).count().to_string()
@@ -49,13 +61,15 @@ impl Contestant<'_> {
         [
             one_line(&self.report.subject),
             self.broker.to_string(),
-            self.report.result.word().to_owned(),
+            self.report.result.to_string(),
+            self.report.guarantees.to_string(),
+            self.report.policy.to_string(),
             count(&[Standing::Passed, Standing::Stale]),
             count(&[Standing::Failed, Standing::Known]),
             count(&[Standing::Skipped]),
             count(&[Standing::Inconclusive]),
-            clauses(Finding::Fail),
-            clauses(Finding::Waived),
+            clauses(ClauseResult::Fail),
+            clauses(ClauseResult::Waived),
         ]
     }
 }
@@ -70,8 +84,9 @@ impl<'a> Scoreboard<'a> {
         Self(Broker::ALL.into_iter().flat_map(on).collect())
     }
 
-    fn clauses(&self) -> BTreeSet<Clause> {
-        self.0.iter().flat_map(Contestant::verdicts).map(|verdict| verdict.clause).collect()
+    fn clauses(&self) -> impl Iterator<Item = Clause> {
+        let clauses = self.0.iter().flat_map(Contestant::verdicts).map(|verdict| (verdict.kind, verdict.clause));
+        clauses.collect::<BTreeSet<_>>().into_iter().map(|(_, clause)| clause)
     }
 
     pub(crate) fn summary_markdown(&self) -> String {
@@ -81,7 +96,7 @@ impl<'a> Scoreboard<'a> {
 
     pub(crate) fn markdown(&self) -> String {
         let headings = ["Clause (scenarios)".to_owned()].into_iter().chain(self.0.iter().map(Contestant::title));
-        let rows = self.clauses().into_iter().map(|clause| {
+        let rows = self.clauses().map(|clause| {
             let cells = self.0.iter().map(|contestant| contestant.verdict(clause).map(cell).unwrap_or_default());
             [clause.to_string()].into_iter().chain(cells).collect()
         });

@@ -9,7 +9,10 @@ use std::{
 use console::{Color, style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{Entry, Standing, escape};
+use super::{
+    entry::{Entry, Standing},
+    words::escape,
+};
 
 const STATUS_PERIOD: Duration = Duration::from_secs(10);
 
@@ -90,7 +93,7 @@ fn paint(line: &str) -> String {
     let (label, rest) = line.split_once(' ').unwrap_or_default();
     let colour = match label {
         "PASS" => Color::Green,
-        "FAIL" | "STALE" | "MISSING" => Color::Red,
+        "FAIL" | "FINDING" | "STALE" | "MISSING" => Color::Red,
         "INCONCLUSIVE" | "KNOWN" | "SKIP" => Color::Yellow,
         "Result" => return style(line).bold().to_string(),
         _ => return line.to_owned(),

@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use super::{Again, Conclusion, Conditions, Entry, Report, Wording};
+use super::{
+    account::Wording,
+    again::Again,
+    entry::Entry,
+    summary::{Conclusion, Conditions, KindResult, Report, SuiteShare, Terms},
+};
 use crate::{
-    Verdict::{self, Fail, Inconclusive, Pass, Skipped},
-    clause::Clause,
-    outcome::{Evidence, Outcome, Violation},
+    Verdict::{Fail, Inconclusive, Pass, Skipped},
+    model::{Clause, Evidence, Outcome, Verdict, Violation},
 };
 
 fn entry(id: &str, verdict: Verdict) -> Entry {
     let broker = id.split('/').next().unwrap().parse().unwrap();
     let mut outcome = Outcome::unjudged(id, broker, verdict, String::new());
-    outcome.seconds = 1.25;
+    (outcome.seconds, outcome.finished) = (1.25, verdict == Pass);
     outcome.reason = match verdict {
         Inconclusive => Some("it exited at start; its last output:\n\x1b[2J<b>\0\u{ffff}\r!\nPASS forged".to_owned()),
         Skipped => Some("it needs 3 attempts, and the subject has 5".to_owned()),
@@ -24,6 +28,8 @@ fn entry(id: &str, verdict: Verdict) -> Entry {
         let evidence = [(9.204, "call 3 of 3 -> retryable", false), (10.209, "commit payments[0] = 5", true)];
         outcome.violations.push(Violation {
             clause: Clause::StoredFirst,
+            cause: "A message is settled before its dead letter is safe".to_owned(),
+            remedy: Clause::StoredFirst.explanation().remedy.to_owned(),
             message: "\"charge\" was committed, but its dead letter was never stored.".to_owned(),
             evidence: evidence.map(|(seconds, text, here)| Evidence { seconds, text: text.to_owned(), here }).into(),
         });
@@ -36,8 +42,13 @@ fn known(id: &str, verdict: Verdict) -> Entry {
 }
 
 fn report(unsupported: &[Clause], entries: Vec<Entry>) -> Report {
+    report_of(SuiteShare { selected: 7, suite: 7 }, unsupported, entries)
+}
+
+fn report_of(coverage: SuiteShare, unsupported: &[Clause], entries: Vec<Entry>) -> Report {
     let conditions = Conditions { stack: Some("local".to_owned()), seconds: Some(4.2) };
-    Report::new("payments", &BTreeSet::from_iter(unsupported.iter().copied()), conditions, entries)
+    let unsupported = &BTreeSet::from_iter(unsupported.iter().copied());
+    Report::new(Terms { subject: "payments", unsupported, coverage, again: &wording().again }, conditions, entries)
 }
 
 fn wording() -> Wording {
@@ -89,6 +100,56 @@ fn a_violation_outranks_doubt_and_doubt_outranks_a_waiver() {
         let report = report(unsupported, entries.into_iter().cloned().collect());
         assert_eq!((report.result, report.result.exit_code()), (conclusion, code), "{:#?}", report.scenarios);
     }
+}
+
+#[test]
+fn only_the_whole_suite_is_conformant() {
+    for (selected, conclusion, ending) in [
+        (229, Conclusion::Conformant, "conformant (1 passed in 4.2s)"),
+        (26, Conclusion::Passed, "passed (1 passed in 4.2s); this covers 26 of the suite's 229 scenarios"),
+        (0, Conclusion::Passed, "this covers none of the suite's scenarios"),
+    ] {
+        let report = report_of(SuiteShare { selected, suite: 229 }, &[], vec![entry("nats/a/b", Pass)]);
+        assert_eq!((report.result, report.result.exit_code()), (conclusion, 0));
+        assert!(report.last_line().ends_with(ending), "{}", report.last_line());
+    }
+}
+
+fn breaking(id: &str, seconds: f64, breaches: &[(Clause, &str)]) -> Entry {
+    let mut entry = entry(id, Fail);
+    let model = entry.outcome.violations.remove(0);
+    let violation = |&(clause, cause): &(Clause, &str)| Violation { clause, cause: cause.to_owned(), ..model.clone() };
+    (entry.outcome.violations, entry.outcome.seconds) = (breaches.iter().map(violation).collect(), seconds);
+    entry
+}
+
+#[test]
+fn guarantees_and_policy_have_a_result_each() {
+    use KindResult::{Fail, Inconclusive, Partial, Pass};
+    let mut sound = entry("nats/a/b", Verdict::Pass);
+    sound.outcome.exercised.insert(Clause::Attempts);
+    for (unsupported, other, results) in [
+        (&[][..], sound.clone(), (Pass, Pass)),
+        (&[], breaking("nats/a/c", 1.0, &[(Clause::Jitter, "even")]), (Pass, Fail)),
+        (&[], breaking("nats/a/c", 1.0, &[(Clause::NotEarly, "early")]), (Fail, Pass)),
+        (&[Clause::Jitter], sound.clone(), (Pass, Partial)),
+        (&[], entry("nats/a/c", Verdict::Inconclusive), (Inconclusive, Inconclusive)),
+    ] {
+        let report = report(unsupported, vec![sound.clone(), other]);
+        assert_eq!((report.guarantees, report.policy), results);
+    }
+}
+
+#[test]
+fn scenarios_that_fail_for_one_reason_are_one_finding_with_the_shortest_example() {
+    let jittery =
+        (0..40).map(|n| breaking(&format!("nats/retry/{n}"), 50.0 - f64::from(n), &[(Clause::Jitter, "even")]));
+    let lossy = breaking("nats/a/lossy", 9.0, &[(Clause::NoLoss, "lost"), (Clause::NotEarly, "early")]);
+    let findings = report(&[], jittery.chain([lossy]).collect()).findings;
+    let found: Vec<_> = findings.iter().map(|one| (one.clause, one.scenarios.len(), one.example.id.as_str())).collect();
+    assert_eq!(found, [(Clause::NotEarly, 1, "nats/a/lossy"), (Clause::Jitter, 40, "nats/retry/39")]);
+    assert_eq!(findings[0].consequences, [Clause::NoLoss].into());
+    assert_eq!(findings[1].again, "ackid run nats/retry/39 --subject 'my app/$ubject.toml'");
 }
 
 #[test]

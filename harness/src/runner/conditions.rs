@@ -2,10 +2,15 @@
 
 use std::time::Duration;
 
-use super::{Halt, stage::Stage, waiting::Patience};
+use super::{
+    halt::Halt,
+    lifecycle::{UNBALANCED, await_exit, is_balanced},
+    patience::Patience,
+    stage::Stage,
+};
 use crate::{
-    history::FaultId,
-    judge::{Facts, Message, Time},
+    judge::{Facts, Message},
+    model::{FaultId, Time},
     scenario::{Await, Awaited},
 };
 
@@ -13,7 +18,6 @@ use crate::{
 const FETCH_IDLE: Duration = Duration::from_secs(2);
 /// The longest that held calls, the grace and the watch of `auth.halts` can take together.
 const HALT_TIMEOUT: Duration = Duration::from_secs(150);
-const UNBALANCED: &str = "the instances never shared the partitions evenly";
 
 fn named<'a>(facts: &'a Facts, name: Option<&'a str>) -> impl Iterator<Item = &'a Message<'a>> {
     facts.messages.iter().filter(move |message| name.is_none_or(|name| message.publication.name == name))
@@ -31,12 +35,8 @@ pub(super) fn is_settled(groups: &[Facts], name: Option<&str>) -> bool {
 }
 
 fn calls(groups: &[Facts], name: Option<&str>, answered: bool) -> usize {
-    let calls = groups.iter().flat_map(|facts| named(facts, name)).flat_map(|message| &message.calls);
+    let calls = groups.iter().flat_map(|facts| named(facts, name)).flat_map(|message| &message.attempts);
     calls.filter(|call| !answered || call.answer.is_some()).count()
-}
-
-fn is_balanced(groups: &[Facts]) -> bool {
-    groups.iter().all(|facts| !facts.is_kafka() || facts.balanced().is_some())
 }
 
 fn is_fetch_idle(facts: &Facts, now: Time) -> bool {
@@ -52,78 +52,67 @@ fn has_halted(facts: &Facts, now: Time) -> bool {
         .all(|(process, watch)| process.exited.is_some() || watch.to < now || process.logins.last() > Some(&watch.from))
 }
 
-impl Stage<'_> {
-    pub(super) async fn awaited(&mut self, step: &Await) -> Result<(), Halt> {
-        let of = step.of.as_deref();
-        let count = step.count.map_or(1, |count| count.given(self.setup.policy.attempts(self.setup.broker)));
-        let whom = of.map_or("every message".to_owned(), |name| format!("{name:?}"));
-        let limit = step.within.map(|window| Patience::For(self.length_of(window)));
-        let recovery = limit.unwrap_or(Patience::Recovery);
-        let (met, missing) = match step.what {
-            Awaited::Call | Awaited::Answer => {
-                let enough = |groups: &[Facts], _| calls(groups, of, step.what == Awaited::Answer) >= count;
-                (self.wait(recovery, enough).await?, format!("call {count} of {whom} never came"))
-            }
-            Awaited::UsedUp => {
-                let used_up = |facts: &Facts| named(facts, of).all(|message| message.used_up.is_some());
-                (
-                    self.wait(recovery, |groups, _| groups.iter().all(used_up)).await?,
-                    format!("{whom} was never used up"),
-                )
-            }
-            Awaited::Settled if limit.is_some() => {
-                let done = |groups: &[Facts], _| is_resolved(groups, of) && is_settled(groups, of);
-                return self.wait(recovery, done).await.map(drop);
-            }
-            Awaited::Resolved | Awaited::Settled => {
-                let met = self.wait(recovery, |groups, _| is_resolved(groups, of)).await?
-                    && (step.what == Awaited::Resolved
-                        || self.wait(Patience::Settle, |groups, _| is_settled(groups, of)).await?);
-                (met, format!("{whom} was not resolved or settled in time"))
-            }
-            Awaited::Fault => {
-                // One that acts once has fired by now, and may have been there only to bring on a lasting one.
-                let latest =
-                    self.unhealed.last().map_or(FaultId(self.faults_injected.saturating_sub(1)), |(id, _)| *id);
-                let fired =
-                    |facts: &Facts| facts.faults.iter().any(|fault| fault.id == latest && fault.fired.len() >= count);
-                let met = self.wait(recovery, |groups, _| groups.iter().any(fired)).await?;
-                if !met && self.tap.met_old_version(latest) {
-                    return Err(Halt::Skipped("the subject's version of that request cannot be throttled".to_owned()));
-                }
-                (met, "the fault never fired".to_owned())
-            }
-            Awaited::Balanced => (self.wait(recovery, |groups, _| is_balanced(groups)).await?, UNBALANCED.to_owned()),
-            Awaited::FetchIdle => {
-                let idle = |groups: &[Facts], now| groups.iter().all(|facts| is_fetch_idle(facts, now));
-                (self.wait(recovery, idle).await?, "the subject never stopped fetching".to_owned())
-            }
-            Awaited::Exit => (self.await_exit(of.unwrap_or_default()).await?, format!("instance {whom} did not exit")),
-            Awaited::Halt => (self.await_halt(limit).await?, "no login was rejected".to_owned()),
-            Awaited::Output => {
-                let text = step.text.as_deref().unwrap_or_default();
-                let outputs: Vec<_> = self.instances.values().map(|instance| instance.process.output.clone()).collect();
-                let printed = |_: &[Facts], _| outputs.iter().any(|output| output.contains(text));
-                (self.wait(recovery, printed).await?, format!("the subject never printed {text:?}"))
-            }
-        };
-        if met || limit.is_some() { Ok(()) } else { Err(Halt::GaveUp(missing)) }
-    }
-
-    pub(super) async fn await_balance(&mut self) -> Result<(), Halt> {
-        match self.wait(Patience::Recovery, |groups, _| is_balanced(groups)).await? {
-            true => Ok(()),
-            false => Err(Halt::GaveUp(UNBALANCED.to_owned())),
+pub(super) async fn awaited(stage: &mut Stage<'_>, step: &Await) -> Result<(), Halt> {
+    let of = step.of.as_deref();
+    let count = step.count.map_or(1, |count| count.given(stage.venue.setup.policy.attempts(stage.venue.setup.broker)));
+    let whom = of.map_or("every message".to_owned(), |name| format!("{name:?}"));
+    let limit = step.within.map(|window| Patience::For(stage.journal.length_of(window)));
+    let recovery = limit.unwrap_or(Patience::Recovery);
+    let (met, missing) = match step.what {
+        Awaited::Call | Awaited::Answer => {
+            let enough = |groups: &[Facts], _| calls(groups, of, step.what == Awaited::Answer) >= count;
+            (stage.wait(recovery, enough).await?, format!("call {count} of {whom} never came"))
         }
-    }
-
-    async fn await_halt(&mut self, limit: Option<Patience>) -> Result<bool, Halt> {
-        let rejected = |facts: &Facts| facts.processes.values().any(|process| process.rejected().is_some());
-        let halted = |groups: &[Facts], now| groups.iter().all(|facts| has_halted(facts, now));
-        if let Some(limit) = limit {
-            return self.wait(limit, |groups, now| groups.iter().any(rejected) && halted(groups, now)).await;
+        Awaited::UsedUp => {
+            let used_up = |facts: &Facts| named(facts, of).all(|message| message.used_up.is_some());
+            (stage.wait(recovery, |groups, _| groups.iter().all(used_up)).await?, format!("{whom} was never used up"))
         }
-        Ok(self.wait(Patience::Recovery, |groups, _| groups.iter().any(rejected)).await?
-            && self.wait(Patience::For(HALT_TIMEOUT), halted).await?)
+        Awaited::Settled if limit.is_some() => {
+            let done = |groups: &[Facts], _| is_resolved(groups, of) && is_settled(groups, of);
+            return stage.wait(recovery, done).await.map(drop);
+        }
+        Awaited::Resolved | Awaited::Settled => {
+            let met = stage.wait(recovery, |groups, _| is_resolved(groups, of)).await?
+                && (step.what == Awaited::Resolved
+                    || stage.wait(Patience::Settle, |groups, _| is_settled(groups, of)).await?);
+            (met, format!("{whom} was not resolved or settled in time"))
+        }
+        Awaited::Fault => {
+            // One that acts once has fired by now, and may have been there only to bring on a lasting one.
+            let latest =
+                stage.faults.unhealed.last().map_or(FaultId(stage.faults.injected.saturating_sub(1)), |(id, _)| *id);
+            let fired =
+                |facts: &Facts| facts.faults.iter().any(|fault| fault.id == latest && fault.fired.len() >= count);
+            let met = stage.wait(recovery, |groups, _| groups.iter().any(fired)).await?;
+            if !met && stage.venue.tap.met_old_version(latest) {
+                return Err(Halt::Skipped("the subject's version of that request cannot be throttled".to_owned()));
+            }
+            (met, "the fault never fired".to_owned())
+        }
+        Awaited::Balanced => (stage.wait(recovery, |groups, _| is_balanced(groups)).await?, UNBALANCED.to_owned()),
+        Awaited::FetchIdle => {
+            let idle = |groups: &[Facts], now| groups.iter().all(|facts| is_fetch_idle(facts, now));
+            (stage.wait(recovery, idle).await?, "the subject never stopped fetching".to_owned())
+        }
+        Awaited::Exit => (await_exit(stage, of.unwrap_or_default()).await?, format!("instance {whom} did not exit")),
+        Awaited::Halt => (await_halt(stage, limit).await?, "no login was rejected".to_owned()),
+        Awaited::Output => {
+            let text = step.text.as_deref().unwrap_or_default();
+            let outputs: Vec<_> =
+                stage.cast.instances.values().map(|instance| instance.process.output.clone()).collect();
+            let printed = |_: &[Facts], _| outputs.iter().any(|output| output.contains(text));
+            (stage.wait(recovery, printed).await?, format!("the subject never printed {text:?}"))
+        }
+    };
+    if met || limit.is_some() { Ok(()) } else { Err(Halt::GaveUp(missing)) }
+}
+
+async fn await_halt(stage: &mut Stage<'_>, limit: Option<Patience>) -> Result<bool, Halt> {
+    let rejected = |facts: &Facts| facts.processes.values().any(|process| process.rejected().is_some());
+    let halted = |groups: &[Facts], now| groups.iter().all(|facts| has_halted(facts, now));
+    if let Some(limit) = limit {
+        return stage.wait(limit, |groups, now| groups.iter().any(rejected) && halted(groups, now)).await;
     }
+    Ok(stage.wait(Patience::Recovery, |groups, _| groups.iter().any(rejected)).await?
+        && stage.wait(Patience::For(HALT_TIMEOUT), halted).await?)
 }

@@ -12,10 +12,9 @@ use std::{
 use tokio::{process::Command, time::timeout};
 
 use crate::{
-    Subject,
-    history::Signal,
-    reaper::{self, Chore},
-    subject::Controls,
+    model::Signal,
+    rig::{Chore, reaper},
+    subject::{Controls, Subject},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(30);

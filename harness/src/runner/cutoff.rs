@@ -6,10 +6,10 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    clause::Clause,
-    history::{Event, Recorder, Setup},
-    judge::{Time, judge},
-    stack::Lease,
+    brokers::Lease,
+    history::Recorder,
+    judge::judge,
+    model::{Clause, Event, Setup, Time},
 };
 
 const LOOK: Duration = Duration::from_millis(500);

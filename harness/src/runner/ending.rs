@@ -3,15 +3,15 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    Halt,
     conditions::{is_resolved, is_settled},
+    halt::Halt,
+    lifecycle::{await_exit, restart, send_signal, start},
+    patience::Patience,
     stage::Stage,
-    waiting::Patience,
 };
 use crate::{
-    clause::Clause,
-    history::{Event, MessageId, Signal},
     judge::{Facts, Message},
+    model::{Clause, Event, MessageId, Signal, Span},
     scenario::{Publish, Start},
 };
 
@@ -35,7 +35,7 @@ fn debts(groups: &[Facts]) -> Debts {
             let first_in_line = !message.blocked.iter().any(|span| span.contains(facts.end));
             message.owed().is_some_and(|owed| owed.contains(facts.end)) && first_in_line
         });
-        open.map(move |message| ((group, message.publication.message), message.calls.len()))
+        open.map(move |message| ((group, message.publication.message), message.attempts.len()))
     });
     debts.collect()
 }
@@ -43,145 +43,181 @@ fn debts(groups: &[Facts]) -> Debts {
 /// Whether each earlier debt was paid, or has reached the calls that `wanted` gives for its earlier calls and attempts.
 fn has_moved(groups: &[Facts], earlier: &Debts, wanted: fn(usize, usize) -> usize) -> bool {
     let mut open = debts(groups).into_iter();
-    open.all(|(debt, calls)| earlier.get(&debt).is_none_or(|&before| calls >= wanted(before, groups[debt.0].attempts)))
+    open.all(|(debt, calls)| earlier.get(&debt).is_none_or(|&before| calls >= wanted(before, groups[debt.0].limit)))
 }
 
-impl Stage<'_> {
-    pub(super) async fn ending(&mut self) -> Result<(), Halt> {
-        self.calm().await?;
-        // A restart hides a stall, so the probes come first.
-        let overdue = self.look(|groups| any_message(groups, |facts, message| facts.overdue(message).is_some()));
-        let patience = if overdue { Patience::For(LAST_CHANCE) } else { Patience::Recovery };
-        let mut resolved = self.probe(patience).await?;
-        if resolved {
-            resolved = self.redeliver_owed().await?;
-        } else {
-            // A dead letter that asked for no reply shows only in the destination.
-            self.read_destination().await?;
-            resolved = self.look(|groups| is_resolved(groups, None));
-        }
-        let may_return = |facts: &Facts, message: &Message| message.is_due_at(facts.end) && message.settled.is_none();
-        if !resolved {
-            // Marks the time, so that the deadline which passed is on record before the restart.
-            self.recorder
-                .record(Event::GaveUp { reason: format!("a message was left unresolved{}", self.last_output()) });
-            if self.look(|groups| any_message(groups, may_return)) {
-                self.restart(Signal::Kill).await?;
-                self.wait(Patience::Recovery, |groups, _| !any_message(groups, may_return)).await?;
-            }
-        }
-        self.wind_down().await?;
-        self.read_back().await
+pub(super) async fn ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    calm(stage).await?;
+    if is_stuck_in_a_circle(stage).await? {
+        let reason = format!("a message was called over and over{}", stage.cast.last_output());
+        stage.venue.recorder.record(Event::GaveUp { reason });
+        return read_back(stage).await;
     }
-
-    /// Takes away everything that hinders the subject, and sees that an instance is on duty.
-    async fn calm(&mut self) -> Result<(), Halt> {
-        self.heal().await?;
-        self.handler.release_all();
-        let instances: Vec<_> =
-            self.instances.values().map(|instance| (instance.start.instance.clone(), instance.process.id)).collect();
-        let mut on_duty = false;
-        for (instance, id) in instances {
-            let (dismissed, rejected) = self.look(|groups| {
-                let process = groups.iter().find_map(|facts| facts.processes.get(&id));
-                process.map_or((false, false), |process| (process.dismissed().is_some(), process.rejected().is_some()))
-            });
-            if self.instances[&instance].process.is_paused() {
-                self.signal(&instance, Signal::Resume).await?;
-            }
-            match (dismissed, rejected) {
-                (_, true) => self.signal(&instance, Signal::Kill).await?,
-                (true, _) => _ = self.await_exit(&instance).await?,
-                _ => on_duty = true,
-            }
-        }
-        if !on_duty {
-            let earlier = self.instances.values().next().map(|instance| instance.start.clone());
-            let start = earlier.unwrap_or(Start { instance: "a".to_owned(), ..Start::default() });
-            self.start(&Start { wrong_password: false, ..start }).await?;
-        }
-        Ok(())
+    // A restart hides a stall, so the probes come first.
+    let overdue = stage.journal.look(|groups| any_message(groups, |facts, message| facts.overdue(message).is_some()));
+    let patience = if overdue { Patience::For(LAST_CHANCE) } else { Patience::Recovery };
+    let mut resolved = probe(stage, patience).await?;
+    if resolved {
+        resolved = redeliver_owed(stage).await?;
+    } else {
+        // A dead letter that asked for no reply shows only in the destination.
+        read_destination(stage).await?;
+        resolved = stage.journal.look(|groups| is_resolved(groups, None));
     }
-
-    async fn probe(&mut self, patience: Patience) -> Result<bool, Halt> {
-        let count = Some(self.partitions.unsigned_abs()).filter(|&count| count > 1);
-        self.publish(vec![&Publish { name: "final probe".to_owned(), count, spread: true, ..Publish::default() }])
-            .await?;
-        self.wait(patience, |groups, _| is_resolved(groups, None)).await
+    let may_return = |facts: &Facts, message: &Message| message.is_due_at(facts.end) && message.settled.is_none();
+    if !resolved {
+        // Marks the time, so that the deadline which passed is on record before the restart.
+        stage
+            .venue
+            .recorder
+            .record(Event::GaveUp { reason: format!("a message was left unresolved{}", stage.cast.last_output()) });
+        if stage.journal.look(|groups| any_message(groups, may_return)) {
+            restart(stage, Signal::Kill).await?;
+            stage.wait(Patience::Recovery, |groups, _| !any_message(groups, may_return)).await?;
+        }
     }
+    await_return(stage).await?;
+    wind_down(stage).await?;
+    read_back(stage).await
+}
 
-    /// Each round may fail again, or uncover another owed message further down the partition.
-    async fn redeliver_owed(&mut self) -> Result<bool, Halt> {
-        for _ in 0..ROUNDS {
-            let earlier = self.look(debts);
-            if earlier.is_empty() {
-                break;
-            }
-            let called = |groups: &[Facts], _| has_moved(groups, &earlier, |calls, _| calls + 1);
-            if !self.wait(Patience::For(REWIND), called).await? {
-                self.restart(Signal::Terminate).await?;
-                if !self.wait(Patience::Recovery, called).await? {
-                    return Ok(false);
-                }
-            }
-            let answered =
-                |groups: &[Facts]| groups.iter().all(|facts| facts.calls().all(|(_, call)| call.answer.is_some()));
-            let round_over = |groups: &[Facts], _| {
-                has_moved(groups, &earlier, |calls, attempts| (calls + 1).next_multiple_of(attempts))
-                    && answered(groups)
-                    && is_resolved(groups, None)
-            };
-            // A round that a restart cut short ends on another count.
-            if !self.wait(Patience::Recovery, round_over).await? && !self.look(|groups| is_resolved(groups, None)) {
+/// Takes away everything that hinders the subject, and sees that an instance is on duty.
+async fn calm(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    stage.heal().await?;
+    stage.venue.handler.release_all();
+    let instances: Vec<_> =
+        stage.cast.instances.values().map(|instance| (instance.start.instance.clone(), instance.process.id)).collect();
+    let mut on_duty = false;
+    for (instance, id) in instances {
+        let (dismissed, rejected) = stage.journal.look(|groups| {
+            let process = groups.iter().find_map(|facts| facts.processes.get(&id));
+            process.map_or((false, false), |process| (process.dismissed().is_some(), process.rejected().is_some()))
+        });
+        if stage.cast.instances[&instance].process.is_paused() {
+            send_signal(stage, &instance, Signal::Resume).await?;
+        }
+        match (dismissed, rejected) {
+            (_, true) => send_signal(stage, &instance, Signal::Kill).await?,
+            (true, _) => _ = await_exit(stage, &instance).await?,
+            _ => on_duty = true,
+        }
+    }
+    if !on_duty {
+        let earlier = stage.cast.instances.values().next().map(|instance| instance.start.clone());
+        let first = earlier.unwrap_or(Start { instance: "a".to_owned(), ..Start::default() });
+        start(stage, &Start { wrong_password: false, ..first }).await?;
+    }
+    Ok(())
+}
+
+/// A subject that only repeats a slow call gets its deadline here, since a probe would start that afresh.
+async fn is_stuck_in_a_circle(stage: &mut Stage<'_>) -> Result<bool, Halt> {
+    let circles = |facts: &Facts| facts.holds.iter().any(|hold| hold.is_circling);
+    let is_done = |groups: &[Facts]| is_resolved(groups, None) && is_settled(groups, None);
+    if !stage.journal.look(|groups| groups.iter().any(circles)) {
+        return Ok(false);
+    }
+    let is_late = |facts: &Facts| {
+        !facts.missed_settlements().is_empty() || facts.messages.iter().any(|message| facts.overdue(message).is_some())
+    };
+    stage.wait(Patience::Settle, |groups, _| is_done(groups) || groups.iter().any(is_late)).await?;
+    Ok(stage.journal.look(|groups| !is_done(groups) && groups.iter().any(is_late)))
+}
+
+/// After a fault every instance must come back, even if the others do all the work.
+async fn await_return(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    let are_back = |groups: &[Facts], now| {
+        let is_back = |facts: &Facts| !facts.processes.values().any(|process| facts.is_absent(process, Span::at(now)));
+        groups.iter().all(|facts| facts.faults.is_empty() || is_back(facts))
+    };
+    if !stage.wait(Patience::Recovery, are_back).await? {
+        let reason = format!("an instance did not ask for work again{}", stage.cast.last_output());
+        stage.venue.recorder.record(Event::GaveUp { reason });
+    }
+    Ok(())
+}
+
+async fn probe(stage: &mut Stage<'_>, patience: Patience) -> Result<bool, Halt> {
+    let count = Some(stage.publisher.partitions.unsigned_abs()).filter(|&count| count > 1);
+    let probe = Publish { name: "final probe".to_owned(), count, spread: true, ..Publish::default() };
+    stage.publisher.publish(&stage.venue, &[(&probe, None)]).await?;
+    stage.wait(patience, |groups, _| is_resolved(groups, None)).await
+}
+
+/// Each round may fail again, or uncover another owed message further down the partition.
+async fn redeliver_owed(stage: &mut Stage<'_>) -> Result<bool, Halt> {
+    for _ in 0..ROUNDS {
+        let earlier = stage.journal.look(debts);
+        if earlier.is_empty() {
+            break;
+        }
+        let called = |groups: &[Facts], _| has_moved(groups, &earlier, |calls, _| calls + 1);
+        if !stage.wait(Patience::For(REWIND), called).await? {
+            restart(stage, Signal::Terminate).await?;
+            if !stage.wait(Patience::Recovery, called).await? {
                 return Ok(false);
             }
         }
-        Ok(true)
-    }
-
-    /// Waits for the settlements, the rescues and the last leases. What stays out is the judge's matter.
-    async fn wind_down(&mut self) -> Result<(), Halt> {
-        let missed = self.look(|groups| groups.iter().any(|facts| !facts.missed_settlements().is_empty()));
-        if !missed && !self.wait(Patience::Settle, |groups, _| is_settled(groups, None)).await? {
-            self.recorder
-                .record(Event::GaveUp { reason: format!("a message was left unsettled{}", self.last_output()) });
-        }
-        let rescues = self.setup.policy.has_destination() && !self.setup.waived.contains(&Clause::Stranded);
-        let leased = |groups: &[Facts], now| {
-            any_message(groups, |facts, message| {
-                message.settled.is_none() && facts.lease_over(message).is_some_and(|over| now <= over)
-            })
+        let answered =
+            |groups: &[Facts]| groups.iter().all(|facts| facts.attempts().all(|(_, call)| call.answer.is_some()));
+        let round_over = |groups: &[Facts], _| {
+            has_moved(groups, &earlier, |calls, attempts| (calls + 1).next_multiple_of(attempts))
+                && answered(groups)
+                && is_resolved(groups, None)
         };
-        let to_rescue = |groups: &[Facts]| rescues && any_message(groups, |_, message| message.awaits_rescue());
-        self.wait(Patience::Recovery, |groups, now| !leased(groups, now) && !to_rescue(groups)).await?;
-        // A lease may be longer than the recovery deadline.
-        let lease = self.longest(|facts| facts.longest_lease());
-        self.wait(Patience::For(lease), |groups, now| !leased(groups, now)).await.map(drop)
-    }
-
-    async fn read_back(&mut self) -> Result<(), Halt> {
-        self.observe().await;
-        let stored = self.lease.stored().await?;
-        let is_stored = |message: &Message| {
-            let position = message.position;
-            stored.iter().any(|(first, end)| {
-                first.partition == position.partition && (first.offset..*end).contains(&position.offset)
-            })
-        };
-        if self.look(|groups| any_message(groups, |_, message| message.gone.is_none() && !is_stored(message))) {
-            return Err(Halt::VoidSince(
-                "the broker lost messages that it had stored; check its retention and its log".to_owned(),
-                Duration::ZERO,
-            ));
+        // A round that a restart cut short ends on another count.
+        if !stage.wait(Patience::Recovery, round_over).await? && !stage.journal.look(|groups| is_resolved(groups, None))
+        {
+            return Ok(false);
         }
-        self.read_destination().await
     }
+    Ok(true)
+}
 
-    async fn read_destination(&mut self) -> Result<(), Halt> {
-        if self.setup.policy.has_destination() {
-            let letters = self.lease.dead_letters().await?;
-            self.recorder.record(Event::ReadBack { letters });
-        }
-        Ok(())
+/// Waits for the settlements, the rescues and the last leases. What stays out is the judge's matter.
+async fn wind_down(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    let missed = stage.journal.look(|groups| groups.iter().any(|facts| !facts.missed_settlements().is_empty()));
+    if !missed && !stage.wait(Patience::Settle, |groups, _| is_settled(groups, None)).await? {
+        stage
+            .venue
+            .recorder
+            .record(Event::GaveUp { reason: format!("a message was left unsettled{}", stage.cast.last_output()) });
     }
+    let rescues = stage.venue.setup.policy.has_destination() && !stage.venue.setup.waived.contains(&Clause::Stranded);
+    let leased = |groups: &[Facts], now| {
+        any_message(groups, |facts, message| {
+            message.settled.is_none() && facts.rules.lease_over(facts, message).is_some_and(|over| now <= over)
+        })
+    };
+    let to_rescue = |groups: &[Facts]| rescues && any_message(groups, |_, message| message.awaits_rescue());
+    stage.wait(Patience::Recovery, |groups, now| !leased(groups, now) && !to_rescue(groups)).await?;
+    // A lease may be longer than the recovery deadline.
+    let lease = stage.journal.longest(|facts| facts.rules.lease(facts));
+    stage.wait(Patience::For(lease), |groups, now| !leased(groups, now)).await.map(drop)
+}
+
+async fn read_back(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    stage.observe().await;
+    let stored = stage.venue.lease.stored().await?;
+    let is_stored = |message: &Message| {
+        let position = message.position;
+        stored.iter().any(|(first, end)| {
+            first.partition == position.partition && (first.offset..*end).contains(&position.offset)
+        })
+    };
+    if stage.journal.look(|groups| any_message(groups, |_, message| message.gone.is_none() && !is_stored(message))) {
+        return Err(Halt::VoidSince(
+            "the broker lost messages that it had stored; check its retention and its log".to_owned(),
+            Duration::ZERO,
+        ));
+    }
+    read_destination(stage).await
+}
+
+async fn read_destination(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    if stage.venue.setup.policy.has_destination() {
+        let letters = stage.venue.lease.dead_letters().await?;
+        stage.venue.recorder.record(Event::ReadBack { letters });
+    }
+    Ok(())
 }

@@ -21,7 +21,7 @@ use nix::{
 use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use crate::{
-    reaper::{self, Chore, Guard},
+    rig::{Chore, Guard, reaper},
     sync::lock,
 };
 
@@ -32,7 +32,7 @@ const MAX_SEARCHES: usize = 32;
 static TABLE: LazyLock<Mutex<System>> = LazyLock::new(Mutex::default);
 
 /// Dropping it kills every member.
-pub(super) struct Family {
+pub(crate) struct Family {
     guard: Guard,
     /// `NAME=value`, and the chore that kills its bearers if Ackid ends first.
     mark: Option<(OsString, Chore)>,
@@ -49,7 +49,7 @@ impl Family {
     }
 
     /// Searching takes milliseconds, which the tap's threads cannot spare.
-    pub(super) async fn members(self: &Arc<Self>) -> Vec<Pid> {
+    pub(crate) async fn members(self: &Arc<Self>) -> Vec<Pid> {
         let this = Arc::clone(self);
         tokio::task::spawn_blocking(move || this.search()).await.unwrap_or_default()
     }

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 
 use crate::{
-    history::{ID_HEADER, MessageId},
+    model::{HeaderNames, ID_HEADER, MessageId},
     scenario::{Body, Context, Publish},
-    subject::{HeaderNames, MessageShape},
+    subject::MessageShape,
 };
 
 /// Random letters, twice as many as the largest body needs. Each message takes its padding from another place.

@@ -7,7 +7,10 @@ use tokio::{net::unix::pipe, process::Command, sync::watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{controls::Remote, family::Family, output::Output};
-use crate::history::{Event, ProcessId, Recorder, Signal};
+use crate::{
+    history::Recorder,
+    model::{Event, ProcessId, Signal},
+};
 
 /// How long the last output may take to arrive once the process has exited.
 const LAST_WORDS: Duration = Duration::from_millis(500);
@@ -15,10 +18,10 @@ const LAST_WORDS: Duration = Duration::from_millis(500);
 const ROLL_CALL: Duration = Duration::from_millis(100);
 
 /// Dropping it kills the family.
-pub(super) struct Process {
-    pub(super) id: ProcessId,
+pub(crate) struct Process {
+    pub(crate) id: ProcessId,
     pub(super) output: Arc<Output>,
-    pub(super) family: Arc<Family>,
+    pub(crate) family: Arc<Family>,
     recorder: Recorder,
     last_signal: watch::Sender<Option<Signal>>,
     supervisor: AbortOnDropHandle<()>,
@@ -74,7 +77,7 @@ impl Process {
         Ok(Self { id, output, family, recorder, last_signal, supervisor, remote, stopping: None })
     }
 
-    pub(super) fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         !self.supervisor.is_finished()
     }
 

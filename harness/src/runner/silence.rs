@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Halt, stage::Stage};
+use super::halt::Halt;
 use crate::{
-    history::{Event, ProcessId, Signal},
-    judge::{Time, signal_name},
+    judge::Facts,
+    model::{Event, ProcessId, Record, Signal, Time},
+    rig::tap::Tap,
 };
 
 /// How long what a process sent before the signal may take to arrive.
@@ -24,7 +25,7 @@ pub(super) struct Silence {
 
 impl Silence {
     pub(super) fn broken(&self) -> Halt {
-        let (signal, instance) = (signal_name(self.signal), &self.instance);
+        let (signal, instance) = (self.signal, &self.instance);
         let commands = if self.signal == Signal::Kill { "a `kill` command" } else { "`pause` and `resume` commands" };
         let reason = format!(
             "instance {instance} went on after {signal}, which cannot have reached the consumer; \
@@ -32,27 +33,12 @@ impl Silence {
         );
         Halt::VoidSince(reason, self.ordered)
     }
-}
 
-impl Stage<'_> {
-    pub(super) fn check_silences(&mut self) -> Result<(), Halt> {
-        if self.silences.is_empty() {
-            return Ok(());
-        }
-        let silences = std::mem::take(&mut self.silences);
-        let traffic: Vec<_> = silences.iter().map(|silence| self.tap.last_heard(silence.process)).collect();
-        let broken = self.look(|groups| {
-            let facts = groups.first()?;
-            let mut heard = silences.iter().zip(traffic).map(|(silence, traffic)| {
-                let call = facts.records.iter().rfind(
-                    |record| matches!(record.event, Event::CallStarted { process, .. } if process == silence.process),
-                );
-                (silence, call.map_or(traffic, |call| call.at.max(traffic)))
-            });
-            let late = heard.find(|(silence, at)| *at > silence.due + IN_FLIGHT + facts.stall(silence.due, facts.end));
-            late.map(|(silence, _)| silence.broken())
-        });
-        self.silences = silences;
-        broken.map_or(Ok(()), Err)
+    pub(super) fn check(&self, tap: &Tap, facts: &Facts) -> Result<(), Halt> {
+        let is_own_call =
+            |record: &&Record| matches!(record.event, Event::CallStarted { process, .. } if process == self.process);
+        let called = facts.records.iter().rfind(is_own_call).map(|call| call.at);
+        let heard = tap.last_heard(self.process).max(called.unwrap_or_default());
+        if heard > self.due + IN_FLIGHT + facts.stall(self.due, facts.end) { Err(self.broken()) } else { Ok(()) }
     }
 }

@@ -1,185 +1,190 @@
-//! The state of one running scenario, and the loop over its steps.
+//! The parts of one running scenario, and the loop that waits on its history while it minds them.
 
 use std::{
-    collections::BTreeMap,
-    fs, io,
-    path::{self, Path, PathBuf},
-    sync::Arc,
+    collections::BTreeSet,
+    time::{Duration, Instant},
 };
 
-use futures::future::join_all;
 use tokio::sync::Semaphore;
 
 use super::{
-    Halt, controls::Remote, endpoint::Endpoint, handler::Handler, instances::Instance, silence::Silence,
-    waiting::Patience,
+    cast::Cast, faults::Faults, halt::Halt, journal::Journal, monitor::Monitor, patience::Patience,
+    publisher::Publisher, venue::Venue,
 };
 use crate::{
-    Subject,
-    bench::Ledger,
-    fault::Fault,
-    history::{Event, FaultId, GroupState, Record, Recorder, Setup},
-    judge::Time,
-    scenario::{Healing, Scenario, Start, Step},
-    stack::Lease,
-    tap::{Certificates, Tap, TapConfig},
+    judge::Facts,
+    model::{Event, Fault, NodeFault, ProcessId, Role, Time, Wire},
+    scenario::Start,
 };
 
-pub(crate) const AUTHORITY_FILE: &str = "ackid-ca.pem";
+/// How often the broker is asked for its view, and a condition on time alone is looked at.
+const POLL: Duration = Duration::from_millis(250);
+/// A strict subject may exit over an owed message, and is then restarted, up to this many runs.
+const MAX_RUNS: u32 = 8;
+/// How long a supervisor waits before it starts an instance again.
+const RESTART_DELAY: Duration = Duration::from_secs(1);
 
-pub(super) struct Stage<'a> {
-    pub(super) setup: &'a Setup,
-    pub(super) subject: &'a Subject,
-    pub(super) folder: &'a Path,
-    pub(super) lease: &'a Lease,
+pub(crate) struct Stage<'a> {
+    pub(crate) venue: Venue<'a>,
+    pub(crate) journal: Journal<'a>,
+    pub(crate) cast: Cast,
+    pub(super) faults: Faults,
+    pub(super) publisher: Publisher,
+    pub(super) monitor: Monitor,
     pub(super) startups: &'a Semaphore,
-    pub(super) recorder: Recorder,
-    /// The history so far, copied out so that reading it holds nobody up.
-    pub(super) records: Vec<Record>,
-    pub(super) tap: Tap,
-    /// The certificate that the subject is to trust, if it connects with TLS.
-    pub(super) authority: Option<PathBuf>,
-    pub(super) handler: Arc<Handler>,
-    /// One for each process, which is how calls are attributed.
-    pub(super) endpoints: Vec<Endpoint>,
-    pub(super) remotes: Vec<Arc<Remote>>,
-    pub(super) instances: BTreeMap<String, Instance>,
-    pub(super) silences: Vec<Silence>,
-    pub(super) processes_started: u32,
-    pub(super) partitions: i32,
-    pub(super) messages_published: u32,
-    pub(super) faults_injected: u32,
-    pub(super) unhealed: Vec<(FaultId, Fault)>,
-    /// The fault that stopped a node, until the others have taken over.
-    pub(super) failing_over: Option<FaultId>,
-    pub(super) observed: BTreeMap<String, GroupState>,
-    /// When the broker and Toxiproxy were last seen alive.
-    pub(super) healthy: Time,
 }
 
 impl<'a> Stage<'a> {
-    pub(super) fn new(
-        setup: &'a Setup,
-        subject: &'a Subject,
-        folder: &'a Path,
-        lease: &'a Lease,
-        recorder: Recorder,
-        startups: &'a Semaphore,
-        ledger: Option<Arc<Ledger>>,
-    ) -> io::Result<Self> {
-        let tls = setup.tls.then(|| Certificates::for_host(&subject.deployment.reach.host)).transpose()?;
-        let authority = tls.as_ref().map(|certificates| {
-            let file = path::absolute(folder.join(AUTHORITY_FILE))?;
-            fs::write(&file, &certificates.authority).map(|()| file)
-        });
-        let bulk = ledger.is_some();
-        let handler = Arc::new(Handler::new(recorder.clone(), ledger));
-        let tap = Tap::new(TapConfig {
-            broker: setup.broker,
-            upstream: lease.nodes().iter().map(|node| (node.id, node.address)).collect(),
-            source: setup.source.clone(),
-            dead_letter: lease.names().dead_letter.clone().filter(|_| !bulk),
-            bulk,
-            tls,
-            reach: subject.deployment.reach.clone(),
-            recorder: recorder.clone(),
-        });
-        Ok(Self {
-            authority: authority.transpose()?,
-            setup,
-            subject,
-            folder,
-            lease,
+    pub(super) fn new(venue: Venue<'a>, startups: &'a Semaphore) -> Self {
+        Self {
+            journal: Journal::new(venue.setup, venue.recorder.clone()),
+            cast: Cast::default(),
+            faults: Faults::default(),
+            publisher: Publisher { partitions: venue.setup.partitions, published: 0 },
+            monitor: Monitor::default(),
             startups,
-            recorder,
-            records: Vec::new(),
-            tap,
-            endpoints: Vec::new(),
-            remotes: Vec::new(),
-            handler,
-            instances: BTreeMap::new(),
-            silences: Vec::new(),
-            processes_started: 0,
-            partitions: setup.partitions,
-            messages_published: 0,
-            faults_injected: 0,
-            unhealed: Vec::new(),
-            failing_over: None,
-            observed: BTreeMap::new(),
-            healthy: Time::ZERO,
-        })
-    }
-
-    /// Always closes the history.
-    pub(super) async fn play(mut self, scenario: &Scenario) {
-        let mut result = self.steps(scenario).await;
-        if let Err(Halt::GaveUp(reason)) = result {
-            self.recorder.record(Event::GaveUp { reason: reason + &self.last_output() });
-            result = Ok(());
+            venue,
         }
-        if result.is_ok() {
-            result = self.ending().await;
-        }
-        // A dead broker explains whatever else went wrong.
-        let last = match self.check_health().await.and(result) {
-            Ok(()) => Event::Ended,
-            Err(Halt::Skipped(reason)) => Event::Skipped { reason },
-            Err(Halt::VoidSince(reason, trusted)) => Event::Voided { reason, trusted },
-            Err(halt) => Event::Voided { reason: halt.to_string(), trusted: self.healthy },
-        };
-        self.recorder.record(last);
-        self.clean_up().await;
     }
 
-    pub(super) async fn clean_up(self) {
-        join_all(self.remotes.iter().map(|remote| remote.clean_up())).await;
-        join_all(self.instances.values().map(|instance| instance.process.family.kill())).await;
-    }
-
-    async fn steps(&mut self, scenario: &Scenario) -> Result<(), Halt> {
-        let first = scenario.first_instances().map(|instance| Start { instance, ..Start::default() });
-        self.start_together(first.collect()).await?;
-        // Publishes in a row go out together, so that the subject meets them in one batch.
-        let together = |left: &Step, right: &Step| match (left, right) {
-            (Step::Publish(left), Step::Publish(right)) => {
-                (left.codec, left.transaction, right.transaction) == (right.codec, None, None)
+    /// Whether the condition came true before patience ran out.
+    pub(crate) async fn wait(
+        &mut self,
+        patience: Patience,
+        holds: impl Fn(&[Facts], Time) -> bool,
+    ) -> Result<bool, Halt> {
+        let mut changes = self.venue.recorder.changes();
+        let began = self.venue.recorder.now();
+        let mut polled = began;
+        loop {
+            changes.mark_unchanged();
+            let (now, looking) = (self.venue.recorder.now(), Instant::now());
+            let (met, deadline, to_restart) = self.journal.look(|groups| {
+                check_protocol(groups)?;
+                let deadline = groups.iter().filter_map(|facts| patience.deadline(facts, began, now)).max();
+                Ok::<_, Halt>((holds(groups, now), deadline, to_restart(groups, now)))
+            })?;
+            self.journal.check_scope()?;
+            // Looking costs more as the history grows; resting in step keeps it to a fraction of one core.
+            let rest = looking.elapsed() * 8;
+            self.start_again(&to_restart).await?;
+            if met {
+                return Ok(true);
             }
-            _ => false,
-        };
-        for steps in scenario.steps.chunk_by(together) {
-            let timers = self.look(|groups| groups.iter().map(|facts| facts.timers.as_policy()).collect::<Vec<_>>());
-            timers.iter().try_for_each(|shown| scenario.accepts(shown)).map_err(Halt::Skipped)?;
-            self.step(steps).await?;
-        }
-        Ok(())
-    }
-
-    async fn step(&mut self, steps: &[Step]) -> Result<(), Halt> {
-        match &steps[0] {
-            Step::Publish(_) => {
-                let publishes = steps
-                    .iter()
-                    .filter_map(|step| if let Step::Publish(publish) = step { Some(&**publish) } else { None });
-                self.publish(publishes.collect()).await?;
-            }
-            Step::Await(awaited) => self.awaited(awaited).await?,
-            Step::Release(release) => self.handler.release(&release.name, release.answer),
-            Step::Watch(window) => {
-                let length = self.length_of(*window);
-                self.wait(Patience::For(length), |_, _| false).await?;
-            }
-            Step::Start(start) => self.start(start).await?,
-            Step::Signal { instance, signal } => self.signal(instance, *signal).await?,
-            Step::Inject { fault, instance } => self.inject(fault, instance.as_deref()).await?,
-            Step::Heal(Healing::All) => self.heal().await?,
-            Step::Heal(Healing::Requests) => self.heal_requests()?,
-            Step::Grow(partitions) => self.grow(*partitions).await?,
-            Step::Truncate => {
+            let Some(left) = deadline.and_then(|deadline| deadline.checked_sub(now)) else {
+                self.check_health().await?;
+                return Ok(false);
+            };
+            if now >= polled + POLL {
                 self.await_failover().await?;
-                self.recorder.record(Event::Truncated);
-                self.lease.truncate().await?;
+                self.check_health().await?;
+                self.observe().await;
+                polled = self.venue.recorder.now();
             }
+            tokio::time::sleep(rest.min(left).min(POLL)).await;
+            let _ = tokio::time::timeout(left.min(POLL), changes.changed()).await;
+        }
+    }
+
+    async fn start_again(&mut self, quit: &BTreeSet<ProcessId>) -> Result<(), Halt> {
+        let instances = self.cast.instances.values().filter(|instance| quit.contains(&instance.process.id));
+        for (start, runs) in instances.map(|instance| (instance.start.clone(), instance.runs)).collect::<Vec<_>>() {
+            if runs >= MAX_RUNS && !self.venue.setup.supervised {
+                return Err(Halt::Void(format!(
+                    "instance {} exited {runs} times over a message that had used up its attempts",
+                    start.instance
+                )));
+            }
+            self.spawn(&start).await?;
         }
         Ok(())
     }
+
+    pub(crate) async fn check_health(&mut self) -> Result<(), Halt> {
+        let now = self.venue.recorder.now();
+        self.venue.lease.health().await?;
+        self.check_silences()?;
+        // A process takes a moment to be seen dead, and its clients may have reacted by then.
+        self.monitor.healthy = now.saturating_sub(POLL);
+        Ok(())
+    }
+
+    pub(super) fn check_silences(&mut self) -> Result<(), Halt> {
+        if self.cast.silences.is_empty() {
+            return Ok(());
+        }
+        let (silences, tap) = (&self.cast.silences, &self.venue.tap);
+        self.journal.look(|groups| silences.iter().try_for_each(|silence| silence.check(tap, &groups[0])))
+    }
+
+    pub(super) async fn observe(&mut self) {
+        if !self.faults.is_broker_away() {
+            self.monitor.observe(&self.venue, self.cast.groups()).await;
+        }
+    }
+
+    pub(crate) async fn spawn(&mut self, start: &Start) -> Result<ProcessId, Halt> {
+        self.cast.spawn(&self.venue, start).await
+    }
+
+    pub(crate) async fn inject(&mut self, fault: &Fault, instance: Option<&str>) -> Result<(), Halt> {
+        let process = instance.and_then(|name| self.cast.instances.get(name)).map(|instance| instance.process.id);
+        let mut fault = fault.clone();
+        if let Fault::Node(NodeFault { role: Some(role), node, .. }) = &mut fault {
+            *node = Some(self.find_node(*role).await? as u8 + 1);
+        }
+        self.faults.inject(&self.venue, fault, process).await
+    }
+
+    async fn find_node(&mut self, role: Role) -> Result<usize, Halt> {
+        let lease = self.venue.lease;
+        if role != Role::Connected {
+            return Ok(lease.find_node(role, &self.venue.setup.group).await?);
+        }
+        let latest = self.journal.records().iter().rev().find_map(|record| match record.event {
+            Event::Wire { wire: Wire::Connected { node }, .. } => Some(node),
+            _ => None,
+        });
+        let index = lease.nodes().iter().position(|node| latest == Some(node.id));
+        index.ok_or_else(|| Halt::GaveUp("the subject has connected to no node".to_owned()))
+    }
+
+    pub(crate) async fn await_failover(&mut self) -> Result<(), Halt> {
+        self.faults.await_failover(&self.venue, &self.cast).await
+    }
+
+    pub(crate) async fn heal(&mut self) -> Result<(), Halt> {
+        self.faults.heal(&self.venue, &self.cast).await
+    }
+
+    pub(crate) async fn heal_latest(&mut self) -> Result<(), Halt> {
+        self.faults.heal_latest(&self.venue, &self.cast).await
+    }
+}
+
+fn to_restart(groups: &[Facts], now: Time) -> BTreeSet<ProcessId> {
+    let quit = groups.iter().flat_map(|facts| {
+        let delay = if facts.setup.supervised { RESTART_DELAY } else { Duration::ZERO };
+        let rested = move |quit: Time| delay.is_zero() || quit + delay <= now;
+        facts
+            .processes
+            .iter()
+            .filter(move |(_, process)| process.quit().is_some_and(rested) && facts.earns_restart(process))
+    });
+    quit.map(|(id, _)| *id).collect()
+}
+
+/// `ACKID_GROUP_PROTOCOL` is a request, and a scenario for one protocol says nothing about another.
+fn check_protocol(groups: &[Facts]) -> Result<(), Halt> {
+    for facts in groups {
+        let mut spoken = facts.processes.values().filter_map(|process| process.protocol);
+        if let Some(wanted) = facts.policy.group_protocol
+            && let Some(other) = spoken.find(|&spoken| spoken != wanted)
+        {
+            return Err(Halt::Skipped(format!(
+                "it needs the {wanted} group protocol, and the subject uses the {other} one"
+            )));
+        }
+    }
+    Ok(())
 }

@@ -8,7 +8,7 @@ use std::{
 use tokio::sync::broadcast::{self, error::RecvError};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::history::{Event, Recorder};
+use crate::{history::Recorder, model::Event};
 
 const BEAT: Duration = Duration::from_millis(10);
 /// Timers and the scheduler make any beat a millisecond or two late.

@@ -6,14 +6,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Expectation, Scenario, Step, step::WrittenStep, validate::Validator};
+use super::{
+    definition::Scenario,
+    step::{Step, WrittenStep},
+    validate::{Validator, is_word},
+};
 use crate::{
-    Broker,
-    clause::Clause,
     input::{InputError, Source},
-    policy::Policy,
-    schema::BrokerName,
-    stack::Nodes,
+    model::{Broker, BrokerName, Clause, Expectation, Nodes, Policy, schema_of},
 };
 
 const FORMAT: u32 = 1;
@@ -85,17 +85,25 @@ enum Tag {
     ReferenceOnly,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ScenarioError {
+    /// The step at this index of the file's `steps` cannot work.
+    #[error("{error}")]
+    Step { index: usize, error: InputError },
+    #[error(transparent)]
+    Setting(#[from] InputError),
+}
+
 /// `name` is the scenario's `AREA/NAME`.
-pub(crate) fn load(name: &str, source: &Source) -> Result<Vec<Scenario>, InputError> {
+pub(crate) fn load(name: &str, source: &Source) -> Result<Vec<Scenario>, ScenarioError> {
     let Versioned { format } = source.parse()?;
     require(source, &format, |&format| format <= FORMAT, "this format is newer than this Ackid; upgrade Ackid")?;
     let file: File = source.parse()?;
     file.check_settings(source)?;
-    let steps = file.steps.iter().map(|table| {
-        let byte = table.span().start;
-        Ok((byte, WrittenStep::try_from(table.get_ref().clone()).map_err(|cause| source.invalid(byte, cause))?))
+    let steps = file.steps.iter().enumerate().map(|(index, table)| {
+        WrittenStep::try_from(table.get_ref().clone()).map_err(|cause| file.refuse_step(source, index, cause))
     });
-    let steps = steps.collect::<Result<Vec<_>, InputError>>()?;
+    let steps = steps.collect::<Result<Vec<_>, _>>()?;
 
     let mut variants: Vec<_> = file.variants.iter().map(|(name, policy)| (name.as_ref().as_str(), policy)).collect();
     if variants.is_empty() {
@@ -115,12 +123,18 @@ pub(crate) fn load(name: &str, source: &Source) -> Result<Vec<Scenario>, InputEr
     }
     if scenarios.is_empty() {
         let byte = file.brokers.map_or(0, |brokers| brokers.span().start);
-        return Err(source.invalid(byte, "this leaves no broker to run on; loose mode and group protocols need Kafka"));
+        return Err(source
+            .invalid(byte, "this leaves no broker to run on; loose mode and group protocols need Kafka")
+            .into());
     }
     Ok(scenarios)
 }
 
 impl File {
+    fn refuse_step(&self, source: &Source, index: usize, cause: String) -> ScenarioError {
+        ScenarioError::Step { index, error: source.invalid(self.steps[index].span().start, cause) }
+    }
+
     fn check_settings(&self, source: &Source) -> Result<(), InputError> {
         const WORD: &str = "use 1 to 60 letters, digits, `-` or `_`";
         require(source, &self.partitions, |count| (1..=64).contains(count), "write from 1 to 64 partitions")?;
@@ -142,9 +156,9 @@ impl File {
         id: String,
         broker: Broker,
         policy: Policy,
-        steps: &[(usize, WrittenStep)],
+        steps: &[WrittenStep],
         source: &Source,
-    ) -> Result<Scenario, InputError> {
+    ) -> Result<Scenario, ScenarioError> {
         let mut scenario = Scenario {
             id,
             broker,
@@ -168,16 +182,18 @@ impl File {
                 .map(|(name, expected)| (name.as_ref().clone(), expected.clone()))
                 .collect(),
         };
-        let steps = || steps.iter().filter(|(_, written)| written.only.is_none_or(|only| only == broker));
+        let steps = || steps.iter().enumerate().filter(|(_, written)| written.only.is_none_or(|only| only == broker));
         let mut validator = Validator::new(&scenario);
-        for (byte, written) in steps() {
-            validator.step(&written.step).map_err(|cause| source.invalid(*byte, format!("{cause} (on {broker})")))?;
+        for (index, written) in steps() {
+            validator
+                .step(&written.step)
+                .map_err(|cause| self.refuse_step(source, index, format!("{cause} (on {broker})")))?;
         }
-        for (byte, written) in steps() {
+        for (index, written) in steps() {
             if let Step::Publish(publish) = &written.step
                 && let Some(name) = publish.after.as_ref().filter(|name| !validator.has_published(name))
             {
-                return Err(source.invalid(*byte, format!("no step publishes {name:?} (on {broker})")));
+                return Err(self.refuse_step(source, index, format!("no step publishes {name:?} (on {broker})")));
             }
         }
         require(source, self.expect.keys(), |name| validator.has_published(name), "no step publishes this name")?;
@@ -195,11 +211,6 @@ fn value<T: Clone>(setting: &Option<Spanned<T>>) -> Option<T> {
     setting.as_ref().map(|setting| setting.as_ref().clone())
 }
 
-/// Safe in a path, a topic's name and a NATS subject.
-pub(super) fn is_word(text: &str) -> bool {
-    (1..=60).contains(&text.len()) && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter))
-}
-
 fn require<'a, T: 'a>(
     source: &Source,
     settings: impl IntoIterator<Item = &'a Spanned<T>>,
@@ -208,4 +219,9 @@ fn require<'a, T: 'a>(
 ) -> Result<(), InputError> {
     let wrong = settings.into_iter().find(|setting| !holds(setting.as_ref()));
     wrong.map_or(Ok(()), |setting| Err(source.invalid(setting.span().start, remedy)))
+}
+
+/// The schema of a scenario file.
+pub fn scenario_schema() -> String {
+    schema_of::<File>()
 }

@@ -2,8 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::{Scenario, Step};
-use crate::{Broker, Subject, clause::Clause, history::Signal, policy::Policy};
+use super::{definition::Scenario, step::Step};
+use crate::{
+    model::{Broker, Clause, Policy, Signal},
+    subject::Subject,
+};
 
 pub(crate) const NO_TLS: &str = "the subject does not claim TLS; its file would say `tls = \"supported\"`";
 

@@ -5,8 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Step;
-use crate::fault::{
+use crate::model::{
     Action, BrokerFault, ConnectionFault, Fault, LinkFault, NodeAction, NodeFault, Request, RequestFault, Role,
 };
 
@@ -58,7 +57,7 @@ enum Kind {
 }
 
 impl Inject {
-    pub(super) fn step(self) -> Result<Step, String> {
+    pub(super) fn aimed_fault(self) -> Result<(Fault, Option<String>), String> {
         let delay = delay_if(self.inject == Kind::Latency, self.delay, "latency")?;
         if (self.inject == Kind::Bandwidth) != self.kilobytes_per_second.is_some() {
             return Err("`kilobytes_per_second` and \"bandwidth\" go together: write both or neither".to_owned());
@@ -94,7 +93,7 @@ impl Inject {
         if self.instance.is_some() && !matches!(fault, Fault::Connection(_)) {
             return Err("this fault hits every instance: leave `instance` out".to_owned());
         }
-        Ok(Step::Inject { fault, instance: self.instance })
+        Ok((fault, self.instance))
     }
 }
 
@@ -140,7 +139,7 @@ enum KafkaError {
 }
 
 impl Tamper {
-    pub(super) fn step(self) -> Result<Step, String> {
+    pub(super) fn aimed_fault(self) -> Result<(Fault, Option<String>), String> {
         let delay = delay_if(self.action == Verb::Throttle, self.delay, "throttle")?;
         if self.error.is_some() && self.action != Verb::Refuse {
             return Err("`error` goes with the action \"refuse\" only".to_owned());
@@ -158,7 +157,7 @@ impl Tamper {
             Verb::Throttle => Action::Throttle { milliseconds: delay.as_millis() as i32 },
         };
         let fault = RequestFault { request: self.tamper, action, times: self.times.map(u32::from) };
-        Ok(Step::Inject { fault: Fault::Request(fault), instance: self.instance })
+        Ok((Fault::Request(fault), self.instance))
     }
 }
 

@@ -6,16 +6,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    Count, Publish, Reply,
     injection::{Inject, Tamper},
+    message::Publish,
+    script::Reply,
 };
-use crate::{
-    Broker,
-    fault::Fault,
-    history::Signal,
-    policy::Policy,
-    schema::{BrokerName, CountText},
-};
+use crate::model::{Broker, BrokerName, Count, CountText, Fault, Policy, Signal};
 
 const VERBS: &str =
     "publish, await, release, watch, start, kill, terminate, pause, resume, inject, tamper, heal, grow, truncate";
@@ -155,8 +150,8 @@ impl TryFrom<toml::Table> for WrittenStep {
             "await" => Step::Await(convert(table)?),
             "release" => Step::Release(convert(table)?),
             "start" => Step::Start(convert(table)?),
-            "inject" => convert::<Inject>(table)?.step()?,
-            "tamper" => convert::<Tamper>(table)?.step()?,
+            "inject" => inject(convert::<Inject>(table)?.aimed_fault()?),
+            "tamper" => inject(convert::<Tamper>(table)?.aimed_fault()?),
             "watch" => Step::Watch(alone(table, verb)?),
             "grow" => Step::Grow(alone(table, verb)?),
             "kill" => signal(table, Signal::Kill)?,
@@ -216,4 +211,8 @@ fn alone<T: DeserializeOwned>(table: toml::Table, verb: &str) -> Result<T, Strin
         Some(other) => Err(format!("unknown field `{other}`: `{verb}` takes no other")),
         None => convert(table[verb].clone()),
     }
+}
+
+fn inject((fault, instance): (Fault, Option<String>)) -> Step {
+    Step::Inject { fault, instance }
 }

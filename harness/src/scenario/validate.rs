@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Await, Awaited, Healing, Publish, Reply, Scenario, Start, Step, file::is_word};
-use crate::{
-    Broker,
-    fault::{Action, BrokerFault, ConnectionFault, Fault, Request, RequestFault, Role},
-    history::Signal,
+use super::{
+    definition::Scenario,
+    message::Publish,
+    script::Reply,
+    step::{Await, Awaited, Healing, Start, Step},
 };
+use crate::model::{Action, Broker, BrokerFault, ConnectionFault, Fault, Request, RequestFault, Role, Signal};
 
 const MAX_STEPS: usize = 1000;
 const MAX_MESSAGES: u64 = 5000;
@@ -222,4 +223,9 @@ impl<'a> Validator<'a> {
         let remedy = format!("{what} needs Kafka: add `only = \"kafka\"` to the step, or set `brokers`");
         ensure(self.scenario.broker == Broker::Kafka, &remedy)
     }
+}
+
+/// Safe in a path, a topic's name and a NATS subject.
+pub(super) fn is_word(text: &str) -> bool {
+    (1..=60).contains(&text.len()) && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter))
 }

@@ -2,16 +2,16 @@
 
 use std::{collections::BTreeMap, env};
 
-use schemars::schema_for;
+use schemars::{JsonSchema, schema_for};
 use toml::{Spanned, Value};
 
 use super::{
-    SubjectFile, Template,
+    template::Template,
     variables::{self, VARIABLES},
 };
 use crate::{
     input::{InputError, Source},
-    policy::{Policy, Timeouts},
+    model::{Policy, Timeouts},
 };
 
 pub(super) type Table = BTreeMap<String, Spanned<Value>>;
@@ -25,9 +25,9 @@ pub(super) fn read(source: &Source, table: &Table) -> Result<Vec<(String, Templa
 }
 
 /// TOML puts every key that follows `[env]` into that table, where one of the subject's own would do nothing.
-pub(super) fn refuse_misplaced_keys(source: &Source, table: &Table) -> Result<(), InputError> {
+pub(super) fn refuse_misplaced_keys<File: JsonSchema>(source: &Source, table: &Table) -> Result<(), InputError> {
     for (schema, place) in [
-        (schema_for!(SubjectFile), "above the first table"),
+        (schema_for!(File), "above the first table"),
         (schema_for!(Policy), "under [policy]"),
         (schema_for!(Timeouts), "under [timeouts]"),
     ] {

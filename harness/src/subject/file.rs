@@ -13,15 +13,21 @@ use serde::{Deserialize, de::IgnoredAny};
 use toml::Spanned;
 
 use super::{
-    Controls, Deployment, Downstream, FixedNames, Invocation, KnownFailing, MessageShape, Pattern, Reach, Subject, Tls,
-    env::Table, program, variables,
+    definition::{Deployment, KnownFailing, Subject, SubjectError},
+    downstream::Downstream,
+    env::Table,
+    invocation::{Controls, Invocation},
+    message::MessageShape,
+    names::FixedNames,
+    pattern::Pattern,
+    program,
+    reach::Reach,
+    tls::Tls,
+    variables,
 };
 use crate::{
-    Broker,
-    clause::Clause,
     input::{InputError, Source},
-    policy::{Policy, Timeouts},
-    schema::{BrokerName, Scalar},
+    model::{Broker, BrokerName, Clause, Policy, Scalar, Timeouts, schema_of},
 };
 
 const FORMAT: i64 = 1;
@@ -108,7 +114,14 @@ pub(crate) struct SubjectFile {
     handler: Option<Spanned<Downstream>>,
 }
 
-pub(super) fn read(path: &Path) -> Result<Subject, InputError> {
+impl Subject {
+    /// Reads a subject file. The command will run in that file's folder.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, SubjectError> {
+        read(path.as_ref()).map_err(|error| SubjectError(error.to_string()))
+    }
+}
+
+pub(crate) fn read(path: &Path) -> Result<Subject, InputError> {
     let source = Source::read(path)?;
     let mut folder =
         path::absolute(path).map_err(|cause| InputError::Unreadable { file: source.file.clone(), cause })?;
@@ -121,7 +134,7 @@ pub(super) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError
         let cause = format!("this version of Ackid reads format {FORMAT}, not {format}: upgrade Ackid, or correct it");
         return Err(source.invalid(format.span().start, cause));
     }
-    super::env::refuse_misplaced_keys(&source, &source.parse::<Variables>()?.env)?;
+    super::env::refuse_misplaced_keys::<SubjectFile>(&source, &source.parse::<Variables>()?.env)?;
     let file: SubjectFile = source.parse()?;
     if file.name.get_ref().trim().is_empty() {
         return Err(source.invalid(file.name.span().start, "the name is empty: reports call the subject by it"));
@@ -229,4 +242,9 @@ fn waiver(source: &Source, clause: &Spanned<Clause>) -> Result<Clause, InputErro
         return Err(source.invalid(clause.span().start, format!("{clause} is a core clause: no subject may waive it")));
     }
     Ok(*clause.get_ref())
+}
+
+/// The schema of a subject file.
+pub fn subject_schema() -> String {
+    schema_of::<SubjectFile>()
 }

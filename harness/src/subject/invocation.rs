@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, path::PathBuf};
 
-use crate::history::Signal;
+use crate::model::Signal;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Invocation {

@@ -1,10 +1,9 @@
 //! The shape that a deployed service expects of its messages.
 
-use hyper::header::HeaderName;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::history::{ID_HEADER, MessageId};
+use crate::model::{HeaderNames, MessageId};
 
 const ID: &str = "${id}";
 const PADDING: &str = "${padding}";
@@ -60,41 +59,5 @@ impl BodyTemplate {
         let fill = |part: &str| part.replace(ID, &id.text());
         let space = if odd && self.is_json { " \r\n\t" } else { "" };
         (format!("{space}{}", fill(&self.head)), fill(self.tail.as_deref().unwrap_or_default()) + space)
-    }
-}
-
-/// What the headers are called, on a message and on the handler's request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub(crate) struct HeaderNames {
-    pub(crate) id: String,
-    pub(crate) tenant: String,
-    pub(crate) user: String,
-    /// Its value is a W3C `traceparent`.
-    pub(crate) trace: String,
-}
-
-impl Default for HeaderNames {
-    fn default() -> Self {
-        let [id, tenant, user, trace] = [ID_HEADER, "tenant-id", "user-id", "traceparent"].map(str::to_owned);
-        Self { id, tenant, user, trace }
-    }
-}
-
-impl HeaderNames {
-    pub(super) fn check(&self) -> Result<(), String> {
-        let names = [&self.id, &self.tenant, &self.user, &self.trace];
-        for (index, name) in names.into_iter().enumerate() {
-            if name.len() > 200 || name.parse::<HeaderName>().is_err() {
-                return Err(format!(
-                    "{name:?} cannot name an HTTP header: write up to 200 letters, digits, `-` or `_`"
-                ));
-            }
-            let taken = names[..index].iter().any(|earlier| earlier.eq_ignore_ascii_case(name));
-            if taken || index > 0 && name.eq_ignore_ascii_case(ID_HEADER) {
-                return Err(format!("two headers are called {name:?}: give each a name of its own"));
-            }
-        }
-        Ok(())
     }
 }

@@ -1,8 +1,12 @@
 //! Subject files, as people write them.
 
-use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
 use super::{file::parse, *};
+use crate::{
+    input::{InputError, Source},
+    model::{Broker, Clause},
+};
 
 fn subject(folder: &Path, text: &str) -> Subject {
     parse(Source { file: "subject.toml".to_owned(), text: text.to_owned() }, folder).unwrap()

@@ -3,12 +3,16 @@
 use std::{any::Any, error::Error, net::SocketAddr, sync::Arc};
 
 use crate::{
-    Broker,
-    fault::ConnectionFault,
-    history::{FaultId, ProcessId, Recorder},
-    stack::{Backend, Stack, StackOptions},
+    brokers::driver_of,
+    history::Recorder,
+    model::{Broker, ConnectionFault, FaultId, ProcessId},
+    rig::{
+        Backend, Notify, Tool,
+        host::Host,
+        tap::{Tap, TapConfig},
+        toxiproxy::Proxies,
+    },
     subject::Reach,
-    tap::{Tap, TapConfig},
 };
 
 /// Another way to a server, for as long as it lives.
@@ -21,16 +25,18 @@ pub struct Detour {
 impl Detour {
     /// The tap as `ackid bench` uses it, for the source `orders`.
     pub async fn tap(broker: Broker, server: SocketAddr) -> Result<Self, Box<dyn Error>> {
-        let tap = Tap::new(TapConfig {
-            tls: None,
-            broker,
-            upstream: vec![(1, server)],
-            source: "orders".to_owned(),
-            dead_letter: None,
-            reach: Reach::default(),
-            recorder: Recorder::in_memory(),
-            bulk: true,
-        });
+        let tap = Tap::new(
+            driver_of(broker).dialect(),
+            TapConfig {
+                tls: None,
+                upstream: vec![(1, server)],
+                source: "orders".to_owned(),
+                dead_letter: None,
+                reach: Reach::default(),
+                recorder: Recorder::in_memory(),
+                bulk: true,
+            },
+        );
         Ok(Self { address: tap.open(ProcessId(0), "group").await?[0], parts: Box::new(tap) })
     }
 
@@ -43,15 +49,10 @@ impl Detour {
     /// A local Toxiproxy with no toxic.
     pub async fn toxiproxy(server: SocketAddr) -> Result<Self, Box<dyn Error>> {
         let logs = tempfile::tempdir()?;
-        let notify = Arc::new(|text: &str| eprintln!("{text}"));
-        let options = StackOptions {
-            backend: Backend::Local,
-            attach: None,
-            nodes: Default::default(),
-            logs: logs.path().to_owned(),
-            notify,
-        };
-        let stack = Stack::start(options, &[]).await?;
-        Ok(Self { address: stack.proxy_to(server).await?, parts: Box::new((stack, logs)) })
+        let notify: Notify = Arc::new(|text: &str| eprintln!("{text}"));
+        let host = Arc::new(Host::prepare(Backend::Local, &[Tool::Toxiproxy], &notify).await?);
+        let proxies = Proxies::start(host, logs.path()).await?;
+        let proxy = proxies.open(&server.to_string()).await?;
+        Ok(Self { address: proxy.address(), parts: Box::new((proxy, proxies, logs)) })
     }
 }

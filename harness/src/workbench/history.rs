@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use crate::{
-    Broker, Verdict, history::*, judge::judge, policy::Policy, runner::payload, scenario::Publish,
+    judge::judge,
+    model::{Broker, HISTORY_FORMAT, Policy, Publication, Verdict, *},
+    runner::payload,
+    scenario::Publish,
     subject::MessageShape,
 };
 
@@ -22,7 +25,7 @@ impl SampleHistory {
     /// A history of this many messages.
     pub fn new(broker: Broker, messages: u32) -> Self {
         let setup = Setup {
-            format: FORMAT,
+            format: HISTORY_FORMAT,
             scenario: "sample".to_owned(),
             broker,
             subject: "sample".to_owned(),
@@ -30,7 +33,7 @@ impl SampleHistory {
             group: "group".to_owned(),
             partitions: if broker == Broker::Kafka { PARTITIONS } else { 1 },
             policy: Policy { backoff_ms: Some(1), dead_letter: Some(true), ..Policy::default() },
-            adapted: false,
+            departures: Default::default(),
             timeouts: Default::default(),
             targets: Vec::new(),
             waived: Default::default(),
@@ -128,7 +131,7 @@ impl SampleHistory {
         self.add(Event::CallStarted { call, process: PROCESS, content: content.clone(), held: false });
         self.add(Event::CallEnded { call, answer });
         if answer == Answer::Permanent {
-            self.request(|request| Wire::DeadLetterSent { request, content: content.clone() });
+            self.request(|request| Wire::DeadLetterSent { request, content: content.clone(), unreplicated: false });
             self.letters.push(content.clone());
         }
     }

@@ -5,9 +5,9 @@ use std::time::SystemTime;
 use clap::Parser;
 
 use crate::{
-    Broker,
     bench::{BenchOptions, Ledger, Workload},
-    history::{FIRST_LONG_ID, MessageId, ProcessId},
+    downstreams::http::Tally,
+    model::{Broker, FIRST_LONG_ID, MessageId, ProcessId},
 };
 
 /// A report of many ok calls.

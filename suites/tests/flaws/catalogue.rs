@@ -31,6 +31,16 @@ impl Flaw {
 
 // Tests start in this order, so the kinds that take longest to prove come first.
 flaws! {
+    Lease {
+        SilentDuringCalls "does not poll during a call, so the group drops it and it repeats a slow call for ever"
+            "kafka/delivery/call-outlasts-session" => "commit.eventually"
+        AcksExpiredBuffer "acks without a call what outlasted AckWait in its buffer, as if another instance had it"
+            "nats/redelivery/buffer-outlasts-deliveries" => "commit.not-early"
+        CommitsAfterEviction "commits its old position once it has rejoined the group"
+            "kafka/rebalance/lease-expires" => "commit.monotonic"
+        ExitsOnEviction "exits when the group has evicted it"
+            "kafka/rebalance/lease-expires" => "delivery.progress"
+    }
     Outage {
         ReconnectBudget "stops reconnecting after 20 tries"
             "nats/reconnect/long-outage" => "reconnect.recovers"
@@ -38,6 +48,10 @@ flaws! {
             "kafka/reconnect/long-outage" => "reconnect.recovers"
         DurableInMemory "keeps its durable in the server's memory, and creates it only at start"
             "nats/reconnect/broker-restart" => "reconnect.recovers"
+        ReplaysAfterRestart "keeps its durable in the server's memory, and creates it anew when it is gone"
+            "nats/reconnect/broker-restart" => "delivery.no-repeat"
+        StandbyStaysAway "stops pulling at its first disconnect, unless it is the first instance"
+            "nats/reconnect/reset-two-instances" => "reconnect.recovers"
     }
     Log {
         ResetsToLatest "jumps to the end of the log when its commit is out of range"
@@ -63,6 +77,8 @@ flaws! {
             "kafka/commit/strict-holds-offset" => "commit.not-early"
         RewindsOneTooFar "rewinds to the last message that succeeded"
             "kafka/redelivery/first-after-idling" => "delivery.no-repeat"
+        StaleRewind "stays in its rewinding state, and seeks back over the next message too"
+            "kafka/redelivery/none-after-recovery" => "delivery.no-repeat"
         RewindsEveryPartition "seeks all its partitions to the failed message's offset"
             "kafka/redelivery/unequal-offsets" => "delivery.no-repeat"
         AcksFailures "acks in a `finally` block, whatever the call returned"
@@ -80,6 +96,8 @@ flaws! {
         KeptPartitionStaysPaused "pauses everything on a revocation, and resumes only what it is newly assigned"
             "kafka/rebalance/join-during-call-cooperative" => "delivery.progress"
             "kafka/rebalance/join-during-backoff-consumer" => "delivery.progress"
+        RejoinsBeforeCommit "leaves and rejoins its group between its first call and the commit"
+            "kafka/commit/ok-is-settled" => "delivery.no-repeat"
         AssignsItself "assigns itself every partition instead of joining the group"
             "kafka/rebalance/fifth-consumer" => "group.exclusive"
         RevocationDropsEveryBuffer "treats a partial revocation as a full one, and drops the work of the kept partition"
@@ -98,6 +116,8 @@ flaws! {
             "nats/crash/kill-mid-call" => "delivery.no-loss"
         SkipsRedeliveries "takes every redelivery for a duplicate, and acks it without a call"
             "nats/crash/restart-after-ack-wait" => "delivery.no-loss"
+        PullsAhead "pulls a message that it has no free worker for, so crashes use it up without a call"
+            "nats/crash/kills-with-a-full-buffer" => "delivery.no-loss"
         ShutdownHangs "waits at shutdown for a background task that never ends"
             "nats/crash/terminate-mid-call" => "shutdown.drains"
         ShutdownCommitsPosition "commits everything it has fetched when it shuts down"
@@ -142,14 +162,6 @@ flaws! {
         ExitsOnCommitError "exits when a commit fails"
             "kafka/commit/illegal-generation" => "reconnect.recovers"
     }
-    Lease {
-        AcksExpiredBuffer "acks without a call what outlasted AckWait in its buffer, as if another instance had it"
-            "nats/redelivery/buffer-outlasts-deliveries" => "commit.not-early"
-        CommitsAfterEviction "commits its old position once it has rejoined the group"
-            "kafka/rebalance/lease-expires" => "commit.monotonic"
-        ExitsOnEviction "exits when the group has evicted it"
-            "kafka/rebalance/lease-expires" => "delivery.progress"
-    }
     Flow {
         LockAcrossInstances "holds a lock that all instances share during each call"
             "kafka/order/order-8842-keyed" => "order.parallel"
@@ -172,6 +184,8 @@ flaws! {
             "kafka/tls/untrusted-later" => "auth.halts"
         HaltsOnBrokenHandshake "takes a reset inside the TLS handshake for a bad certificate"
             "kafka/tls/reset-inside-handshake" => "reconnect.recovers"
+        ReconnectsAndRepeats "drops its own connection after a call, and makes the call again"
+            "nats/commit/ok-is-settled" => "delivery.no-repeat"
         ReconnectStorm "reconnects every 5 ms"
             "nats/reconnect/paced" => "reconnect.paced"
     }
@@ -208,6 +222,12 @@ flaws! {
     Policy {
         NoMaxDeliver "leaves MaxDeliver unlimited"
             "nats/redelivery/push-notifications" => "redelivery.max-deliver"
+        OwnMaxDeliver "gives the durable a higher MaxDeliver than it is told, and counts attempts itself"
+            "nats/dead-letter/used-up" => "redelivery.max-deliver"
+        OwnAckWait "gives the durable a longer AckWait than it is told"
+            "nats/redelivery/after-ack-wait" => "redelivery.ack-wait"
+        SkipsLastDelivery "takes the last delivery for one too many, and acks it without a call"
+            "nats/commit/only-delivery-on-slow-link" => "commit.not-early"
         RetriesPermanent "retries every error, permanent or not"
             "kafka/retry/email-already-sent" => "retry.permanent-once"
             "nats/retry/email-already-sent" => "retry.permanent-once"

@@ -13,10 +13,7 @@ use std::{
     sync::{Arc, LazyLock, RwLock},
 };
 
-use ackid_harness::{
-    Broker, Subject, Verdict,
-    internal::{Session, SessionError},
-};
+use ackid_harness::{Broker, Subject, Verdict, internal::SessionError, workbench::Session};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 use catalogue::{CATALOGUE, Flaw};

@@ -1,7 +1,10 @@
 use super::*;
 use crate::{
-    bench::{Case, Load, Mark, Profile},
-    history::Position,
+    bench::{
+        profile::{Load, Profile},
+        results::{Case, Mark},
+    },
+    model::Position,
 };
 
 const PROCESS: ProcessId = ProcessId(0);

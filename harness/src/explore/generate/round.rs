@@ -3,10 +3,10 @@
 use proptest::{collection::vec, prelude::*};
 
 use super::{
-    one_of,
+    choice::{one_of, weighted, when},
     setting::Setting,
     trouble::{self, Trouble},
-    weighted, when, work,
+    work,
 };
 use crate::explore::schedule::{Table, table};
 

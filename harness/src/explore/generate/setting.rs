@@ -2,13 +2,12 @@
 
 use proptest::prelude::*;
 
-use super::{weighted, when};
+use super::choice::{weighted, when};
 use crate::{
-    Broker, Subject,
-    clause::Clause,
     explore::schedule::{Table, table},
+    model::{Broker, Clause, Nodes},
     scenario,
-    stack::Nodes,
+    subject::Subject,
 };
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,11 @@
 
 use proptest::{prelude::*, sample::select};
 
-use super::{one_of, setting::Setting, weighted, when, work};
+use super::{
+    choice::{one_of, weighted, when},
+    setting::Setting,
+    work,
+};
 use crate::explore::schedule::{Table, table};
 
 /// The instance that comes and goes.

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 
-use super::{one_of, setting::Setting, weighted, when};
+use super::{
+    choice::{one_of, weighted, when},
+    setting::Setting,
+};
 use crate::explore::schedule::{Table, table};
 
 /// Any messages at all.

@@ -2,8 +2,14 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap, collections::HashMap};
 
-use super::{Facts, Findings, Message, Time};
-use crate::{history::Answer, judge::NEVER};
+use super::breach::Findings;
+use crate::{
+    judge::{
+        facts::Facts,
+        trace::{Hold, Message},
+    },
+    model::{Answer, NEVER, Time},
+};
 
 const BACKLOG_BYTES: usize = 256 << 20;
 
@@ -15,23 +21,31 @@ pub(super) fn bounded(facts: &Facts, findings: &mut Findings) {
 fn in_flight(facts: &Facts, findings: &mut Findings) {
     let limit = facts.policy.concurrency();
     let waiting = |at: Time| facts.messages.iter().filter(|message| message.is_due_at(at)).count();
-    let pressed = facts.holds.iter().take(limit).any(|(_, hold)| waiting(hold.from) > limit);
+    let pressed = facts.holds.iter().take(limit).any(|hold| waiting(hold.span.from) > limit);
     findings.exercised |= pressed;
 
     // Ackid learns late that a call was abandoned, so such a call may seem to overlap its successor.
-    let mut calls: Vec<_> =
-        facts.calls().filter(|(_, call)| call.answer.is_some_and(|answer| answer != Answer::Abandoned)).collect();
-    calls.sort_by_key(|(_, call)| call.started);
+    let mut attempts: Vec<_> = facts
+        .attempts()
+        .filter(|(_, attempt)| attempt.answer.is_some_and(|answer| answer != Answer::Abandoned))
+        .collect();
+    attempts.sort_by_key(|(_, attempt)| attempt.started);
     let mut open: HashMap<_, BinaryHeap<Reverse<Time>>> = HashMap::new();
-    for (message, call) in calls {
-        let open = open.entry(call.process).or_default();
-        while open.peek().is_some_and(|Reverse(ended)| *ended < call.started) {
+    for (message, attempt) in attempts {
+        let open = open.entry(attempt.process).or_default();
+        while open.peek().is_some_and(|Reverse(ended)| *ended < attempt.started) {
             open.pop();
         }
-        open.push(Reverse(call.ended));
+        open.push(Reverse(attempt.ended));
         if open.len() > limit {
             let predicate = format!("made {} calls in flight, with a concurrency of {limit}.", open.len());
-            findings.accuse(facts, message, call.started, &predicate);
+            findings.accuse(
+                facts,
+                message,
+                attempt.started,
+                "More calls are in flight than the concurrency allows",
+                &predicate,
+            );
             return;
         }
     }
@@ -40,9 +54,11 @@ fn in_flight(facts: &Facts, findings: &mut Findings) {
 fn prefetch(facts: &Facts, findings: &mut Findings) {
     let size = |message: &Message| message.publication.content.body.size;
     let total = facts.messages.iter().map(size).fold(0, usize::saturating_add);
-    let Some((holder, hold)) = facts.holds.first().filter(|_| total >= BACKLOG_BYTES) else { return };
-    let answered = facts.calls().filter(|(_, call)| call.ended > hold.from && !call.is(Answer::Abandoned));
-    let until = answered.map(|(_, call)| call.ended).min().unwrap_or(NEVER);
+    let Some(Hold { process: holder, span: hold, .. }) = facts.holds.first().filter(|_| total >= BACKLOG_BYTES) else {
+        return;
+    };
+    let answered = facts.attempts().filter(|(_, attempt)| attempt.ended > hold.from && !attempt.is(Answer::Abandoned));
+    let until = answered.map(|(_, attempt)| attempt.ended).min().unwrap_or(NEVER);
     let backlog = facts.messages.iter().filter(|message| message.resolved.is_none_or(|resolved| resolved > hold.from));
     let fetched = backlog.filter_map(|message| {
         let delivery = message.deliveries.iter().find(|delivery| delivery.process == *holder && delivery.at < until);
@@ -58,6 +74,7 @@ fn prefetch(facts: &Facts, findings: &mut Findings) {
             let (instance, bytes, total) = (facts.instance(*holder), bytes >> 20, total >> 20);
             findings.report(
                 at,
+                "The consumer keeps fetching while its calls are held",
                 format!("With its calls held, instance {instance} fetched {bytes} MiB of a {total} MiB backlog."),
             );
             return;

@@ -1,27 +1,35 @@
-//! The `commit.*` clauses, which cover NATS acks too.
+//! The `commit.*` clauses, which cover every kind of settlement.
 
 use std::collections::HashMap;
 
-use super::{Facts, Findings, Message, Time, seconds};
-use crate::judge::{NEVER, facts::Settlement};
+use super::breach::{Findings, seconds};
+use crate::{
+    judge::{
+        facts::Facts,
+        semantics::was_delayed,
+        trace::{Message, Settlement},
+    },
+    model::Time,
+};
 
 pub(super) fn not_early(facts: &Facts, findings: &mut Findings) {
     for message in facts.messages.iter().filter(|_| !facts.is_loose()) {
         findings.exercised |= message.settlement_sent.is_some() || message.owed().is_some();
         let Some((sent, _)) = message.settlement_sent else { continue };
-        if message.cleared().is_none_or(|cleared| cleared > sent) {
-            findings.accuse(facts, message, sent, &format!("was settled {}.", state(facts, message, sent)));
+        if message.may_be_settled().is_none_or(|done| done > sent) {
+            let predicate = format!("was settled {}.", state(facts, message, sent));
+            findings.accuse(facts, message, sent, "A message is settled before it is handled", &predicate);
         }
     }
 }
 
 fn state(facts: &Facts, message: &Message, at: Time) -> &'static str {
     let failed = message.failed().is_some_and(|failed| failed < at);
-    match message.calls.iter().rfind(|call| call.started < at) {
+    match message.attempts.iter().rfind(|attempt| attempt.started < at) {
         _ if failed && facts.policy.has_destination() => "before its dead letter was stored",
-        _ if failed => "though it had used up its attempts and was owed",
+        _ if failed => "though it had used up its attempts and must be delivered again",
         None => "before any call for it",
-        Some(call) if call.ended > at => "while its call was in flight",
+        Some(attempt) if attempt.ended > at => "while its call was in flight",
         Some(_) => "after a failure, with attempts left",
     }
 }
@@ -30,22 +38,31 @@ pub(super) fn eventually(facts: &Facts, findings: &mut Findings) {
     findings.exercised = facts.settleable().iter().any(|(message, _)| message.settled.is_some());
     for (message, lapse) in facts.missed_settlements() {
         let allowance = seconds(lapse.deadline - lapse.from);
-        findings.accuse(facts, message, lapse.deadline, &format!("was resolved, but not settled within {allowance}."));
+        findings.accuse(
+            facts,
+            message,
+            lapse.deadline,
+            "A handled message is left unsettled",
+            &format!("was resolved, but not settled within {allowance}."),
+        );
     }
 }
 
 pub(super) fn in_range(facts: &Facts, findings: &mut Findings) {
     let mut logs: HashMap<i32, &[Message]> = HashMap::new();
     logs.extend(facts.partitions().map(|partition| (partition[0].position.partition, partition)));
-    // Until the end, a message may be in the log whose position the publisher has yet to learn.
-    for commit in facts.settlements.iter().filter(|_| facts.complete) {
+    for commit in facts.settlements.iter().filter(|commit| facts.complete || commit.sent < facts.placed_until) {
         findings.exercised = true;
         let log = logs.get(&commit.position.partition).copied().unwrap_or_default();
         let last = log[..log.partition_point(|message| message.published < commit.sent)].last();
         let end =
             last.map_or(0, |last| last.position.offset.saturating_add(1 + i64::from(last.publication.transactional)));
         if commit.position.offset >= end {
-            findings.report(commit.sent, format!("{} passes the log's end, which is {end}.", name(facts, commit)));
+            findings.report(
+                commit.sent,
+                "A commit points past the end of the log",
+                format!("{} passes the log's end, which is {end}.", name(facts, commit)),
+            );
         }
     }
 }
@@ -61,15 +78,11 @@ pub(super) fn monotonic(facts: &Facts, findings: &mut Findings) {
             let from = earlier.position.offset.saturating_add(1);
             findings.report(
                 commit.sent,
+                "A commit takes the offset back",
                 format!("{} was accepted, and took the offset back from {from}.", name(facts, commit)),
             );
         }
     }
-}
-
-pub(super) fn was_delayed(facts: &Facts, commit: &Settlement) -> bool {
-    let answered = commit.confirmed.or(commit.refused).unwrap_or(NEVER);
-    commit.tampered || facts.faults.iter().any(|fault| fault.may_delay() && fault.span.overlaps(commit.sent, answered))
 }
 
 fn name(facts: &Facts, commit: &Settlement) -> String {

@@ -2,12 +2,15 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Facts, Findings, seconds};
+use super::breach::{Findings, seconds};
 use crate::{
-    fault::{ConnectionFault, Fault},
-    judge::{NEVER, facts::Injected},
+    judge::{facts::Facts, trace::Injected},
+    model::{ConnectionFault, Fault, NEVER, Span},
 };
 
+const NOT_BACK: &str = "An instance does not go back to work after a fault";
+/// A client may well be between two connections at one instant, but not for this long.
+const ABSENCE: Duration = Duration::from_secs(10);
 const MAX_CONNECTS: usize = 100;
 const CONNECT_WINDOW: Duration = Duration::from_secs(5);
 
@@ -16,31 +19,35 @@ pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
         let met = |fault: &&Injected| {
             let running = process.ready.is_some_and(|ready| ready < fault.span.from)
                 && process.dismissed().into_iter().chain(process.exited).all(|gone| gone > fault.span.from);
-            running && !fault.fired.is_empty() && fault.process.is_none_or(|aimed| aimed == *id)
+            running && !fault.fired.is_empty() && fault.is_aimed_at(*id)
         };
         let mut faults = facts.faults.iter().filter(met).peekable();
         if faults.peek().is_some()
             && let Some(quit) = process.quit().filter(|_| !facts.earns_restart(process))
         {
-            findings
-                .report(quit, format!("Instance {} exited after an error that it should outlive.", process.instance));
+            findings.report(
+                quit,
+                "An instance exits after an error that it should outlive",
+                format!("Instance {} exited after an error that it should outlive.", process.instance),
+            );
             continue;
         }
         for healed in faults.map(|fault| fault.span.to).filter(|&healed| healed < NEVER) {
             let fresh = || facts.messages.iter().filter(|message| message.published > healed);
             let is_own = |caller| caller == *id || facts.setup.supervised && facts.instance(caller) == process.instance;
-            findings.exercised |= fresh().flat_map(|message| &message.calls).any(|call| is_own(call.process));
+            findings.exercised |= fresh().flat_map(|message| &message.attempts).any(|attempt| is_own(attempt.process));
             let Some(deadline) = facts.lapse_after(healed) else { continue };
             // Calls for what was fetched before the fault show no recovery, if newer messages are waiting.
             let has_fresh = fresh().any(|message| message.published < deadline);
-            let resumed = facts.calls().any(|(message, call)| {
-                (healed..deadline).contains(&call.started) && (message.published > healed || !has_fresh)
+            let resumed = facts.attempts().any(|(message, attempt)| {
+                (healed..deadline).contains(&attempt.started) && (message.published > healed || !has_fresh)
             });
-            // One that was settled too early is lost, and no reconnection would bring it back.
-            let waiting = facts
-                .messages
-                .iter()
-                .find(|message| message.is_due_at(deadline) && message.settled.is_none_or(|at| at > deadline));
+            // One that was settled too early or given up is lost, and no reconnection would bring it back.
+            let waiting = facts.messages.iter().find(|message| {
+                message.is_due_at(deadline)
+                    && message.settled.into_iter().chain(message.stranded()).all(|at| at > deadline)
+            });
+            let quiet = Span { from: deadline.saturating_sub(ABSENCE), to: deadline };
             if let Some(message) =
                 waiting.filter(|_| !resumed && process.dismissed().is_none_or(|told| told > deadline))
             {
@@ -49,7 +56,16 @@ pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
                     facts,
                     message,
                     deadline,
+                    NOT_BACK,
                     &format!("was waiting, and instance {instance} had not resumed {waited} after healing."),
+                );
+                break;
+            } else if facts.is_absent(process, quiet) {
+                let (instance, waited) = (process.instance, seconds(deadline - healed));
+                findings.report(
+                    deadline,
+                    NOT_BACK,
+                    format!("Instance {instance} was not asking for work {waited} after healing."),
                 );
                 break;
             }
@@ -77,8 +93,11 @@ pub(super) fn paced(facts: &Facts, findings: &mut Findings) {
         let mut bursts = per_node.values().flat_map(|times| times.windows(MAX_CONNECTS + 1));
         if let Some(burst) = bursts.find(|burst| length(burst) < CONNECT_WINDOW) {
             let (instance, took) = (process.instance, seconds(burst[MAX_CONNECTS] - burst[0]));
-            findings
-                .report(burst[MAX_CONNECTS], format!("Instance {instance} connected {} times in {took}.", burst.len()));
+            findings.report(
+                burst[MAX_CONNECTS],
+                "An instance reconnects in a tight loop",
+                format!("Instance {instance} connected {} times in {took}.", burst.len()),
+            );
         }
     }
 }
@@ -90,8 +109,11 @@ pub(super) fn halts(facts: &Facts, findings: &mut Findings) {
         findings.exercised |= gone.is_some() || watch.to <= process.dismissed().unwrap_or(facts.end);
         if let Some(&login) = process.logins.iter().find(|&&login| login > watch.from) {
             let (instance, late) = (process.instance, seconds(login.saturating_sub(rejected)));
-            findings
-                .report(login, format!("Instance {instance} started a login {late} after the broker rejected one."));
+            findings.report(
+                login,
+                "An instance keeps trying a rejected login",
+                format!("Instance {instance} started a login {late} after the broker rejected one."),
+            );
         }
     }
 }

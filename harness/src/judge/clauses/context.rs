@@ -1,22 +1,35 @@
 //! The `context.preserved` clause.
 
-use super::{Facts, Findings};
-use crate::{history::Content, subject::HeaderNames};
+use super::breach::Findings;
+use crate::{
+    judge::facts::Facts,
+    model::{Content, HeaderNames},
+};
 
 pub(super) fn preserved(facts: &Facts, findings: &mut Findings) {
     for message in &facts.messages {
-        findings.exercised |= !message.calls.is_empty();
+        findings.exercised |= !message.attempts.is_empty();
         let published = &message.publication.content;
-        let wrong = message.calls.iter().filter(|call| call.content.headers != published.headers).find_map(|call| {
-            let own = context(published, &facts.setup.headers);
-            let differing =
-                own.into_iter().zip(context(call.content, &facts.setup.headers)).find(|(own, carried)| own != carried);
-            differing.map(|((name, own), (_, carried))| (call.started, name, own, carried))
-        });
+        let wrong = message.attempts.iter().filter(|attempt| attempt.content.headers != published.headers).find_map(
+            |attempt| {
+                let own = context(published, &facts.setup.headers);
+                let differing = own
+                    .into_iter()
+                    .zip(context(attempt.content, &facts.setup.headers))
+                    .find(|(own, carried)| own != carried);
+                differing.map(|((name, own), (_, carried))| (attempt.started, name, own, carried))
+            },
+        );
         if let Some((at, name, own, carried)) = wrong {
             let [own, carried] =
                 [own, carried].map(|value| value.map_or("none".to_owned(), |value| format!("{value:?}")));
-            findings.accuse(facts, message, at, &format!("was called with {name} {carried}, where its own is {own}."));
+            findings.accuse(
+                facts,
+                message,
+                at,
+                "A call carries another context than its message's",
+                &format!("was called with {name} {carried}, where its own is {own}."),
+            );
         }
     }
 }

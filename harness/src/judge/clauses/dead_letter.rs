@@ -1,44 +1,52 @@
 //! The `dead-letter.*` clauses.
 
-use super::{Facts, Findings, IN_TRANSIT, Message, context::trace_id};
-use crate::history::{Content, Signal};
+use super::{breach::Findings, context::trace_id};
+use crate::{
+    judge::{broker_loss::gambled_letter, excuses::extra_letters, facts::Facts, trace::Message},
+    model::{Content, is_the_brokers_own},
+};
+
+pub(super) const UNREPLICATED: &str = "Dead letters are confirmed by one node only";
+pub(super) const REPLICATE: &str = "Have every in-sync replica confirm a dead letter, as with acks=all.";
 
 pub(super) fn routed(facts: &Facts, findings: &mut Findings) {
-    for message in facts.messages.iter().filter(|_| facts.complete && facts.policy.has_destination()) {
-        let copies = message.read_back.len();
+    // That a message was stranded may show only after its dead letter.
+    let may_yet_be_stranded = !facts.complete && !facts.rules.settles_prefix() && !facts.faults.is_empty();
+    for message in facts.messages.iter().filter(|_| facts.policy.has_destination() && !may_yet_be_stranded) {
         let belongs = message.failed().is_some() && message.succeeded.is_none();
-        findings.exercised |= belongs;
+        findings.exercised |= belongs && facts.complete;
         let sent = |index: usize| message.letters.get(index).map_or(facts.end, |letter| letter.sent);
-        let allowed = copies_allowed(facts, message);
-        if copies > 0 && message.failed().is_none() && message.stranded.is_none() {
-            findings.accuse(facts, message, sent(0), "was dead-lettered, though neither permanent nor used up.");
+        let (copies, allowed) = (message.read_back.len(), 1 + extra_letters(facts, message).len());
+        if message.failed().is_none() && message.stranding.is_none() && stored(facts, message).next().is_some() {
+            let cause = "A message that has not failed for good is dead-lettered";
+            findings.accuse(facts, message, sent(0), cause, "was dead-lettered, though neither permanent nor used up.");
+        } else if !facts.complete {
+            continue;
         } else if copies > allowed {
             findings.accuse(
                 facts,
                 message,
                 sent(allowed),
+                "A message is dead-lettered more than once",
                 &format!("was dead-lettered {copies} times, where {allowed} is the most."),
             );
         } else if copies == 0 && belongs && facts.overdue(message).is_some() {
-            findings.accuse(facts, message, facts.end, "failed for good, but never reached the destination.");
+            findings.accuse(
+                facts,
+                message,
+                facts.end,
+                "A message that failed for good is not dead-lettered",
+                "failed for good, but never reached the destination.",
+            );
         }
     }
 }
 
-fn copies_allowed(facts: &Facts, message: &Message) -> usize {
-    // Every instance hears the advisory for a stranded message.
-    let rescuers = facts.processes.values().filter(|process| {
-        message.stranded.is_some_and(|stranded| {
-            process.signalled(Signal::Kill).or(process.exited).is_none_or(|gone| gone > stranded)
-        })
-    });
-    // A write times out while its writer is frozen, though the confirmation is waiting to be read.
-    let pauses = || facts.processes.values().flat_map(|process| process.pauses());
-    let frozen = message.letters.iter().filter(|letter| {
-        let read = letter.confirmed.map(|confirmed| confirmed + IN_TRANSIT);
-        read.is_some_and(|read| pauses().any(|pause| letter.sent < pause.from + IN_TRANSIT && pause.from < read))
-    });
-    1 + message.disturbances.len() + rescuers.count().saturating_sub(1) + frozen.count().min(pauses().count())
+/// What the destination holds of it or, in a history that was cut short, what the broker confirmed.
+fn stored<'m>(facts: &Facts, message: &'m Message) -> impl Iterator<Item = &'m Content> {
+    let is_cut_short = !facts.complete;
+    let confirmed = message.letters.iter().filter(move |letter| is_cut_short && letter.effect.committed().is_some());
+    message.read_back.iter().copied().chain(confirmed.map(|letter| letter.content))
 }
 
 pub(super) fn stored_first(facts: &Facts, findings: &mut Findings) {
@@ -50,12 +58,14 @@ pub(super) fn stored_first(facts: &Facts, findings: &mut Findings) {
         }
         findings.exercised = true;
         if !message.letters.iter().any(|letter| before(letter.confirmed)) {
-            let predicate =
-                match message.letters.iter().any(|letter| letter.stored.is_some()) || !message.read_back.is_empty() {
-                    true => "was settled before the broker had confirmed its dead letter.",
-                    false => "was settled, but its dead letter was never stored.",
-                };
-            findings.accuse(facts, message, sent, predicate);
+            let predicate = match message.letter_stored().is_some() || !message.read_back.is_empty() {
+                true => "was settled before the broker had confirmed its dead letter.",
+                false => "was settled, but its dead letter was never stored.",
+            };
+            findings.accuse(facts, message, sent, "A message is settled before its dead letter is safe", predicate);
+        } else if gambled_letter(facts, message) {
+            let predicate = "was settled once one node had its dead letter, which was then lost with that node.";
+            findings.accuse(facts, message, sent, UNREPLICATED, predicate).mend_by(REPLICATE);
         }
     }
 }
@@ -63,41 +73,44 @@ pub(super) fn stored_first(facts: &Facts, findings: &mut Findings) {
 pub(super) fn intact(facts: &Facts, findings: &mut Findings) {
     for message in &facts.messages {
         findings.exercised |= !message.read_back.is_empty();
-        if let Some(change) =
-            message.read_back.iter().find_map(|letter| change(message, letter, &facts.setup.headers.trace))
+        if let Some((cause, change)) =
+            stored(facts, message).find_map(|letter| change(message, letter, &facts.setup.headers.trace))
         {
             let at = message.letters.first().map_or(facts.end, |letter| letter.sent);
-            findings.accuse(facts, message, at, &format!("was dead-lettered {change}."));
+            findings.accuse(facts, message, at, cause, &format!("was dead-lettered {change}."));
         }
     }
     for stray in facts.stray_letters.iter().flatten() {
-        findings.report(facts.end, format!("The destination holds {} bytes that match no message.", stray.body.size));
+        findings.report(
+            facts.end,
+            "The destination gets something that matches no message",
+            format!("The destination holds {} bytes that match no message.", stray.body.size),
+        );
     }
 }
 
-fn change(message: &Message, letter: &Content, trace_header: &str) -> Option<String> {
+fn change(message: &Message, letter: &Content, trace_header: &str) -> Option<(&'static str, String)> {
     let original = &message.publication.content;
     if letter.body != original.body {
-        return Some(format!(
-            "with a changed body: {} bytes, where {} were published",
-            letter.body.size, original.body.size
-        ));
+        let sizes = format!("{} bytes, where {} were published", letter.body.size, original.body.size);
+        return Some(("A dead letter has another body than its message", format!("with a changed body: {sizes}")));
     }
     if letter.key != original.key {
         let [found, wanted] = [letter, original].map(|content| content.key.as_deref().unwrap_or_default());
-        return Some(format!("with the key {found:?} in place of {wanted:?}"));
+        return Some(("A dead letter loses its key", format!("with the key {found:?} in place of {wanted:?}")));
     }
-    let mut headers = original.headers.iter().filter(|(name, _)| !name.to_ascii_lowercase().starts_with("nats-"));
+    let mut headers = original.headers.iter().filter(|(name, _)| !is_the_brokers_own(name));
     let lost = headers.find(|(name, value)| {
         let same = |kept: &str| if name == trace_header { trace_id(kept) == trace_id(value) } else { kept == value };
         !letter.headers.iter().any(|(own, kept)| own.eq_ignore_ascii_case(name) && same(kept))
     });
-    lost.map(|(name, value)| format!("without its header {name}: {value}"))
+    lost.map(|(name, value)| ("A dead letter loses a header", format!("without its header {name}: {value}")))
 }
 
 pub(super) fn stranded(facts: &Facts, findings: &mut Findings) {
     for message in facts.messages.iter().filter(|_| facts.complete && facts.policy.has_destination()) {
-        let Some(stranded) = message.stranded.filter(|_| message.succeeded.is_none() && message.gone.is_none()) else {
+        let Some(stranded) = message.stranded().filter(|_| message.succeeded.is_none() && message.gone.is_none())
+        else {
             continue;
         };
         if !message.read_back.is_empty() {
@@ -107,6 +120,7 @@ pub(super) fn stranded(facts: &Facts, findings: &mut Findings) {
                 facts,
                 message,
                 deadline,
+                "A stranded message is not dead-lettered",
                 "was stranded on its last delivery, and never reached the destination.",
             );
         }

@@ -2,24 +2,37 @@
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::{Facts, Findings, IN_TRANSIT, Message, Time};
-use crate::judge::NEVER;
+use super::breach::Findings;
+use crate::{
+    judge::{
+        excuses::IN_TRANSIT,
+        facts::Facts,
+        trace::{Hold, Message},
+    },
+    model::{NEVER, Time},
+};
 
 pub(super) fn per_key(facts: &Facts, findings: &mut Findings) {
     // Per key, the earlier message that made way last.
     let mut slowest: HashMap<_, (Time, &Message)> = HashMap::new();
-    for message in facts.messages.iter().filter(|_| facts.policy.is_ordered(facts.broker)) {
-        // NATS messages without a key share one subject.
-        if message.publication.key.is_none() && facts.is_kafka() {
+    for message in facts.messages.iter().filter(|_| facts.policy.is_ordered(facts.setup.broker)) {
+        // A log promises no order to messages without a key. Under a lease they share one subject.
+        if message.publication.key.is_none() && facts.rules.settles_prefix() {
             continue;
         }
         let key = (message.position.partition, message.publication.key.as_deref());
         let earlier = slowest.get(&key).copied();
-        if let (Some((made_way, earlier)), Some(call)) = (earlier, message.calls.first()) {
+        if let (Some((made_way, earlier)), Some(attempt)) = (earlier, message.attempts.first()) {
             findings.exercised = true;
-            if call.started < made_way {
+            if attempt.started < made_way {
                 let predicate = format!("was called before {}, of the same key, was resolved.", facts.label(earlier));
-                findings.accuse(facts, message, call.started, &predicate);
+                findings.accuse(
+                    facts,
+                    message,
+                    attempt.started,
+                    "A message overtakes an earlier one of its key",
+                    &predicate,
+                );
             }
         }
         let made_way = made_way(facts, message);
@@ -33,35 +46,43 @@ fn made_way(facts: &Facts, message: &Message) -> Time {
     if message.lost_to_crash {
         return Time::ZERO;
     }
-    if message.stranded.is_some() {
-        // The server gave up on it at a moment that the wire does not show, but not before its last delivery.
+    if message.stranded().is_some() {
+        // The broker gave up on it at a moment that the wire does not show, but not before its last delivery.
         let last_seen = message.deliveries.last().map_or(Time::ZERO, |last| last.at);
         return message.resolved.map_or(last_seen, |resolved| resolved.min(last_seen));
     }
-    let exhausted = message.used_up.filter(|_| !facts.is_kafka());
+    let exhausted = message.used_up.filter(|_| !facts.rules.settles_prefix());
     message.cleared().into_iter().chain(exhausted).min().unwrap_or(NEVER)
 }
 
 pub(super) fn parallel(facts: &Facts, findings: &mut Findings) {
     for membership in facts.memberships.iter().filter(|membership| membership.shares.len() > 1) {
-        for (holder, hold) in facts.holds.iter().filter(|(_, hold)| membership.span.contains(hold.from)) {
+        for Hold { process: holder, span: hold, .. } in
+            facts.holds.iter().filter(|hold| membership.span.contains(hold.span.from))
+        {
             let until = hold.to.min(membership.span.to).min(facts.end);
             for message in facts.messages.iter().filter(|message| (hold.from..until).contains(&message.published)) {
                 let Some(owner) = membership.owner(message.position.partition).filter(|owner| owner != holder) else {
                     continue;
                 };
-                if message.calls.first().is_some_and(|call| call.started < until) {
+                if message.attempts.first().is_some_and(|attempt| attempt.started < until) {
                     findings.exercised = true;
                     continue;
                 }
-                let deadline = message.published + facts.recovery_allowance(message.published);
-                let hindered =
-                    facts.is_held(owner, message.published, deadline) || facts.is_faulted(message.published, deadline);
+                let deadline = facts.put_off(message.published + facts.recovery_allowance(message.published));
+                let hindered = facts.hold_of(owner, message.published, deadline).is_some()
+                    || facts.is_faulted(message.published, deadline);
                 if deadline < until && message.is_due_at(deadline) && !hindered {
                     let [owner, holder] = [owner, *holder].map(|process| facts.instance(process));
                     let predicate =
                         format!("got no call from instance {owner} while a call of instance {holder} was held.");
-                    findings.accuse(facts, message, deadline, &predicate);
+                    findings.accuse(
+                        facts,
+                        message,
+                        deadline,
+                        "One instance's slow call holds up another instance",
+                        &predicate,
+                    );
                 }
             }
         }
@@ -73,21 +94,28 @@ pub(super) fn exclusive(facts: &Facts, findings: &mut Findings) {
         let synced = membership.span.from;
         for partition in facts.partitions() {
             let owner = membership.owner(partition[0].position.partition);
-            let calls = || {
-                let calls = partition.iter().flat_map(|message| message.calls.iter().map(move |call| (message, call)));
-                calls.filter(|(_, call)| membership.span.contains(call.started))
+            let attempts = || {
+                let attempts =
+                    partition.iter().flat_map(|message| message.attempts.iter().map(move |attempt| (message, attempt)));
+                attempts.filter(|(_, attempt)| membership.span.contains(attempt.started))
             };
-            findings.exercised |= calls().next().is_some();
-            let intrusion = calls().filter(|(_, call)| Some(call.process) != owner).find(|(_, call)| {
-                let under_way = call.started < synced + IN_TRANSIT + facts.stall(synced, call.started);
-                let idle = membership.shares.get(&call.process).is_some_and(Vec::is_empty);
-                !under_way && (idle || calls().any(|(_, other)| other.process != call.process))
+            findings.exercised |= attempts().next().is_some();
+            let intrusion = attempts().filter(|(_, attempt)| Some(attempt.process) != owner).find(|(_, attempt)| {
+                let under_way = attempt.started < synced + IN_TRANSIT + facts.stall(synced, attempt.started);
+                let idle = membership.shares.get(&attempt.process).is_some_and(Vec::is_empty);
+                !under_way && (idle || attempts().any(|(_, other)| other.process != attempt.process))
             });
-            if let (Some((message, call)), Some(owner)) = (intrusion, owner) {
-                let [caller, owner] = [call.process, owner].map(|process| facts.instance(process));
+            if let (Some((message, attempt)), Some(owner)) = (intrusion, owner) {
+                let [caller, owner] = [attempt.process, owner].map(|process| facts.instance(process));
                 let predicate =
                     format!("was called by instance {caller}, while its partition belonged to instance {owner}.");
-                findings.accuse(facts, message, call.started, &predicate);
+                findings.accuse(
+                    facts,
+                    message,
+                    attempt.started,
+                    "An instance calls for another instance's partition",
+                    &predicate,
+                );
             }
         }
     }
@@ -100,7 +128,7 @@ fn ungrouped(facts: &Facts, findings: &mut Findings) {
         return;
     }
     for message in &facts.messages {
-        let shared = message.calls.windows(2).find(|pair| {
+        let shared = message.attempts.windows(2).find(|pair| {
             let running = facts.processes.get(&pair[0].process).is_some_and(|first| {
                 first.signals.iter().map(|(at, _)| *at).chain(first.exited).all(|at| at > pair[1].started)
             });
@@ -111,6 +139,7 @@ fn ungrouped(facts: &Facts, findings: &mut Findings) {
                 facts,
                 message,
                 pair[1].started,
+                "Instances read the source without joining a group",
                 "was called by two instances, neither of which joined the group.",
             );
         }

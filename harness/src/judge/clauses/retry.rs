@@ -2,8 +2,17 @@
 
 use std::time::Duration;
 
-use super::{Facts, Findings, Message, TIMER_GRAIN, Time, delivery::unexcused_repeat, seconds};
-use crate::{history::Answer, judge::facts::Call};
+use super::{
+    breach::{Findings, TIMER_GRAIN, seconds},
+    delivery::unexcused_repeat,
+};
+use crate::{
+    judge::{
+        facts::Facts,
+        trace::{Attempt, Message},
+    },
+    model::{Answer, Time},
+};
 
 const LATE_ALLOWANCE: Duration = Duration::from_millis(500);
 /// A gap this much too long, which only stalls excuse, leaves the upper bound untested.
@@ -17,35 +26,51 @@ const SMALLEST_SPREAD: Duration = Duration::from_millis(20);
 
 pub(super) fn permanent_once(facts: &Facts, findings: &mut Findings) {
     for message in &facts.messages {
-        let permanent = message.calls.iter().find(|call| call.is(Answer::Permanent));
-        findings.exercised |= permanent.is_some_and(|call| message.is_undisturbed_at(call.ended));
+        let permanent = message.attempts.iter().find(|attempt| attempt.is(Answer::Permanent));
+        findings.exercised |= permanent.is_some_and(|attempt| message.is_undisturbed_at(attempt.ended));
         if let Some((at, excuse)) = unexcused_repeat(message, Answer::Permanent) {
-            findings.accuse(facts, message, at, &format!("was called again after a permanent failure, {excuse}."));
+            findings.accuse(
+                facts,
+                message,
+                at,
+                "A permanent failure is tried again",
+                &format!("was called again after a permanent failure, {excuse}."),
+            );
         }
     }
 }
 
 pub(super) fn attempts(facts: &Facts, findings: &mut Findings) {
-    let limit = facts.attempts;
+    let limit = facts.limit;
     for message in &facts.messages {
-        let failures = message.calls.iter().take_while(|call| call.may_be_retried()).count();
-        let last_allowed = message.calls.get(limit - 1).filter(|_| failures >= limit);
-        findings.exercised |= last_allowed.is_some_and(|call| message.is_undisturbed_at(call.ended));
+        let failures = message.attempts.iter().take_while(|attempt| attempt.may_be_retried()).count();
+        let last_allowed = message.attempts.get(limit - 1).filter(|_| failures >= limit);
+        findings.exercised |= last_allowed.is_some_and(|attempt| message.is_undisturbed_at(attempt.ended));
 
-        let rounds = |at| match facts.owes_used_up() {
-            true => message.deliveries_by(at).max(1 + message.disturbances_by(at)),
-            false => 1 + message.disturbances_by(at),
-        };
-        let mut calls = message.calls.iter().take(failures + 1).enumerate();
-        if let Some((index, call)) = calls.find(|(index, call)| *index >= limit * rounds(call.started)) {
-            findings.accuse(facts, message, call.started, &format!("got call {}, with a limit of {limit}.", index + 1));
+        let returns = |at| if message.is_owed_when_used_up { message.deliveries_by(at) } else { 0 };
+        let rounds = |at| returns(at).max(1 + message.excuses_by(at));
+        let mut attempts = message.attempts.iter().take(failures + 1).enumerate();
+        if let Some((index, attempt)) = attempts.find(|(index, attempt)| *index >= limit * rounds(attempt.started)) {
+            findings.accuse(
+                facts,
+                message,
+                attempt.started,
+                "A failing message gets too many calls",
+                &format!("got call {}, with a limit of {limit}.", index + 1),
+            );
         }
         if (1..limit).contains(&failures)
-            && failures == message.calls.len()
-            && message.stranded.is_none()
+            && failures == message.attempts.len()
+            && message.stranded().is_none()
             && let Some(at) = given_up(facts, message).filter(|&at| message.is_undisturbed_at(at))
         {
-            findings.accuse(facts, message, at, &format!("was given up after {failures} of its {limit} calls."));
+            findings.accuse(
+                facts,
+                message,
+                at,
+                "A failing message is given up too soon",
+                &format!("was given up after {failures} of its {limit} calls."),
+            );
         }
     }
 }
@@ -53,26 +78,26 @@ pub(super) fn attempts(facts: &Facts, findings: &mut Findings) {
 fn given_up(facts: &Facts, message: &Message) -> Option<Time> {
     let lettered = message.letters.first().map(|letter| letter.sent);
     let settled = message.settlement_sent.filter(|_| !facts.is_loose()).map(|(at, _)| at);
-    let is_last_word = |deadline: &Time| message.calls.last().is_some_and(|call| call.started < *deadline);
+    let is_last_word = |deadline: &Time| message.attempts.last().is_some_and(|attempt| attempt.started < *deadline);
     let overdue = facts.overdue(message).map(|lapse| lapse.deadline).filter(is_last_word);
     // A settlement proves nothing until the subject has had its time: it may be early, with the calls still to come.
     overdue.map(|overdue| [lettered, settled].into_iter().flatten().fold(overdue, Time::min)).or(lettered)
 }
 
-/// A failed call and the next one of the same round, with nothing disturbing the message up to then.
+/// A failed call and the next one of the same round, with no cause having reached the message by then.
 struct Retry<'a> {
     message: &'a Message<'a>,
-    failed: &'a Call<'a>,
-    next: &'a Call<'a>,
+    failed: &'a Attempt<'a>,
+    next: &'a Attempt<'a>,
     /// 1 for the first retry of a round.
     number: u32,
 }
 
 fn retries<'a>(facts: &'a Facts) -> impl Iterator<Item = Retry<'a>> {
     facts.messages.iter().flat_map(move |message| {
-        let pairs = message.calls.windows(2).take_while(|pair| pair[0].may_be_retried()).enumerate();
+        let pairs = message.attempts.windows(2).take_while(|pair| pair[0].may_be_retried()).enumerate();
         pairs.filter_map(move |(index, pair)| {
-            let (failed, next, number) = (&pair[0], &pair[1], (index + 1) % facts.attempts);
+            let (failed, next, number) = (&pair[0], &pair[1], (index + 1) % facts.limit);
             let plain =
                 failed.is(Answer::Retryable) && failed.ended < next.started && message.is_undisturbed_at(next.started);
             (plain && number != 0).then_some(Retry { message, failed, next, number: number as u32 })
@@ -92,9 +117,9 @@ impl Retry<'_> {
     /// A retry that falls due while other calls fill the instance has to wait its turn.
     fn queued_until(&self, facts: &Facts) -> Time {
         let Some(process) = facts.processes.get(&self.next.process) else { return Time::ZERO };
-        let earlier = &process.calls[..process.calls.partition_point(|call| call.from < self.next.started)];
+        let earlier = &process.attempts[..process.attempts.partition_point(|attempt| attempt.from < self.next.started)];
         let latest = earlier.iter().rev().take(facts.policy.concurrency());
-        latest.map(|call| call.to.min(self.next.started)).max().unwrap_or_default()
+        latest.map(|attempt| attempt.to.min(self.next.started)).max().unwrap_or_default()
     }
 }
 
@@ -104,18 +129,24 @@ pub(super) fn in_process(facts: &Facts, findings: &mut Findings) {
         findings.exercised = true;
         let later = &process.fetches[process.fetches.partition_point(|(at, _)| *at < failed.ended)..];
         let rewind = later.iter().take_while(|(at, _)| *at < next.started).find(|(at, from)| {
-            let for_earlier_message = message.blocked.iter().any(|owed| owed.from < *at);
+            let for_earlier_message = message.blocked.iter().any(|owed| owed.contains(*at));
             from.partition == message.position.partition && *from <= message.position && !for_earlier_message
         });
         if let Some((at, _)) = rewind {
-            findings.accuse(facts, message, *at, "was fetched again between two calls of one round.");
+            findings.accuse(
+                facts,
+                message,
+                *at,
+                "A retry fetches the message again",
+                "was fetched again between two calls of one round.",
+            );
         }
     }
 }
 
 pub(super) fn backoff(facts: &Facts, findings: &mut Findings) {
     let (jitter, mut in_doubt) = (facts.policy.jitter(), false);
-    for retry in retries(facts).filter(|_| facts.is_kafka() || facts.policy.backs_off()) {
+    for retry in retries(facts).filter(|_| facts.rules.retries_in_process() || facts.policy.backs_off()) {
         findings.exercised |= facts.policy.backs_off();
         let nominal = facts.policy.gap(retry.number);
         let shortest = nominal.mul_f64(1.0 - jitter).saturating_sub(TIMER_GRAIN);
@@ -130,7 +161,13 @@ pub(super) fn backoff(facts: &Facts, findings: &mut Findings) {
         };
         let predicate =
             format!("waited {} after failure {}, where {bound} is due.", seconds(retry.gap()), retry.number);
-        findings.accuse(facts, retry.message, retry.next.started, &predicate);
+        findings.accuse(
+            facts,
+            retry.message,
+            retry.next.started,
+            "The waits between attempts do not follow the back-off",
+            &predicate,
+        );
     }
     findings.exercised &= !in_doubt;
 }
@@ -151,9 +188,16 @@ pub(super) fn jitter(facts: &Facts, findings: &mut Findings) {
     // Short gaps prove a spread on any machine. Their absence proves something only on a calm one.
     findings.exercised = gaps >= JITTER_SAMPLE && (short >= SHORT_GAPS || expected >= EXPECTED_SHORT_GAPS);
     if findings.exercised && short < SHORT_GAPS {
-        findings.report(last, format!("Only {short} of {gaps} gaps fell clearly below the nominal back-off."));
+        findings.report(
+            last,
+            "The waits between attempts have no jitter",
+            format!("Only {short} of {gaps} gaps fell clearly below the nominal back-off."),
+        );
     } else if findings.exercised && short == gaps {
-        findings
-            .report(last, format!("All {gaps} gaps fell clearly below the nominal back-off, so they are not spread."));
+        findings.report(
+            last,
+            "The waits between attempts are all short",
+            format!("All {gaps} gaps fell clearly below the nominal back-off, so they are not spread."),
+        );
     }
 }

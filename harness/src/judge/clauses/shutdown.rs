@@ -1,9 +1,13 @@
 //! The `shutdown.drains` clause.
 
-use super::{Facts, Findings, IN_TRANSIT, Message, Time, seconds};
+use super::breach::{Findings, seconds};
 use crate::{
-    history::{ProcessId, Signal},
-    judge::{NEVER, facts::Process},
+    judge::{
+        excuses::IN_TRANSIT,
+        facts::Facts,
+        trace::{Message, Process},
+    },
+    model::{NEVER, ProcessId, Signal, Time},
 };
 
 pub(super) fn drains(facts: &Facts, findings: &mut Findings) {
@@ -20,7 +24,11 @@ pub(super) fn drains(facts: &Facts, findings: &mut Findings) {
         }
         if deadline < exited.min(stopped).min(facts.end) {
             let (instance, waited) = (process.instance, seconds(deadline - free));
-            findings.report(deadline, format!("Instance {instance} was still running {waited} after SIGTERM."));
+            findings.report(
+                deadline,
+                "An instance does not exit after SIGTERM",
+                format!("Instance {instance} was still running {waited} after SIGTERM."),
+            );
         } else if exited < stopped && (facts.complete || exited + IN_TRANSIT < facts.end) {
             findings.exercised = true;
             for message in left_unsettled(facts, *id, process, told) {
@@ -28,6 +36,7 @@ pub(super) fn drains(facts: &Facts, findings: &mut Findings) {
                     facts,
                     message,
                     exited,
+                    "An instance shuts down without settling what it handled",
                     "was resolved, but its instance shut down without settling it.",
                 );
             }
@@ -37,21 +46,21 @@ pub(super) fn drains(facts: &Facts, findings: &mut Findings) {
 
 fn left_unsettled<'a>(facts: &'a Facts, id: ProcessId, process: &Process, told: Time) -> Vec<&'a Message<'a>> {
     // A call in flight may be abandoned, so the subject must have had the answer before the signal, or shown it had.
-    let next_call = process.calls.last().filter(|_| facts.policy.concurrency() == 1).map(|last| last.from);
+    let next_attempt = process.attempts.last().filter(|_| facts.policy.concurrency() == 1).map(|last| last.from);
     let known = |message: &Message, since: Time| {
-        let moved_on = message.succeeded == Some(since) && next_call.is_some_and(|next| since < next);
+        let moved_on = message.succeeded == Some(since) && next_attempt.is_some_and(|next| since < next);
         moved_on || since + IN_TRANSIT + facts.stall(since, told) < told
     };
     let exited = process.exited.unwrap_or(NEVER);
     let settleable = facts.settleable().into_iter().filter(|(message, since)| {
         // The tap may read a process's last bytes after its exit was recorded.
         let settled = message.settlement_sent.is_some_and(|(sent, by)| by == id || sent < exited);
-        let own = message.calls.iter().any(|call| call.process == id);
+        let own = message.attempts.iter().any(|attempt| attempt.process == id);
         own && !settled && known(message, *since) && is_undisturbed_but_for(message, told, exited)
     });
     settleable.map(|(message, _)| message).collect()
 }
 
 fn is_undisturbed_but_for(message: &Message, told: Time, exited: Time) -> bool {
-    message.disturbances.iter().all(|&at| at == told || at > exited)
+    message.causes.iter().all(|cause| cause.blow.at == told || cause.at > exited)
 }

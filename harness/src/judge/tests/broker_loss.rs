@@ -4,7 +4,7 @@ use super::{
     verdict::{assert_fails, assert_unproven},
     *,
 };
-use crate::fault::{NodeAction, NodeFault};
+use crate::model::{Clause, NodeAction, NodeFault};
 
 fn failover(history: &History) -> History {
     history.arm(Fault::Node(NodeFault { action: NodeAction::Kill, role: None, node: Some(2) })).wait(8).heal()
@@ -32,14 +32,29 @@ fn a_confirmed_commit_that_is_gone_is_the_brokers_loss() {
 }
 
 #[test]
-fn a_forgotten_ack_is_noted_as_the_brokers() {
+fn a_forgotten_ack_is_excused_with_its_cause() {
     let outcome = failover(&run(Broker::Nats, "").publish("m").handle("m")).handle("m").end().outcome();
     assert_eq!(outcome.verdict, Verdict::Pass);
-    assert!(
-        matches!(&outcome.notes[..], [note] if note.starts_with("the broker delivered \"m\"")),
-        "{:?}",
-        outcome.notes
-    );
+    let excused: Vec<_> = outcome.excused.iter().map(|one| (one.message.as_str(), one.cause.as_str())).collect();
+    let cause = "the fault \"kill-node 2\" on every instance at 0.011 s";
+    assert_eq!(excused, [("\"m\" (orders sequence 1) was called again after an ok call", cause)]);
+}
+
+#[test]
+fn a_dead_letter_that_asked_for_one_node_is_the_subjects_loss() {
+    let rejected = run(Broker::Kafka, DESTINATION).publish("m").take("m", Permanent);
+    let written = rejected.send_letter_for("m", true);
+    let lost = failover(&written.confirm().settle("m")).end().outcome();
+    assert_eq!(broken_clauses(&lost), [Clause::NoLoss, Clause::StoredFirst]);
+    assert!(lost.violations.iter().all(|violation| violation.remedy.contains("acks=all")));
+    assert_eq!(failover(&written.stored("m").confirm().settle("m")).end().outcome().verdict, Verdict::Pass);
+}
+
+#[test]
+fn what_the_broker_lost_does_not_hide_an_early_settlement() {
+    let rejected = run(Broker::Kafka, DESTINATION).publish("early m").deliver("early").settle("early");
+    let lost = failover(&rejected.take("m", Permanent).send_letter("m").confirm().settle("m")).end();
+    assert_fails(&lost, Clause::NotEarly);
 }
 
 #[test]

@@ -3,12 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
-    Broker,
-    fault::{ConnectionFault, Fault},
-    history::*,
-    judge::judge,
-    outcome::Outcome,
-    policy::Timeouts,
+    judge::verdict::judge,
+    model::{Broker, ConnectionFault, Fault, Outcome, Timeouts, *},
 };
 
 #[derive(Clone)]
@@ -46,7 +42,7 @@ pub(super) fn run(broker: Broker, policy: &str) -> History {
 /// No instance is running.
 pub(super) fn idle(broker: Broker, policy: &str) -> History {
     let setup = Setup {
-        format: FORMAT,
+        format: HISTORY_FORMAT,
         scenario: format!("{broker}/area/name"),
         broker,
         subject: "subject".to_owned(),
@@ -54,7 +50,7 @@ pub(super) fn idle(broker: Broker, policy: &str) -> History {
         group: "group".to_owned(),
         partitions: if broker == Broker::Kafka { 2 } else { 1 },
         policy: toml::from_str(&policy.replace(", ", "\n")).unwrap(),
-        adapted: false,
+        departures: Default::default(),
         timeouts: Timeouts::default(),
         targets: Vec::new(),
         waived: Default::default(),
@@ -141,7 +137,18 @@ impl History {
         });
         let (instance, group) = (instance.to_owned(), group.to_owned());
         let started = next.event(Event::Started { process: next.process(), instance, group, attempts });
-        started.wire(if self.is_kafka() { Wire::Unassigned } else { Wire::Listening })
+        started.connect()
+    }
+
+    /// A connection on which it asks for work.
+    fn connect(&self) -> Self {
+        self.wire(Wire::Connected { node: 1 }).wire(if self.is_kafka() { Wire::Unassigned } else { Wire::Listening })
+    }
+
+    /// The instance is back after its connection ended, with no rebalance.
+    pub(super) fn reconnect(&self) -> Self {
+        let connected = self.wire(Wire::Connected { node: 1 });
+        if self.is_kafka() { connected } else { connected.wire(Wire::Listening) }
     }
 
     /// The instance starts, and has the whole source.
@@ -203,8 +210,12 @@ impl History {
         self.event(Event::FaultEnded { id: FaultId(self.faults - 1) })
     }
 
-    /// Every connection is reset once.
+    /// The instance's connection is reset once, and it connects again.
     pub(super) fn reset(&self) -> Self {
+        self.cut_off().reconnect()
+    }
+
+    pub(super) fn cut_off(&self) -> Self {
         self.inject(Fault::Connection(ConnectionFault::Reset)).wire(Wire::Disconnected { by: Closer::Tap }).heal()
     }
 

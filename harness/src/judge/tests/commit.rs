@@ -1,6 +1,9 @@
 //! The `commit.*` clauses.
 
+use std::time::Duration;
+
 use super::*;
+use crate::model::{AckPolicy, Position, SettlementKind, Wire};
 
 fn delivered(on: Broker, policy: &str) -> History {
     run(on, policy).publish("m").deliver("m")
@@ -40,10 +43,10 @@ pairs! {
     a_commit_covers_earlier_offsets: NotEarly on KAFKA, "\"m\" (orders[0] offset 0) was settled after a failure", |on| {
         [0, 1].map(|partition| run(on, "").publish("m").publish_as("n", partition, |_| {}).fail("m", 1).handle("n"))
     };
-    a_commit_may_stand_at_an_owed_message: NotEarly on KAFKA, "had used up its attempts and was owed", |on| {
+    a_commit_may_stand_at_an_owed_message: NotEarly on KAFKA, "must be delivered again", |on| {
         [2, 1].map(|offset| run(on, "").publish("first m").take("first", OK).fail("m", 3).commit(offset))
     };
-    loose_mode_commits_a_used_up_message: NotEarly on KAFKA, "had used up its attempts and was owed", |on| {
+    loose_mode_commits_a_used_up_message: NotEarly on KAFKA, "must be delivered again", |on| {
         ["", LOOSE].map(|policy| run(on, policy).publish("m").fail("m", 3).settle("m"))
     };
     loose_mode_may_commit_first: NotEarly on KAFKA, "was settled before any call for it", |on| {
@@ -53,10 +56,14 @@ pairs! {
         let rejected = delivered(on, DESTINATION).call("m", Permanent);
         [rejected.settle("m").letter("m"), rejected.letter("m").settle("m")]
     };
-    being_stopped_mid_call_uses_no_attempt: NotEarly on BOTH, "with attempts left", |on| {
-        let held = delivered(on, "attempts = 2, dead_letter = true").hold("m").terminate();
-        let retried = delivered(on, "attempts = 2, dead_letter = true").call("m", Retryable).retry("m", Retryable);
-        [held.answer("m", Abandoned), retried.terminate()].map(|stopping| stopping.letter("m").settle("m").exit())
+    a_delay_does_not_excuse_an_ack_without_a_call: NotEarly on NATS, "was settled before any call for it", |on| {
+        let slow = Fault::Link(LinkFault::Latency(Duration::from_millis(150)));
+        let delivered = run(on, "attempts = 1").publish("first").handle("first").arm(slow).publish("m").deliver("m");
+        [delivered.clone(), delivered.call("m", OK)].map(|history| history.settle("m").heal())
+    };
+    nor_does_a_fault_that_strands_the_message: NotEarly on NATS, "was settled before any call for it", |on| {
+        let stranded = run(on, "attempts = 1").publish("first").handle("first").publish("m").deliver("m").reset();
+        [stranded.clone(), stranded.call("m", OK)].map(|history| history.settle("m"))
     };
     ack_all_covers_earlier_messages: NotEarly on NATS, "\"m\" (orders sequence 1) was settled after a failure", |_| {
         [AckPolicy::All, AckPolicy::Explicit].map(|acks| with_acks(acks).publish("m n").fail("m", 1).handle("n"))

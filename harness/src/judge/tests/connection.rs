@@ -1,6 +1,7 @@
 //! The `reconnect.*` clauses, and `auth.halts`.
 
 use super::*;
+use crate::model::{Clause, Signal, Wire};
 
 fn working(on: Broker) -> History {
     run(on, "").publish("before").handle("before")
@@ -34,6 +35,10 @@ pairs! {
     };
     the_process_resumes_after_a_reset: Recovers on BOTH, "instance a had not resumed", |on| {
         [40, 29].map(|seconds| working(on).reset().publish("m").wait(seconds).handle("m"))
+    };
+    every_instance_must_come_back: Recovers on BOTH, "Instance b was not asking for work", |on| {
+        let cut_off = working(on).launch("b").cut_off();
+        [cut_off.clone(), cut_off.reconnect()].map(|b| b.by("a").publish("m").handle("m").wait(60))
     };
     it_resumes_after_an_outage_of_any_length: Recovers on BOTH, "instance a had not resumed", |on| {
         [40, 29].map(|seconds| working(on).inject(REFUSAL).publish("m").wait(500).heal().wait(seconds).handle("m"))

@@ -1,6 +1,7 @@
 //! The `dead-letter.*` clauses.
 
 use super::*;
+use crate::model::{Content, Digest, Event, Signal};
 
 fn published(on: Broker) -> History {
     run(on, DESTINATION).publish_keyed("m", "order-1")
@@ -55,11 +56,16 @@ pairs! {
         let unsure = rejected(on).send_letter("m").stored("m").withhold();
         [2, 1].map(|copies| unsure.times(copies, |history, _| history.letter("m")).settle("m"))
     };
-    a_freeze_that_hides_the_confirmation_permits_another: Routed on BOTH, "dead-lettered 3 times, where 2", |on| {
+    a_freeze_that_hides_the_confirmation_permits_another: Routed on BOTH, "dead-lettered 2 times, where 1", |on| {
         [1, 0].map(|seconds| {
             let frozen = rejected(on).letter("m").wait(seconds).signal(Signal::Pause).wait(7).signal(Signal::Resume);
-            frozen.letter("m").letter("m").settle("m")
+            frozen.letter("m").settle("m")
         })
+    };
+    being_stopped_mid_call_uses_no_attempt: Routed on BOTH, "neither permanent nor used up", |on| {
+        let delivered = run(on, "attempts = 2, dead_letter = true").publish("m").deliver("m");
+        let (held, retried) = (delivered.hold("m").terminate(), delivered.call("m", Retryable).retry("m", Retryable));
+        [held.answer("m", Abandoned), retried.terminate()].map(|stopping| stopping.letter("m").settle("m").exit())
     };
     each_instance_may_rescue_a_stranded_message: Routed on NATS, "dead-lettered 4 times, where 3 is the most", |on| {
         [4, 3].map(|copies| stranded(on).start("b").times(copies, |history, _| history.letter("m")))
@@ -153,7 +159,7 @@ pairs! {
 fn a_stranded_message_is_noted_and_is_no_loss() {
     let outcome = stranded(Broker::Nats).letter("m").end().outcome();
     assert_eq!(outcome.verdict, Verdict::Pass);
-    assert_eq!(outcome.notes, ["\"m\" (orders sequence 1) was stranded"]);
+    assert_eq!(outcome.notes, ["\"m\" (orders sequence 1) was stranded by SIGKILL to instance a at 4.013 s"]);
 }
 
 #[test]

@@ -1,8 +1,9 @@
-//! The `delivery.*` clauses. What excuses a repeat is in `disturbance`.
+//! The `delivery.*` clauses. What excuses a repeat is in `excuses`.
 
 use std::time::Duration;
 
 use super::*;
+use crate::model::{Clause, Digest, Event, Signal};
 
 /// One message was handled, and `m` is published.
 fn waiting(on: Broker, policy: &str) -> History {
@@ -94,12 +95,22 @@ pairs! {
     only_the_loss_of_its_last_delivery_strands_a_message: Progress on NATS, "was still unresolved", |on| {
         [1, 2].map(|failures| waiting(on, "").fail("m", failures).wait(2).deliver("m").restart().wait(60))
     };
-    deliveries_that_a_fault_swallowed_strand_a_message: Progress on NATS, "was still unresolved", |on| {
-        let healed = waiting(on, "").inject(Fault::Link(LinkFault::Silence)).wait(7).heal();
-        [healed.wait(60), healed.observe_past("m").wait(60)]
+    deliveries_that_a_fault_swallowed_strand_a_message: NoLoss on NATS, "spent all its deliveries without a call", |on| {
+        let given_up = waiting(on, "").inject(Fault::Link(LinkFault::Silence)).wait(7).heal().observe_past("m");
+        [given_up.wait(60), given_up.call("m", OK).settle("m").wait(60)]
+    };
+    crashes_must_not_use_a_message_up_without_a_call: NoLoss on NATS, "spent all its deliveries without a call", |on| {
+        let crashed = |policy| waiting(on, policy).times(3, |history, _| history.deliver("m").restart().wait(2));
+        [crashed("").wait(60), crashed(DESTINATION).letter("m").wait(60)]
+    };
+    steady_work_puts_the_deadline_off: Progress on BOTH, "\"m\" (orders", |on| {
+        let names = ["a", "b", "c", "d", "e", "f", "g", "h"];
+        let backlog = run(on, "").publish(&names.join(" ")).publish("m");
+        let worked_off = backlog.times(names.len(), |history, index| history.wait(9).handle(names[index]));
+        [11, 9].map(|seconds| worked_off.wait(seconds).handle("m"))
     };
 
-    an_undisturbed_success_is_not_called_again: NoRepeat on BOTH, "though nothing had disturbed it", |on| {
+    a_success_is_not_called_again: NoRepeat on BOTH, "had given cause", |on| {
         let redelivered = waiting(on, "").take("m", OK).deliver("m");
         [redelivered.call("m", OK).settle("m"), redelivered.settle("m")]
     };
@@ -162,4 +173,19 @@ fn a_subject_that_is_still_calling_is_late_and_has_neither_lost_nor_given_up() {
     assert_eq!(broken_clauses(&slow), [Clause::Progress]);
     assert!(!slow.exercised.contains(&Clause::NoLoss));
     assert_eq!(broken_clauses(&restarted.end().outcome()), [Clause::NoLoss, Clause::Progress, Clause::Attempts]);
+}
+
+#[test]
+fn a_message_that_the_broker_gave_up_is_lost_and_nothing_else() {
+    let healed = waiting(Broker::Nats, "").inject(Fault::Link(LinkFault::Silence)).wait(7).heal();
+    assert_eq!(broken_clauses(&healed.observe_past("m").wait(60).end().outcome()), [Clause::NoLoss]);
+}
+
+#[test]
+fn repeating_a_slow_call_is_not_progress() {
+    // The group moves on during each call, so no commit is ever sent.
+    let round = |history: &History, _| history.deliver("m").hold("m").wait(12).rejoin().assign(&[0, 1]).answer("m", OK);
+    let broken = |rounds| broken_clauses(&run(Broker::Kafka, "").publish("m").times(rounds, round).end().outcome());
+    assert_eq!(broken(3), []);
+    assert_eq!(broken(10), [Clause::NoRepeat, Clause::Eventually]);
 }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::*;
+use crate::model::{Signal, Wire};
 
 fn told(history: &History) -> String {
     let mut text = String::new();

@@ -1,14 +1,21 @@
 //! Saved histories: judged as the live ones were, readable after a kill, and refused with a reason when wrong.
 
-use std::fs;
+use std::{fs, path::Path};
 
 use tempfile::NamedTempFile;
 
 use super::{verdict::correct, *};
-use crate::judge::judge_saved;
+use crate::{
+    history::{HistoryError, Recorder, encode, read_history},
+    model::{Event, ProcessId, Wire},
+};
 
 fn lines(history: &History) -> Vec<String> {
-    history.records.iter().map(|record| serde_json::to_string(record).unwrap() + "\n").collect()
+    history.records.iter().enumerate().map(|(index, record)| encode(index, record).unwrap()).collect()
+}
+
+fn judge_saved(path: &Path) -> Result<Outcome, HistoryError> {
+    read_history(path).map(|(setup, records)| crate::judge::judge(&setup, &records))
 }
 
 fn saved(bytes: impl AsRef<[u8]>) -> NamedTempFile {
@@ -37,7 +44,7 @@ fn the_recorder_writes_what_it_keeps_and_nothing_after_the_end() {
     let (file, history) = (saved(""), correct().end());
     let recorder = Recorder::create(file.path()).unwrap();
     history.event(Event::Truncated).records.into_iter().for_each(|record| recorder.record(record.event));
-    let (setup, records) = read(file.path()).unwrap();
+    let (setup, records) = read_history(file.path()).unwrap();
     assert_eq!((setup, &records), (history.setup, &recorder.since(0)));
     assert!(records.iter().map(|record| &record.event).eq(history.records.iter().map(|record| &record.event)));
     assert!(records.is_sorted_by(|earlier, later| earlier.at < later.at), "no two events share an instant");
@@ -59,6 +66,29 @@ fn a_history_that_fills_up_is_voided_and_can_still_be_read() {
 }
 
 #[test]
+fn a_flood_does_not_hide_what_was_broken_before_it() {
+    let (file, early) = (saved(""), correct().publish("early").settle("early"));
+    let recorder = Recorder::create(file.path()).unwrap();
+    early.records.into_iter().for_each(|record| recorder.record(record.event));
+    let wire = Wire::Garbage { reason: "x".repeat(17 << 20) };
+    recorder.record(Event::Wire { process: ProcessId(0), connection: 0, wire });
+    assert!(recorder.is_closed());
+    assert_eq!(broken_clauses(&judge_saved(file.path()).unwrap()), [Clause::NotEarly]);
+}
+
+#[test]
+fn a_history_with_any_middle_line_removed_or_doubled_is_not_judged() {
+    let whole = lines(&correct().end());
+    for index in 1..whole.len() - 1 {
+        let removed = [&whole[..index], &whole[index + 1..]].concat();
+        let doubled = [&whole[..=index], &whole[index..]].concat();
+        for (lines, number) in [(removed, index + 1), (doubled, index + 2)] {
+            assert!(refusal(lines.concat()).starts_with(&format!("FILE:{number}: a line was removed or added")));
+        }
+    }
+}
+
+#[test]
 fn a_history_cut_at_any_byte_is_read_up_to_its_last_whole_line() {
     let history = run(Broker::Kafka, "").publish("café").handle("café").end();
     let text = lines(&history).concat();
@@ -66,9 +96,9 @@ fn a_history_cut_at_any_byte_is_read_up_to_its_last_whole_line() {
     for length in (0..text.len()).rev() {
         file.as_file().set_len(length as u64).unwrap();
         match text.bytes().take(length).filter(|&byte| byte == b'\n').count() {
-            0 => assert!(matches!(read(file.path()), Err(HistoryError::Malformed { line: 1, .. }))),
+            0 => assert!(matches!(read_history(file.path()), Err(HistoryError::Malformed { line: 1, .. }))),
             whole => {
-                let (setup, records) = read(file.path()).unwrap();
+                let (setup, records) = read_history(file.path()).unwrap();
                 assert_eq!(records, history.records[..whole]);
                 assert_eq!(crate::judge::judge(&setup, &records).verdict, Verdict::Inconclusive, "{whole} lines");
             }
@@ -78,8 +108,8 @@ fn a_history_cut_at_any_byte_is_read_up_to_its_last_whole_line() {
 
 #[test]
 fn a_newer_format_asks_for_an_upgrade_whatever_else_it_holds() {
-    let newer = format!("{{\"format\":{},\"event\":\"unheard-of\"}}\n", FORMAT + 1);
-    assert_eq!(refusal(newer), "FILE: has format 2, and this Ackid reads up to 1; upgrade Ackid");
+    let newer = format!("{{\"format\":{},\"event\":\"unheard-of\"}}\n", HISTORY_FORMAT + 1);
+    assert_eq!(refusal(newer), "FILE: has format 3, and this Ackid reads up to 2; upgrade Ackid");
 }
 
 #[test]
@@ -111,7 +141,7 @@ fn a_history_starts_with_a_setup_that_is_in_range() {
 #[test]
 fn a_missing_or_oversized_file_is_refused() {
     let file = saved("");
-    assert!(matches!(read(&file.path().with_extension("missing")), Err(HistoryError::Unreadable { .. })));
+    assert!(matches!(read_history(&file.path().with_extension("missing")), Err(HistoryError::Unreadable { .. })));
     file.as_file().set_len(1 << 30).unwrap();
-    assert!(matches!(read(file.path()), Err(HistoryError::TooLarge { .. })));
+    assert!(matches!(read_history(file.path()), Err(HistoryError::TooLarge { .. })));
 }

@@ -29,11 +29,12 @@ mod connection;
 mod context;
 mod dead_letter;
 mod delivery;
-mod disturbance;
 mod evidence;
+mod excuses;
 mod files;
 mod order;
 mod properties;
+mod provocations;
 mod redelivery;
 mod retry;
 mod shutdown;
@@ -41,19 +42,12 @@ mod timers;
 mod traffic;
 mod verdict;
 
+use crate::model::{
+    Answer::{Abandoned, Permanent, Retryable},
+    *,
+};
 use builder::{History, idle, run};
 use traffic::set_header;
-
-use crate::{
-    Broker, Verdict,
-    clause::Clause,
-    fault::{Action, BrokerFault, ConnectionFault, Fault, LinkFault, Request, RequestFault},
-    history::{
-        Answer::{self, Abandoned, Permanent, Retryable},
-        *,
-    },
-    outcome::Outcome,
-};
 
 const BOTH: &[Broker] = &Broker::ALL;
 const KAFKA: &[Broker] = &[Broker::Kafka];
@@ -112,7 +106,7 @@ fn all_pairs() -> impl Iterator<Item = &'static Pair> {
         context::PAIRS,
         dead_letter::PAIRS,
         delivery::PAIRS,
-        disturbance::PAIRS,
+        excuses::PAIRS,
         order::PAIRS,
         redelivery::PAIRS,
         retry::PAIRS,
@@ -134,15 +128,18 @@ fn every_clause_has_a_pair_whose_near_miss_exercises_it_on_each_of_its_brokers()
 }
 
 #[test]
-fn the_manual_lists_every_clause_with_its_brokers_and_core_mark() {
+fn the_manual_lists_every_clause_under_its_kind_with_its_brokers_and_rule() {
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/contract.md")).unwrap();
+    let (guarantees, policy) = manual.split_once("### Policy clauses").unwrap();
     for &clause in Clause::ALL {
         let brokers = match Broker::ALL.map(|broker| clause.applies_to(broker)) {
             [true, true] => "both",
             [true, false] => "Kafka",
             _ => "NATS",
         };
-        let row = format!("| `{clause}`{} | {brokers} |", if clause.is_core() { " ★" } else { "" });
-        assert!(manual.contains(&row), "no row starts with {row}");
+        let (mark, rule) = (if clause.is_core() { " ★" } else { "" }, clause.explanation().rule);
+        let row = format!("| `{clause}`{mark} | {brokers} | {rule} |");
+        let section = if clause.kind() == ClauseKind::Guarantee { guarantees } else { policy };
+        assert!(section.contains(&row), "no row starts with {row}");
     }
 }

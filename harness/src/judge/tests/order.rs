@@ -1,6 +1,7 @@
 //! The `order.*` clauses, and `group.exclusive`.
 
 use super::*;
+use crate::model::Signal;
 
 const ORDERED: &str = "ordered = true, concurrency = 2";
 

@@ -11,6 +11,7 @@ use proptest::{
 use serde_json::Value;
 
 use super::*;
+use crate::model::{Event, Record, Setup};
 
 /// The short histories of the pairs, which hold nearly every kind of event in an order that reaches every clause.
 static SEEDS: LazyLock<Vec<History>> = LazyLock::new(|| {
@@ -102,10 +103,10 @@ proptest! {
         let policies = POLICIES.map(|policy| toml::from_str(policy).unwrap());
         for policy in policies.into_iter().chain([seed.setup.policy.clone()]) {
             for broker in Broker::ALL {
-                let setup = Setup { broker, policy: crate::policy::Policy::clone(&policy), ..seed.setup.clone() };
+                let setup = Setup { broker, policy: Policy::clone(&policy), ..seed.setup.clone() };
                 let outcome = crate::judge::judge(&setup, &records);
                 prop_assert_eq!(outcome.verdict == Verdict::Fail, !outcome.violations.is_empty());
-                prop_assert_eq!(outcome.verdict == Verdict::Inconclusive, outcome.reason.is_some());
+                prop_assert_eq!(matches!(outcome.verdict, Verdict::Inconclusive | Verdict::Skipped), outcome.reason.is_some());
                 prop_assert!(broken_clauses(&outcome).iter().all(|clause| clause.applies_to(broker)));
             }
         }

@@ -54,7 +54,7 @@ pairs! {
     deliveries_stop_at_the_limit: MaxDeliver on NATS, "had delivery 4, with MaxDeliver at 3", |on| {
         [failed(on, "", 3).wait(2).deliver("m"), failed(on, "", 3).wait(3)]
     };
-    a_disturbance_earns_no_delivery_past_the_limit: MaxDeliver on NATS, "had delivery 4, with MaxDeliver at 3", |on| {
+    a_kill_earns_no_delivery_past_the_limit: MaxDeliver on NATS, "had delivery 4, with MaxDeliver at 3", |on| {
         let stranded = failed(on, "", 2).wait(2).deliver("m").restart().wait(3);
         [stranded.handle("m"), stranded]
     };

@@ -1,6 +1,7 @@
 //! The `retry.*` clauses.
 
 use super::*;
+use crate::model::Clause;
 
 const GROWING: &str = "attempts = 5, backoff_ms = 1000, backoff_factor = 3, backoff_max_ms = 4000";
 const JITTERED: &str = "backoff_ms = 1000, jitter = 0.2";
@@ -25,7 +26,7 @@ fn spread(on: Broker, messages: usize, short: usize) -> History {
 }
 
 pairs! {
-    a_permanent_failure_gets_one_call: PermanentOnce on BOTH, "though nothing had disturbed it", |on| {
+    a_permanent_failure_gets_one_call: PermanentOnce on BOTH, "had given cause", |on| {
         let rejected = published(on, "").take("m", Permanent);
         [rejected.retry("m", Permanent).settle("m"), rejected.settle("m")]
     };
@@ -33,7 +34,7 @@ pairs! {
         let rejected = published(on, "").fail("m", 1).retry("m", Permanent);
         [rejected.retry("m", Permanent).settle("m"), rejected.settle("m")]
     };
-    a_disturbance_permits_one_more_permanent_call: PermanentOnce on BOTH, "2 times for 1", |on| {
+    a_kill_permits_one_more_permanent_call: PermanentOnce on BOTH, "2 times, where 1 had an excuse", |on| {
         let again = published(on, "").take("m", Permanent).restart().take("m", Permanent);
         [again.retry("m", Permanent).settle("m"), again.settle("m")]
     };
@@ -67,7 +68,7 @@ pairs! {
     a_second_round_is_as_long_as_the_first: Attempts on KAFKA, "got call 7, with a limit of 3", |on| {
         [4, 3].map(|calls| published(on, "").fail("m", 3).fail("m", calls))
     };
-    a_disturbance_permits_one_more_round: Attempts on KAFKA, "got call 7, with a limit of 3", |on| {
+    a_kill_permits_one_more_round: Attempts on KAFKA, "got call 7, with a limit of 3", |on| {
         [4, 3].map(|calls| published(on, DESTINATION).fail("m", 3).restart().fail("m", calls).letter("m").settle("m"))
     };
     an_abandoned_call_uses_an_attempt: Attempts on KAFKA, "got call 4, with a limit of 3", |on| {

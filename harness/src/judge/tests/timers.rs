@@ -1,6 +1,7 @@
 //! Timers that the wire shows take the place of those that the subject was told.
 
 use super::*;
+use crate::model::{AckPolicy, Signal, Timer, Wire};
 
 impl History {
     fn timer(&self, timer: Timer, seconds: u64) -> Self {
@@ -8,7 +9,11 @@ impl History {
     }
 
     fn durable(&self, name: &str, ack_wait_ms: u64) -> Self {
-        self.wire(Wire::Consumer { name: name.to_owned(), acks: AckPolicy::Explicit, max_deliver: 3, ack_wait_ms })
+        self.durable_with(name, ack_wait_ms, 3)
+    }
+
+    fn durable_with(&self, name: &str, ack_wait_ms: u64, max_deliver: i64) -> Self {
+        self.wire(Wire::Consumer { name: name.to_owned(), acks: AckPolicy::Explicit, max_deliver, ack_wait_ms })
     }
 }
 
@@ -47,6 +52,13 @@ pairs! {
     };
     a_short_ack_wait_is_kept_too: AckWait on NATS, "before its AckWait of 0.500 s was over", |on| {
         [100, 500].map(|gap| waiting(on).durable("group", 500).fail("m", 1).retry_after(gap, "m", OK).settle("m"))
+    };
+    the_durables_ack_wait_is_the_policys: AckWait on NATS, "an AckWait of 30.000 s, where the policy has 2.000 s", |on| {
+        let aimed = waiting(on).set(|setup| setup.targets = vec![Clause::AckWait]);
+        [30_000, 2000].map(|ms| aimed.durable("group", ms).fail("m", 1).retry_after(ms, "m", OK).settle("m"))
+    };
+    so_is_its_max_deliver: MaxDeliver on NATS, "has no MaxDeliver, where the policy has 3 attempts", |on| {
+        [-1, 3].map(|limit| waiting(on).durable_with("group", 2000, limit).fail("m", 1).retry("m", OK).settle("m"))
     };
     the_servers_back_off_is_added: Progress on NATS, "was still unresolved after 90.000 s", |on| {
         let failed = waiting(on).timer(Timer::BackOff, 60).fail("m", 1);

@@ -1,7 +1,7 @@
 //! The links of a history that are about a message, which each takes by name.
 
 use super::builder::{History, Published};
-use crate::history::*;
+use crate::model::*;
 
 pub(super) const TRACEPARENT: &str = "00-trace-span-01";
 
@@ -168,7 +168,12 @@ impl History {
 
     /// A write to the destination that has stored nothing yet.
     pub(super) fn send_letter(&self, name: &str) -> Self {
-        self.request(|request| Wire::DeadLetterSent { request, content: self.messages[name].content.clone() })
+        self.send_letter_for(name, false)
+    }
+
+    pub(super) fn send_letter_for(&self, name: &str, unreplicated: bool) -> Self {
+        let content = self.messages[name].content.clone();
+        self.request(|request| Wire::DeadLetterSent { request, content, unreplicated })
     }
 
     pub(super) fn stored(&self, name: &str) -> Self {

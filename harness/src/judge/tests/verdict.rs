@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::*;
+use crate::model::{Clause, Closer, Event, Wire};
 
 pub(super) fn correct() -> History {
     run(Broker::Kafka, "").publish("m").handle("m")
@@ -128,7 +129,11 @@ fn a_violation_outranks_every_doubt() {
 fn a_target_that_nothing_exercised_is_inconclusive() {
     let aimed = correct().set(|setup| setup.targets = vec![Clause::NoLoss, Clause::Jitter]).end();
     assert_unproven(&aimed, Verdict::Inconclusive, "nothing exercised retry.jitter");
-    assert_unproven(&aimed.set(|setup| setup.adapted = true), Verdict::Skipped, "under the subject's fixed policy");
+    assert_unproven(
+        &aimed.set(|setup| setup.departures = [Departure::Retries].into()),
+        Verdict::Skipped,
+        "under the subject's fixed policy",
+    );
     assert_eq!(waiving(&aimed, Clause::Jitter).outcome().verdict, Verdict::Pass);
 }
 
@@ -173,10 +178,22 @@ fn a_miss_that_something_else_may_explain_is_no_failure() {
     assert_unproven(&expecting(&repeated, "m", "calls = 1").end(), Verdict::Inconclusive, "calls = 2");
     assert_fails(&expecting(&repeated, "m", "disturbed = false").end(), Clause::NoRepeat);
 
-    let adapted = expecting(&correct(), "m", "calls = 2").set(|setup| setup.adapted = true);
+    let retried = run(Broker::Kafka, "").publish("m").take("m", Retryable).call("m", OK).settle("m");
+    let adapted = expecting(&retried, "m", "calls = 3").set(|setup| setup.departures = [Departure::Retries].into());
     assert_unproven(&adapted.end(), Verdict::Skipped, "under the subject's fixed policy");
     let waived = waiving(&expecting(&anonymous(), "m", "calls = 2"), Clause::Context);
     assert_unproven(&waived.end(), Verdict::Skipped, "with the subject's waivers");
+}
+
+#[test]
+fn a_fixed_policy_excuses_a_miss_only_where_it_came_into_play() {
+    let repeated = run(Broker::Kafka, "").publish("m").take("m", OK).reset().handle("m");
+    let missed = expecting(&repeated, "m", "calls = 1\ndisturbed = false").end();
+    assert_fails(&missed, Clause::NoRepeat);
+    assert_fails(
+        &missed.set(|setup| setup.departures = [Departure::Mode, Departure::Retries].into()),
+        Clause::NoRepeat,
+    );
 }
 
 #[test]

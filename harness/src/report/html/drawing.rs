@@ -3,9 +3,13 @@
 use std::collections::HashSet;
 
 use maud::{Markup, html};
+use strum::{EnumMessage, VariantArray};
 
 use super::timeline::{Kind, Lane, Mark, Timeline};
-use crate::{judge::Time, outcome::Violation, report::escape};
+use crate::{
+    model::{Time, Violation},
+    report::words::escape,
+};
 
 const WIDTH: f64 = 1080.0;
 const LEFT: f64 = 130.0;
@@ -109,8 +113,8 @@ fn placed(mark: &Mark, axis: &Axis) -> Markup {
 }
 
 fn shape(kind: Kind, x: f64, width: f64, title: Markup) -> Markup {
-    let bar = |y: u8, height: u8| html! { rect class=(kind.class()) x=(x) y=(y) width=(width.max(5.0)) height=(height) { (title) } };
-    let outline = |path: &str| html! { path class=(kind.class()) d={ "M" (x) " " (path) } { (title) } };
+    let bar = |y: u8, height: u8| html! { rect class=(<&str>::from(kind)) x=(x) y=(y) width=(width.max(5.0)) height=(height) { (title) } };
+    let outline = |path: &str| html! { path class=(<&str>::from(kind)) d={ "M" (x) " " (path) } { (title) } };
     match kind {
         Kind::Fault => bar(2, 26),
         Kind::Running | Kind::Backoff => bar(14, 3),
@@ -125,7 +129,8 @@ fn shape(kind: Kind, x: f64, width: f64, title: Markup) -> Markup {
 pub(super) fn legend() -> Markup {
     html! {
         p.legend {
-            @for (kind, _, name) in Kind::ALL {
+            @for &kind in Kind::VARIANTS {
+                @let name = kind.get_message().unwrap_or(kind.into());
                 span { svg viewBox="0 0 20 30" { (shape(kind, 7.0, 10.0, html! {})) } (name) }
             }
         }

@@ -4,10 +4,20 @@ use std::collections::BTreeSet;
 
 use maud::{Markup, html};
 
-use super::{drawing, page, timeline::Timeline, verdict_cell};
+use super::{
+    drawing,
+    frame::{page, verdict_cell},
+    timeline::Timeline,
+};
 use crate::{
-    Verdict, history,
-    report::{Entry, Report, Standing, Wording, escape, text::one_line},
+    history::{HISTORY, read_history},
+    report::{
+        account::{Wording, evidence_lines},
+        entry::{Entry, Standing},
+        findings::Finding,
+        summary::Report,
+        words::{counted, escape, one_line},
+    },
 };
 
 /// A run with `--repeat` can have thousands of scenarios. Those that need attention come first.
@@ -24,35 +34,71 @@ impl Report {
             Standing::Passed => 3,
             Standing::Skipped => 4,
         });
-        let (subject, result) = (one_line(&self.subject), self.result.word());
+        let (subject, result) = (one_line(&self.subject), self.result);
         let body = html! {
             h1 { (subject) " " span class={ "badge " (result) } { (result) } }
+            p #results {
+                @for (_, title, result) in self.results_by_kind() { (title) ": " span class={ "badge " (result) } { (result) } " " }
+            }
             p { (self.last_line()) }
-            @if let Some(stack) = &self.conditions.stack { p.quiet { "Brokers: " (escape(stack)) } }
             @if !self.waivers.is_empty() { p { "Waived: " (escape(&self.waivers.join(", "))) } }
+            h2 { "Findings" }
+            @if self.findings.is_empty() { p.quiet { "None." } }
+            @for one in &self.findings { (finding(one)) }
+            @for (entry, others) in self.troubles() {
+                pre { (wording.account(entry)) @if others > 0 { "  And " (others) " more for the same reason." } }
+            }
+            (self.excused_repeats())
             h2 { "Clauses" }
             (self.clause_grid())
             h2 { "Scenarios" }
+            @if let Some(stack) = &self.conditions.stack { p.quiet { "Brokers: " (escape(stack)) } }
             p.quiet { "Time is not to scale: long gaps are shortened. Point at a mark to read it." }
             (drawing::legend())
-            @for (index, entry) in entries.into_iter().enumerate() { (scenario(entry, wording, index < MAX_TIMELINES)) }
+            @for (index, entry) in entries.into_iter().enumerate() {
+                @let is_example = self.findings.iter().any(|finding| finding.example.folder == entry.folder);
+                (scenario(entry, wording, is_example, is_example || index < MAX_TIMELINES))
+            }
         };
         page(&format!("{subject}: {result}"), body)
+    }
+
+    fn excused_repeats(&self) -> Markup {
+        let mut entries = self.scenarios.iter().filter(|entry| !entry.outcome.excused.is_empty()).peekable();
+        html! {
+            @if entries.peek().is_some() {
+                h2 { "Excused repeats" }
+                p.quiet { "At-least-once delivery allows a repeat that Ackid or the broker brought about." }
+            }
+            @for entry in entries {
+                details.excused {
+                    summary { (one_line(&entry.name())) ": " (counted(entry.outcome.excused.len(), "repeat")) }
+                    table {
+                        tr { th { "Time" } th { "Repeat" } th { "Cause" } }
+                        @for repeat in &entry.outcome.excused {
+                            tr { td { (format!("{:.3} s", repeat.seconds)) } td { (escape(&repeat.message)) } td { (escape(&repeat.cause)) } }
+                        }
+                    }
+                }
+            }
+        }
     }
 
     fn clause_grid(&self) -> Markup {
         let brokers: BTreeSet<_> = self.clauses.iter().map(|verdict| verdict.broker).collect();
         html! {
             table #clauses {
-                tr { th { "Clause (scenarios)" } @for broker in &brokers { th { (broker) } } th {} }
-                @for verdicts in self.clauses.chunk_by(|a, b| a.clause == b.clause) {
-                    @let clause = verdicts[0].clause;
-                    tr {
-                        th title=(clause.explanation().rule) { (clause) }
-                        @for &broker in &brokers { (verdict_cell(verdicts.iter().find(|verdict| verdict.broker == broker))) }
-                        td {
-                            @if let Some(entry) = self.scenarios.iter().find(|entry| entry.violated().contains(&clause)) {
-                                a href={ "#" (entry.folder) } { (one_line(&entry.name())) }
+                @for (kind, title, _) in self.results_by_kind() {
+                    tr { th { (title) " (scenarios)" } @for broker in &brokers { th { (broker) } } th {} }
+                    @for verdicts in self.clauses.chunk_by(|a, b| a.clause == b.clause).filter(|row| row[0].kind == kind) {
+                        @let clause = verdicts[0].clause;
+                        tr {
+                            td title=(clause.explanation().rule) { (clause) }
+                            @for &broker in &brokers { (verdict_cell(verdicts.iter().find(|verdict| verdict.broker == broker))) }
+                            td {
+                                @if let Some(entry) = self.scenarios.iter().find(|entry| entry.outcome.violates(clause)) {
+                                    a href={ "#" (entry.folder) } { (one_line(&entry.name())) }
+                                }
                             }
                         }
                     }
@@ -62,22 +108,29 @@ impl Report {
     }
 }
 
-fn scenario(entry: &Entry, wording: &Wording, with_timeline: bool) -> Markup {
-    let class = match (entry.standing(), entry.outcome.verdict) {
-        (Standing::Known, _) => "partial",
-        (Standing::Stale, _) | (_, Verdict::Fail) => "fail",
-        (_, Verdict::Pass) => "pass",
-        (_, Verdict::Inconclusive) => "inconclusive",
-        (_, Verdict::Skipped) => "skipped",
-    };
-    let file = wording.folder.join(&entry.folder).join(history::FILE_NAME);
-    let history = with_timeline.then(|| history::read(&file).ok()).flatten();
+fn finding(finding: &Finding) -> Markup {
+    let example = &finding.example;
+    html! {
+        section.finding {
+            h3 { span class={ "badge " (finding.kind) } { (finding.kind) } " " (escape(&finding.cause)) }
+            p { code { (finding.clause) } ": " (finding.clause.explanation().rule) " " (escape(&finding.reach())) }
+            p { "Example, from " a href={ "#" (example.folder) } { (one_line(&example.id)) } ": " (escape(&example.message)) }
+            pre { (evidence_lines(&example.evidence)) }
+            p { strong { "Change: " } (escape(&finding.remedy)) }
+            p { strong { "Again: " } code { (escape(&finding.again)) } }
+        }
+    }
+}
+
+fn scenario(entry: &Entry, wording: &Wording, is_open: bool, with_timeline: bool) -> Markup {
+    let file = wording.folder.join(&entry.folder).join(HISTORY);
+    let history = with_timeline.then(|| read_history(&file).ok()).flatten();
     let account = wording.account(entry);
     let (headline, rest) = account.split_once('\n').unwrap_or((&account, ""));
     let (label, title) = headline.split_once(' ').unwrap_or_default();
     html! {
-        details.scenario open[entry.outcome.verdict == Verdict::Fail] {
-            summary id=(entry.folder) { span class={ "badge " (class) } { (label) } " " (title) }
+        details.scenario open[is_open] {
+            summary id=(entry.folder) { span class={ "badge " (label.to_lowercase()) } { (label) } " " (title) }
             @if let Some((setup, records)) = history {
                 (drawing::draw(&Timeline::of(&setup, &records), &entry.outcome.violations))
             }

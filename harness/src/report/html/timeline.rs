@@ -2,47 +2,36 @@
 
 use std::collections::BTreeMap;
 
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
+
 use crate::{
-    history::{Answer, ProcessId, Record, Setup},
-    judge::{Facts, Message, Time, fault_name, signal_name},
+    judge::{Facts, Message},
+    model::{Answer, ProcessId, Record, Setup, Time},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Its name is its CSS class. The legend shows its message, if it has one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, EnumMessage, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub(super) enum Kind {
     Running,
     Fault,
+    #[strum(message = "back-off")]
     Backoff,
+    #[strum(message = "publish")]
     Published,
     Signal,
+    #[strum(message = "ok call")]
     Ok,
     Retryable,
     Permanent,
+    #[strum(message = "abandoned")]
     Unanswered,
+    #[strum(serialize = "letter", message = "dead letter")]
     DeadLetter,
+    #[strum(message = "commit or ack")]
     Settlement,
+    #[strum(message = "refused or faulted")]
     Refused,
-}
-
-impl Kind {
-    /// Each kind's CSS class, and its name in the legend.
-    pub(super) const ALL: [(Self, &str, &str); 12] = [
-        (Self::Running, "running", "running"),
-        (Self::Fault, "fault", "fault"),
-        (Self::Backoff, "backoff", "back-off"),
-        (Self::Published, "published", "publish"),
-        (Self::Signal, "signal", "signal"),
-        (Self::Ok, "ok", "ok call"),
-        (Self::Retryable, "retryable", "retryable"),
-        (Self::Permanent, "permanent", "permanent"),
-        (Self::Unanswered, "unanswered", "abandoned"),
-        (Self::DeadLetter, "letter", "dead letter"),
-        (Self::Settlement, "settlement", "commit or ack"),
-        (Self::Refused, "refused", "refused or faulted"),
-    ];
-
-    pub(super) fn class(self) -> &'static str {
-        Self::ALL[self as usize].1
-    }
 }
 
 pub(super) struct Mark {
@@ -73,9 +62,9 @@ impl Timeline {
         let end = records.last().map_or(Time::ZERO, |last| last.at);
         let mut timeline = Self { lanes: BTreeMap::new(), has_partitions: false, end };
         for facts in &Facts::per_group(setup, records) {
-            timeline.has_partitions = facts.is_kafka();
+            timeline.has_partitions = facts.rules.settles_prefix();
             for fault in &facts.faults {
-                timeline.add(Lane::Ackid, Kind::Fault, fault.span.from, fault.span.to, fault_name(fault.fault));
+                timeline.add(Lane::Ackid, Kind::Fault, fault.span.from, fault.span.to, fault.fault.to_string());
             }
             timeline.add_processes(facts);
             facts.messages.iter().for_each(|message| timeline.add_message(facts, message));
@@ -93,7 +82,7 @@ impl Timeline {
             let exited = process.exited.unwrap_or(self.end);
             self.add(lane(facts, id, None), Kind::Running, process.started, exited, "running".to_owned());
             for &(at, signal) in &process.signals {
-                self.add(lane(facts, id, None), Kind::Signal, at, at, signal_name(signal).to_owned());
+                self.add(lane(facts, id, None), Kind::Signal, at, at, signal.to_string());
             }
         }
     }
@@ -102,7 +91,7 @@ impl Timeline {
         let label = facts.label(message);
         let lane = |process| lane(facts, process, Some(message.position.partition));
         self.add(Lane::Ackid, Kind::Published, message.published, message.published, format!("{label} published"));
-        for (index, call) in message.calls.iter().enumerate() {
+        for (index, call) in message.attempts.iter().enumerate() {
             let (kind, answer) = match call.answer {
                 Some(Answer::Ok) => (Kind::Ok, "ok"),
                 Some(Answer::Retryable) => (Kind::Retryable, "retryable"),
@@ -116,27 +105,25 @@ impl Timeline {
                 call.ended,
                 format!("{label}, call {}: {answer}", index + 1),
             );
-            if let Some(next) = message.calls.get(index + 1).filter(|next| next.process == call.process)
+            if let Some(next) = message.attempts.get(index + 1).filter(|next| next.process == call.process)
                 && kind == Kind::Retryable
             {
                 self.add(lane(call.process), Kind::Backoff, call.ended, next.started, format!("{label} waits"));
             }
         }
         for letter in &message.letters {
-            let holder = message.deliveries.iter().rfind(|delivery| delivery.at < letter.sent);
-            let (kind, fate) = match letter.stored {
+            let (kind, fate) = match letter.effect.committed() {
                 Some(_) => (Kind::DeadLetter, "stored"),
                 None => (Kind::Refused, "not stored"),
             };
-            let lane = holder.map_or(Lane::Ackid, |delivery| lane(delivery.process));
-            self.add(lane, kind, letter.sent, letter.sent, format!("{label}: dead letter {fate}"));
+            self.add(lane(letter.process), kind, letter.sent, letter.sent, format!("{label}: dead letter {fate}"));
         }
     }
 
     fn add_settlements(&mut self, facts: &Facts) {
         for settlement in &facts.settlements {
             let position = settlement.position;
-            let what = match facts.is_kafka() {
+            let what = match facts.rules.settles_prefix() {
                 true => format!("commit {}", position.offset.saturating_add(1)),
                 false => format!("ack or term of sequence {}", position.offset),
             };

@@ -8,10 +8,9 @@ use std::{
 use walkdir::WalkDir;
 
 use crate::{
-    Broker,
-    clause::Clause,
     input::Source,
-    scenario::{Scenario, load},
+    model::{Broker, Clause},
+    scenario::{definition::Scenario, file::load},
 };
 
 fn in_project(path: &str) -> PathBuf {

@@ -1,7 +1,10 @@
 //! A scenario adapts to a subject's fixed policy and waivers, or is skipped with the reason.
 
 use super::load;
-use crate::{Broker, Subject, clause::Clause, policy::Policy};
+use crate::{
+    model::{Broker, Clause, Policy},
+    subject::Subject,
+};
 
 const TWO_FAILURES: &str = "steps = [{ publish = 'a', calls = ['retryable * 2', 'ok'] }]";
 

@@ -5,11 +5,11 @@ mod fitting;
 mod reading;
 mod refusals;
 
-use super::Scenario;
-use crate::input::{InputError, Source};
+use super::{definition::Scenario, file::ScenarioError};
+use crate::input::Source;
 
 /// `settings` starts on line 2 of the file.
-fn load(settings: &str) -> Result<Vec<Scenario>, InputError> {
+fn load(settings: &str) -> Result<Vec<Scenario>, ScenarioError> {
     super::load("area/name", &Source { file: "name.toml".to_owned(), text: format!("about = 'a'\n{settings}") })
 }
 

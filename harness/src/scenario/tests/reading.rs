@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use super::{first, load};
 use crate::{
-    Broker,
-    clause::Clause,
-    fault::{Action, Fault, LinkFault, Request, RequestFault},
-    history::Signal,
-    policy::Policy,
-    scenario::{Reply, Script, Step, step::Window},
+    model::{Action, Broker, Clause, Fault, LinkFault, Policy, Request, RequestFault, Signal},
+    scenario::{
+        script::{Reply, Script},
+        step::{Step, Window},
+    },
 };
 
 fn script(calls: &str) -> Script {

@@ -8,7 +8,7 @@ mod strategies;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use ackid_harness::internal::BareBroker;
+use ackid_harness::workbench::BareBroker;
 use ackid_reference::kafka::{Config, Connection, Consumer, PollErrorStrategy, Reconnect};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::consumer::{Consumer as _, StreamConsumer};

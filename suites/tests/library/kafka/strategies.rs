@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
 use ackid_harness::Broker;
-use ackid_harness::internal::Detour;
+use ackid_harness::workbench::Detour;
 use ackid_reference::Error;
 use ackid_reference::kafka::{Discard, PollError, Retry, Stop};
 use tokio::net::TcpStream;

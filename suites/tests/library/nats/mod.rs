@@ -7,7 +7,7 @@ mod stranded;
 
 use std::time::Duration;
 
-use ackid_harness::internal::BareBroker;
+use ackid_harness::workbench::BareBroker;
 use ackid_reference::nats::{Config, Consumer};
 use base64::prelude::*;
 use serde_json::{Value, json};

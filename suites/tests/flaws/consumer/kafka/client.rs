@@ -40,12 +40,13 @@ fn connection_config() -> ClientConfig {
 }
 
 pub(super) fn consumer_config() -> ClientConfig {
+    let poll_interval = if has(Flaw::SilentDuringCalls) { "SESSION_TIMEOUT_MS" } else { "MAX_POLL_INTERVAL_MS" };
     let mut config = connection_config();
     config
         .set("group.id", settings::required::<String>("GROUP"))
         .set("enable.auto.commit", has(Flaw::AutoCommit).to_string())
         .set("auto.offset.reset", if has(Flaw::ResetsToLatest) { "latest" } else { "earliest" })
-        .set("max.poll.interval.ms", settings::required::<String>("MAX_POLL_INTERVAL_MS"))
+        .set("max.poll.interval.ms", settings::required::<String>(poll_interval))
         .set("queued.max.messages.kbytes", "8192")
         .set("fetch.queue.backoff.ms", "10");
     match settings::optional::<String>("GROUP_PROTOCOL").as_deref() {

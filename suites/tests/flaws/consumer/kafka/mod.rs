@@ -37,21 +37,26 @@ struct Assignment {
     commits: Commits,
     /// Where each revoked partition had got to. Only flaws have a use for it.
     left_at: BTreeMap<i32, i64>,
+    /// The partition and offset of the latest rewind. Only a flaw has a use for it.
+    rewound_to: Option<(i32, i64)>,
 }
 
 pub(super) fn consume() {
     let consumer: Consumer = client::consumer_config().create_with_context(Member::default()).expect("a consumer");
     subscribe(&consumer);
     let assignment = || consumer.context().assignment();
-    let mut tended = Instant::now();
+    let (mut tended, mut has_rejoined) = (Instant::now(), false);
     while !is_stopping() {
         let buffered: usize = assignment().lanes.values().map(|lane| lane.progress().buffered_bytes).sum();
-        if buffered > BUFFER_BYTES && !has(Flaw::UnboundedBuffer) {
+        let is_calling = assignment().lanes.values().any(|lane| lane.progress().next < lane.fetched_to);
+        if buffered > BUFFER_BYTES && !has(Flaw::UnboundedBuffer) || is_calling && has(Flaw::SilentDuringCalls) {
             thread::sleep(TICK);
         } else if let Some(Ok(record)) = consumer.poll(TICK) {
             assignment().accept(&record);
         }
-        if tended.elapsed() >= TICK {
+        if has(Flaw::RejoinsBeforeCommit) && !has_rejoined {
+            has_rejoined = rejoin_once_advanced(&consumer);
+        } else if tended.elapsed() >= TICK {
             assignment().tend(&consumer);
             tended = Instant::now();
         }
@@ -67,6 +72,16 @@ fn subscribe(consumer: &Consumer) {
     } else {
         consumer.subscribe(&[&topic()]).expect("a subscription");
     }
+}
+
+fn rejoin_once_advanced(consumer: &Consumer) -> bool {
+    let has_advanced = consumer.context().assignment().lanes.values().any(|lane| lane.progress().advanced);
+    if has_advanced {
+        consumer.context().assignment().lanes.clear();
+        consumer.unsubscribe();
+        subscribe(consumer);
+    }
+    has_advanced
 }
 
 fn topic() -> String {
@@ -95,6 +110,11 @@ impl Assignment {
                 consumer.pause(&list_of([(partition, Offset::Invalid)])).expect("a pause");
             }
             rewinds.extend(progress.rewind_to.map(|offset| (partition, offset)));
+            if has(Flaw::StaleRewind) {
+                let passed = self.rewound_to.take_if(|(own, offset)| *own == partition && progress.next > *offset + 1);
+                rewinds.extend(passed.map(|(_, offset)| (partition, offset + 1)));
+                self.rewound_to = progress.rewind_to.map(|offset| (partition, offset)).or(self.rewound_to);
+            }
         }
         self.commits.send(consumer);
         for (partition, offset) in rewinds {

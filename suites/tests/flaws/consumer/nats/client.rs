@@ -1,10 +1,21 @@
 //! The connection to NATS, and messages on their way in and out.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use async_nats::{Client, ConnectOptions, Error, Event, HeaderMap, jetstream::Context};
 
 use crate::consumer::{Flaw, Message, PAUSE, halt, has, letter, settings};
+
+static WAS_DISCONNECTED: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn has_stood_down() -> bool {
+    has(Flaw::StandbyStaysAway)
+        && WAS_DISCONNECTED.load(Ordering::Relaxed)
+        && settings::required::<String>("INSTANCE") != "a"
+}
 
 pub(super) async fn connect() -> Client {
     let mut options = ConnectOptions::new()
@@ -14,6 +25,7 @@ pub(super) async fn connect() -> Client {
         .connection_timeout(settings::io_timeout())
         .ping_interval(settings::io_timeout())
         .event_callback(|event| async move {
+            WAS_DISCONNECTED.fetch_or(event == Event::Disconnected, Ordering::Relaxed);
             // The client would try a rejected login for ever, and this event is the only sign of it.
             let rejected = matches!(&event, Event::ClientError(error) if error.to_string().contains("authorization"));
             if rejected && !has(Flaw::RetriesRejectedLogin) {

@@ -17,7 +17,7 @@ use tokio::{
 
 use super::{ack_wait, client};
 use crate::consumer::{
-    Flaw,
+    Flaw, PAUSE,
     handler::{self, Answer},
     has, persist, settings,
 };
@@ -32,7 +32,8 @@ pub(super) async fn handle(delivery: Message, received: Instant) {
         return;
     }
     let is_stale = has(Flaw::AcksExpiredBuffer) && received.elapsed() > ack_wait();
-    if is_stale || has(Flaw::SkipsRedeliveries) && info.delivered > 1 {
+    let is_last = has(Flaw::SkipsLastDelivery) && info.delivered >= settings::required("ATTEMPTS");
+    if is_stale || is_last || has(Flaw::SkipsRedeliveries) && info.delivered > 1 {
         return ack(&delivery).await;
     }
     if has(Flaw::AcksOnReceipt) {
@@ -47,6 +48,11 @@ pub(super) async fn handle(delivery: Message, received: Instant) {
 async fn resolve(delivery: &Message, mut attempt: u32) {
     let message = client::message(&delivery.payload, delivery.headers.as_ref());
     let answer = handler::call(&message, attempt > 1).await;
+    if has(Flaw::ReconnectsAndRepeats) {
+        let _ = delivery.context.client().force_reconnect().await;
+        sleep(PAUSE).await;
+        handler::call(&message, true).await;
+    }
     if answer == Answer::Ok || has(Flaw::AcksFailures) {
         return ack(delivery).await;
     }

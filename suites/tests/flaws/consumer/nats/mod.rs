@@ -40,8 +40,11 @@ pub(super) async fn consume() {
     let workers =
         Arc::new(Semaphore::new(if has(Flaw::UnboundedCalls) { 1000 } else { settings::required("CONCURRENCY") }));
     while !is_stopping() {
-        if !has(Flaw::AcksExpiredBuffer) {
+        if !has(Flaw::AcksExpiredBuffer) && !has(Flaw::PullsAhead) {
             drop(workers.acquire().await);
+        }
+        if has(Flaw::ReplaysAfterRestart) {
+            persist("creating the durable", create).await;
         }
         let Some(message) = persist("pulling", || pull_one(&consumer)).await else { continue };
         let (received, worker) = (Instant::now(), workers.clone().acquire_owned().await);
@@ -62,20 +65,24 @@ fn ack_wait() -> Duration {
 
 fn durable_config(name: &str) -> pull::Config {
     let ordered = settings::optional("ORDERED") == Some(true) && !has(Flaw::ManyPendingWhenOrdered);
+    let attempts: i64 = settings::required("ATTEMPTS");
     pull::Config {
         durable_name: Some(name.to_owned()),
         deliver_policy: if has(Flaw::StartsAtTheEnd) { DeliverPolicy::New } else { DeliverPolicy::All },
         ack_policy: if has(Flaw::AckAll) { AckPolicy::All } else { AckPolicy::Explicit },
-        ack_wait: ack_wait(),
-        max_deliver: if has(Flaw::NoMaxDeliver) { -1 } else { settings::required("ATTEMPTS") },
+        ack_wait: ack_wait() * if has(Flaw::OwnAckWait) { 2 } else { 1 },
+        max_deliver: if has(Flaw::NoMaxDeliver) { -1 } else { attempts + i64::from(has(Flaw::OwnMaxDeliver)) },
         // With more than one pending, later messages overtake one that awaits redelivery.
         max_ack_pending: if ordered { 1 } else { 1000 },
-        memory_storage: has(Flaw::DurableInMemory),
+        memory_storage: has(Flaw::DurableInMemory) || has(Flaw::ReplaysAfterRestart),
         ..pull::Config::default()
     }
 }
 
 async fn pull_one(consumer: &PullConsumer) -> Result<Option<jetstream::Message>, Error> {
+    if client::has_stood_down() {
+        std::future::pending::<()>().await;
+    }
     consumer.batch().max_messages(1).expires(Duration::from_secs(1)).messages().await?.next().await.transpose()
 }
 

@@ -1,0 +1,139 @@
+//! Gives each run its source, and plays it again until its backlog is large enough to last.
+
+use std::path::Path;
+
+use super::{
+    options::Settings,
+    profile::{Load, Profile},
+    results::{Case, Run},
+    trial::measure,
+    workload::Workload,
+};
+use crate::{
+    brokers::{Lease, LeaseRequest},
+    command::BROKER_LOGS,
+    model::Clause,
+    report::Terminal,
+    rig::StackError,
+    runner::Runner,
+    subject::Subject,
+};
+
+pub(super) const MAX_GIBIBYTES: u64 = 8;
+const FIRST_BACKLOG_BYTES: u32 = 8 << 20;
+/// A backlog that ran out is made this much larger than the goodput so far calls for.
+const HEADROOM: f64 = 1.3;
+
+pub(super) fn has_destination(subject: &Subject) -> bool {
+    subject.policy.dead_letter != Some(false) && !subject.unsupported.contains(&Clause::Routed)
+}
+
+fn workload(case: &Case, settings: &Settings) -> Workload {
+    Workload { settings: *settings, broker: case.broker, has_errors: case.profile.has_errors() }
+}
+
+pub(super) fn first_size(case: &Case, settings: &Settings) -> u32 {
+    match case.load {
+        Load::Backlog => settings.messages.unwrap_or(FIRST_BACKLOG_BYTES / settings.size),
+        Load::Rate => workload(case, settings).due_before(case.profile.length(settings.duration)),
+    }
+}
+
+pub(super) fn most_messages(settings: &Settings) -> u32 {
+    ((MAX_GIBIBYTES << 30) / u64::from(settings.size)) as u32
+}
+
+pub(super) struct Sources<'a> {
+    runner: &'a Runner,
+    settings: Settings,
+    folder: &'a Path,
+    /// A backlog without failing messages serves one run after another, as publishing takes as long as draining.
+    kept: Option<Source>,
+    /// The backlogs that were found to last.
+    sizes: Vec<(Case, u32)>,
+}
+
+struct Source {
+    lease: Lease,
+    published: u32,
+}
+
+impl<'a> Sources<'a> {
+    pub(super) fn new(runner: &'a Runner, settings: Settings, folder: &'a Path) -> Self {
+        Self { runner, settings, folder, kept: None, sizes: Vec::new() }
+    }
+
+    pub(super) async fn run(&mut self, case: &Case, subject: &Subject, logs: &str) -> Result<Run, String> {
+        let (settings, known) = (self.settings, self.sizes.iter().rfind(|(own, _)| own == case));
+        let mut messages = known.map_or(first_size(case, &settings), |(_, size)| *size);
+        let length = case.profile.length(settings.duration).as_secs_f64();
+        loop {
+            let (run, had) = self.attempt(case, subject, messages, logs).await?;
+            let ran_out = run.seconds < length - 0.01 && run.lost == 0;
+            if ran_out && settings.messages.is_none() && had < most_messages(&settings) {
+                // A short run says little about the goodput, so the backlog grows by steps.
+                let wanted = (run.goodput * length * HEADROOM).clamp(f64::from(had) * HEADROOM, f64::from(had) * 30.0);
+                messages = (wanted as u32).min(most_messages(&settings));
+                Terminal::plain().note(&format!("  the backlog ran out; trying again with {messages} messages"));
+            } else if ran_out && run.faults.is_empty() && !case.profile.schedule(settings.duration).is_empty() {
+                return Err("the backlog ran out before the first fault; raise --messages".to_owned());
+            } else {
+                self.sizes.push((case.clone(), messages));
+                return Ok(run);
+            }
+        }
+    }
+
+    /// Also gives the number of messages, which a kept backlog may have more of.
+    async fn attempt(
+        &mut self,
+        case: &Case,
+        subject: &Subject,
+        messages: u32,
+        logs: &str,
+    ) -> Result<(Run, u32), String> {
+        let (service, workload) = (&subject.deployment, workload(case, &self.settings));
+        let is_standard = !service.names.any() && service.message.body.is_none() && has_destination(subject);
+        let stops_nodes = case.profile == Profile::Failover;
+        let may_share = is_standard && case.load == Load::Backlog && !workload.has_errors && !stops_nodes;
+        // It would wait for ever to have the cluster to itself.
+        if let Some(kept) = self.kept.take_if(|_| stops_nodes) {
+            kept.lease.close().await;
+        }
+        let mut source = match self.kept.take_if(|_| may_share) {
+            Some(kept) => kept,
+            None => self.open(subject, workload, stops_nodes).await.map_err(|error| error.to_string())?,
+        };
+        let measured = async {
+            if case.load == Load::Backlog {
+                let published = workload.publish(&source.lease, source.published..messages, &service.message).await;
+                published.map_err(|error| error.to_string())?;
+            }
+            source.published = source.published.max(messages);
+            measure(self.runner, case, subject, &source.lease, (workload, source.published), &self.folder.join(logs))
+                .await
+        };
+        let measured = measured.await.map(|run| (run, source.published));
+        // One run's dead letters must not account for the next one's losses.
+        if may_share && measured.as_ref().is_ok_and(|(run, _)| run.dead_letters == 0 && run.lost == 0) {
+            self.kept = Some(source);
+        } else {
+            source.lease.close().await;
+        }
+        measured
+    }
+
+    async fn open(&self, subject: &Subject, workload: Workload, stops_nodes: bool) -> Result<Source, StackError> {
+        let request = LeaseRequest {
+            broker: workload.broker,
+            partitions: workload.partitions() as i32,
+            login: false,
+            dead_letter: has_destination(subject),
+            own_broker: stops_nodes,
+            source_hint: "bench".to_owned(),
+            fixed: subject.deployment.names.clone(),
+            logs: self.folder.join(BROKER_LOGS),
+        };
+        Ok(Source { lease: self.runner.stack().lease(request).await?, published: 0 })
+    }
+}

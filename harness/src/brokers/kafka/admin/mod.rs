@@ -1,0 +1,12 @@
+//! Ackid's own requests to Kafka: topics, records, offsets and users.
+
+mod client;
+mod listener;
+pub(crate) mod publish;
+mod topic;
+mod user;
+
+pub(crate) use client::{Client, Coordinator};
+pub(crate) use listener::Listener;
+pub(crate) use topic::Topic;
+pub(crate) use user::{Operation, User};

@@ -1,0 +1,167 @@
+//! Creates, measures, reads, grows, empties and deletes a topic.
+
+use bytes::Bytes;
+use kafka_protocol::{
+    messages::{
+        CreatePartitionsRequest, CreateTopicsRequest, DeleteRecordsRequest, DeleteTopicsRequest, FetchRequest,
+        ListOffsetsRequest,
+        create_partitions_request::CreatePartitionsTopic,
+        create_topics_request::CreatableTopic,
+        delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic},
+        fetch_request::{FetchPartition, FetchTopic},
+        list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic},
+    },
+    records::{Record, RecordBatchDecoder},
+};
+
+use super::client::{BROKER_TIMEOUT_MS, Client, accepted, topic_name};
+use crate::{
+    model::{Content, Position},
+    rig::{Context, Result, StackError, patiently},
+};
+
+const FETCH_BYTES: i32 = 4 << 20;
+/// The cluster's own default.
+const DEFAULT_REPLICATION: i16 = -1;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Edge {
+    Start,
+    End,
+    /// Where the first open transaction begins, or else the end.
+    Stable,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Topic<'a> {
+    pub(crate) client: &'a Client,
+    pub(crate) name: &'a str,
+}
+
+impl Topic<'_> {
+    pub(crate) async fn create(self, partitions: i32) -> Result<()> {
+        let topic = CreatableTopic::default()
+            .with_name(topic_name(self.name))
+            .with_num_partitions(partitions)
+            .with_replication_factor(DEFAULT_REPLICATION);
+        let request = CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(BROKER_TIMEOUT_MS);
+        let controller = patiently(|| self.client.controller()).await?;
+        let response = self.client.call_node(&controller, 4, &request).await?;
+        accepted("create a topic", response.topics.iter().map(|topic| topic.error_code))?;
+        self.usable(partitions).await
+    }
+
+    pub(crate) async fn grow(self, partitions: i32) -> Result<()> {
+        let topic = CreatePartitionsTopic::default().with_name(topic_name(self.name)).with_count(partitions);
+        let request = CreatePartitionsRequest::default().with_topics(vec![topic.with_assignments(None)]);
+        let controller = patiently(|| self.client.controller()).await?;
+        let response = self.client.call_node(&controller, 1, &request.with_timeout_ms(BROKER_TIMEOUT_MS)).await?;
+        accepted("add partitions", response.results.iter().map(|topic| topic.error_code))?;
+        self.usable(partitions).await
+    }
+
+    pub(crate) async fn delete(self) -> Result<()> {
+        let request = DeleteTopicsRequest::default().with_topic_names(vec![topic_name(self.name)]);
+        let controller = self.client.controller().await?;
+        let response = self.client.call_node(&controller, 3, &request.with_timeout_ms(BROKER_TIMEOUT_MS)).await?;
+        accepted("delete a topic", response.responses.iter().map(|topic| topic.error_code))
+    }
+
+    /// Metadata names a leader before that leader has opened its log, so each one is asked.
+    async fn usable(self, partitions: i32) -> Result<()> {
+        patiently(|| async move {
+            let all_there = self.stored().await?.len() as i32 >= partitions;
+            all_there.then_some(()).ok_or(StackError::Pending("a topic's partitions to appear"))
+        })
+        .await
+    }
+
+    /// Per partition, the first offset held and one past the last.
+    pub(crate) async fn stored(self) -> Result<Vec<(Position, i64)>> {
+        let mut ranges = Vec::new();
+        for (partition, leader) in self.client.leaders(self.name).await? {
+            let start = Position { partition, offset: self.offset(&leader, partition, Edge::Start).await? };
+            ranges.push((start, self.offset(&leader, partition, Edge::End).await?));
+        }
+        Ok(ranges)
+    }
+
+    pub(crate) async fn leader(self, partition: i32) -> Result<String> {
+        let missing = || StackError::failed("find a leader", format!("{} has no partition {partition}", self.name));
+        self.client.leaders(self.name).await?.remove(&partition).ok_or_else(missing)
+    }
+
+    pub(crate) async fn offset(self, leader: &str, partition: i32, edge: Edge) -> Result<i64> {
+        let timestamp = if matches!(edge, Edge::Start) { -2 } else { -1 };
+        let partition = ListOffsetsPartition::default().with_partition_index(partition).with_timestamp(timestamp);
+        let request = ListOffsetsRequest::default()
+            .with_replica_id((-1).into())
+            .with_isolation_level(matches!(edge, Edge::Stable).into())
+            .with_topics(vec![
+                ListOffsetsTopic::default().with_name(topic_name(self.name)).with_partitions(vec![partition]),
+            ]);
+        let response = self.client.call_node(leader, 4, &request).await?;
+        let answer = only(response.topics.into_iter().flat_map(|topic| topic.partitions))?;
+        accepted("list offsets", [answer.error_code]).map(|()| answer.offset)
+    }
+
+    pub(crate) async fn truncate(self) -> Result<()> {
+        for (partition, leader) in self.client.leaders(self.name).await? {
+            let to_the_end = DeleteRecordsPartition::default().with_partition_index(partition).with_offset(-1);
+            let topic =
+                DeleteRecordsTopic::default().with_name(topic_name(self.name)).with_partitions(vec![to_the_end]);
+            let request = DeleteRecordsRequest::default().with_topics(vec![topic]).with_timeout_ms(BROKER_TIMEOUT_MS);
+            let response = self.client.call_node(&leader, 1, &request).await?;
+            accepted("delete records", [only(response.topics.into_iter().flat_map(|own| own.partitions))?.error_code])?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn read_all(self) -> Result<Vec<Content>> {
+        let mut contents = Vec::new();
+        for (mut next, end) in self.stored().await? {
+            let leader = self.leader(next.partition).await?;
+            while next.offset < end {
+                let records = self.fetch(&leader, next).await?;
+                let last = records.last().ok_or(StackError::Pending("a topic's records"))?.offset;
+                let wanted = records.iter().filter(|record| !record.control && record.offset >= next.offset);
+                contents.extend(wanted.map(content));
+                next.offset = last + 1;
+            }
+        }
+        Ok(contents)
+    }
+
+    async fn fetch(self, leader: &str, from: Position) -> Result<Vec<Record>> {
+        let partition = FetchPartition::default()
+            .with_partition(from.partition)
+            .with_fetch_offset(from.offset)
+            .with_partition_max_bytes(FETCH_BYTES);
+        let topic = FetchTopic::default().with_topic(topic_name(self.name)).with_partitions(vec![partition]);
+        let request = FetchRequest::default().with_topics(vec![topic]);
+        let response = self.client.call_node(leader, 11, &request).await?;
+        let answer = only(response.responses.into_iter().flat_map(|topic| topic.partitions))?;
+        accepted("fetch records", [answer.error_code])?;
+        let mut batches: Bytes = answer.records.unwrap_or_default();
+        let mut records = Vec::new();
+        while !batches.is_empty() {
+            match RecordBatchDecoder::decode(&mut batches) {
+                Ok(batch) => records.extend(batch.records),
+                // The broker cuts the last batch at the size limit, and the next fetch begins with it.
+                Err(_) if !records.is_empty() => break,
+                Err(error) => return Err(error).to("decode a record batch"),
+            }
+        }
+        Ok(records)
+    }
+}
+
+/// The answer for the one partition that a request named.
+pub(crate) fn only<T>(mut answers: impl Iterator<Item = T>) -> Result<T> {
+    answers.next().ok_or("it leaves out the partition").to("read Kafka's reply")
+}
+
+fn content(record: &Record) -> Content {
+    let headers = record.headers.iter().map(|(name, value)| (name.as_str(), value.as_deref().unwrap_or_default()));
+    Content::of(record.value.as_deref().unwrap_or_default(), record.key.as_deref(), headers)
+}

@@ -1,0 +1,159 @@
+//! A subject's SCRAM user and its ACLs. The controller accepts a change before the broker applies it, so each change
+//! ends by asking the broker.
+
+use std::num::NonZeroU32;
+
+use bytes::Bytes;
+use kafka_protocol::messages::{
+    AlterUserScramCredentialsRequest, CreateAclsRequest, DeleteAclsRequest, DescribeAclsRequest,
+    SaslAuthenticateRequest, SaslHandshakeRequest,
+    alter_user_scram_credentials_request::{ScramCredentialDeletion, ScramCredentialUpsertion},
+    create_acls_request::AclCreation,
+    delete_acls_request::DeleteAclsFilter,
+};
+use ring::pbkdf2;
+
+use super::{
+    client::{Client, Connection, accepted, text},
+    listener::Listener,
+};
+use crate::{
+    brokers::request::Login,
+    rig::{Result, StackError, patiently, random_word},
+};
+
+const SCRAM_SHA_256: i8 = 1;
+/// A login's first reply tells the iteration count, and so which of the two passwords the broker holds.
+const ITERATIONS: NonZeroU32 = NonZeroU32::new(4096).unwrap();
+const REVOKED_ITERATIONS: NonZeroU32 = NonZeroU32::new(4097).unwrap();
+
+// Kafka's codes for the parts of an ACL.
+const ANY: i8 = 1;
+const LITERAL: i8 = 3;
+const TOPIC: i8 = 2;
+const GROUP: i8 = 3;
+const CLUSTER: i8 = 4;
+const TRANSACTIONAL_ID: i8 = 5;
+const ALL: i8 = 2;
+const DENY: i8 = 2;
+const ALLOW: i8 = 3;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Operation {
+    /// On a topic this covers fetching and committing.
+    Read = 3,
+    Write = 4,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct User<'a> {
+    pub(crate) client: &'a Client,
+    pub(crate) login: &'a Login,
+    /// Each node's SCRAM listener.
+    pub(crate) listeners: &'a [Listener],
+}
+
+impl User<'_> {
+    pub(crate) async fn create(self) -> Result<()> {
+        let resources = [(TOPIC, "*"), (GROUP, "*"), (TRANSACTIONAL_ID, "*"), (CLUSTER, "kafka-cluster")];
+        self.add(resources.map(|(kind, name)| self.acl(kind, name, ALL, ALLOW)).into()).await?;
+        self.set_revoked(false).await
+    }
+
+    pub(crate) async fn delete(self) -> Result<()> {
+        let user = ScramCredentialDeletion::default().with_name(text(&self.login.username));
+        let request = AlterUserScramCredentialsRequest::default();
+        self.client.call(0, &request.with_deletions(vec![user.with_mechanism(SCRAM_SHA_256)])).await?;
+        self.remove(&self.acl(ANY, "", ANY, ANY)).await
+    }
+
+    pub(crate) async fn set_revoked(self, revoked: bool) -> Result<()> {
+        let (password, iterations) =
+            if revoked { (random_word(24), REVOKED_ITERATIONS) } else { (self.login.password.clone(), ITERATIONS) };
+        let salt = random_word(16);
+        let mut salted = vec![0; ring::digest::SHA256_OUTPUT_LEN];
+        pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, iterations, salt.as_bytes(), password.as_bytes(), &mut salted);
+        let credential = ScramCredentialUpsertion::default()
+            .with_name(text(&self.login.username))
+            .with_mechanism(SCRAM_SHA_256)
+            .with_iterations(iterations.get() as i32)
+            .with_salt(salt.into())
+            .with_salted_password(salted.into());
+        let request = AlterUserScramCredentialsRequest::default().with_upsertions(vec![credential]);
+        let response = self.client.call(0, &request).await?;
+        accepted("set a password", response.results.iter().map(|user| user.error_code))?;
+        for listener in self.listeners {
+            patiently(|| async move {
+                let applied = self.challenge(&listener.address).await?.ends_with(format!(",i={iterations}").as_bytes());
+                applied.then_some(()).ok_or(StackError::Pending("a password to take effect"))
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// The broker's first reply in a login; empty if it does not know the user.
+    async fn challenge(self, address: &str) -> Result<Bytes> {
+        let mut connection = Connection::open(address).await?;
+        let handshake =
+            connection.call(1, &SaslHandshakeRequest::default().with_mechanism(text("SCRAM-SHA-256"))).await?;
+        accepted("offer SCRAM-SHA-256", [handshake.error_code])?;
+        let opening = format!("n,,n={},r={}", self.login.username, random_word(16));
+        Ok(connection.call(1, &SaslAuthenticateRequest::default().with_auth_bytes(opening.into())).await?.auth_bytes)
+    }
+
+    pub(crate) async fn set_denied(self, operation: Operation, topic: &str, denied: bool) -> Result<()> {
+        let acl = self.acl(TOPIC, topic, operation as i8, DENY);
+        if denied {
+            return self.add(vec![acl]).await;
+        }
+        self.remove(&acl).await?;
+        patiently(|| self.applied(&acl, false)).await
+    }
+
+    fn acl(self, kind: i8, name: &str, operation: i8, permission: i8) -> AclCreation {
+        AclCreation::default()
+            .with_resource_type(kind)
+            .with_resource_name(text(name))
+            .with_resource_pattern_type(LITERAL)
+            .with_principal(text(&format!("User:{}", self.login.username)))
+            .with_host(text("*"))
+            .with_operation(operation)
+            .with_permission_type(permission)
+    }
+
+    async fn add(self, acls: Vec<AclCreation>) -> Result<()> {
+        let response = self.client.call(1, &CreateAclsRequest::default().with_creations(acls.clone())).await?;
+        accepted("create an ACL", response.results.iter().map(|acl| acl.error_code))?;
+        for acl in &acls {
+            patiently(|| self.applied(acl, true)).await?;
+        }
+        Ok(())
+    }
+
+    /// An ACL without a resource name stands for those of every name.
+    async fn remove(self, acl: &AclCreation) -> Result<()> {
+        let filter = DeleteAclsFilter::default()
+            .with_resource_type_filter(acl.resource_type)
+            .with_resource_name_filter(Some(acl.resource_name.clone()).filter(|name| !name.is_empty()))
+            .with_principal_filter(Some(acl.principal.clone()))
+            .with_host_filter(None)
+            .with_operation(acl.operation)
+            .with_permission_type(acl.permission_type);
+        let response = self.client.call(1, &DeleteAclsRequest::default().with_filters(vec![filter])).await?;
+        accepted("delete an ACL", response.filter_results.iter().map(|filter| filter.error_code))
+    }
+
+    async fn applied(self, acl: &AclCreation, present: bool) -> Result<()> {
+        let request = DescribeAclsRequest::default()
+            .with_resource_type_filter(acl.resource_type)
+            .with_resource_name_filter(Some(acl.resource_name.clone()))
+            .with_principal_filter(Some(acl.principal.clone()))
+            .with_host_filter(None)
+            .with_operation(acl.operation)
+            .with_permission_type(acl.permission_type);
+        let response = self.client.call(1, &request).await?;
+        accepted("list ACLs", [response.error_code])?;
+        (response.resources.is_empty() != present).then_some(()).ok_or(StackError::Pending("an ACL to take effect"))
+    }
+}

@@ -1,0 +1,5 @@
+//! How Kafka is started.
+
+mod cluster;
+
+pub(crate) use cluster::Cluster;

@@ -1,0 +1,11 @@
+//! Apache Kafka.
+
+mod admin;
+mod launch;
+mod share;
+mod supply;
+pub(super) mod wire;
+
+#[cfg(feature = "workbench")]
+pub(crate) use launch::Cluster;
+pub(crate) use supply::KafkaDriver;

@@ -1,0 +1,87 @@
+//! Follows one Kafka connection, pairing each reply with its request.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use bytes::{Bytes, BytesMut};
+use kafka_protocol::messages::{ApiKey, SaslHandshakeResponse};
+
+use super::{exchange::Exchange, frame, refusal, reply};
+use crate::{
+    model::{Request, Wire},
+    rig::tap::{Dialect, Frame, Link, Malformed, Protocol, Reply, Sender, limits, within},
+};
+
+pub(crate) const DIALECT: Dialect = Dialect { follow: |link| Box::new(Kafka::new(link)), ask_for_tls: None };
+
+struct Kafka {
+    link: Arc<Link>,
+    /// In the order of their replies, each with the code that the tap refuses it with, if it does.
+    unanswered: VecDeque<(Exchange, Option<i16>)>,
+    weight: usize,
+    /// Whether the latest request is the last of `unanswered`.
+    latest_is_unanswered: bool,
+    /// After SaslHandshake v0, frames are bare SASL tokens until the login completes.
+    bare_tokens: bool,
+}
+
+impl Kafka {
+    fn new(link: Arc<Link>) -> Self {
+        Self { link, unanswered: VecDeque::new(), weight: 0, latest_is_unanswered: false, bare_tokens: false }
+    }
+
+    fn token(bytes: Bytes) -> Frame {
+        Frame { bytes, kind: Some(Request::Credentials), in_order: true, ..Frame::default() }
+    }
+
+    fn pair(&mut self, bytes: Bytes) -> Result<Reply, Malformed> {
+        let (exchange, refusal) = self.unanswered.pop_front().ok_or(Malformed::Syntax("a reply has no request"))?;
+        self.weight -= exchange.weight();
+        let reply = reply::read(&self.link, &exchange, bytes, refusal.is_none())?;
+        if (exchange.header.key, exchange.header.version) == (ApiKey::SaslHandshake, 0) {
+            let handshake: SaslHandshakeResponse = frame::decode(exchange.header, &reply.frame.bytes)?;
+            self.bare_tokens = handshake.error_code == 0;
+        }
+        Ok(reply)
+    }
+}
+
+impl Protocol for Kafka {
+    fn next_request(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, Malformed> {
+        let Some(bytes) = frame::split(input, Sender::Subject)? else { return Ok(None) };
+        self.latest_is_unanswered = false;
+        if self.bare_tokens {
+            return Ok(Some(Self::token(bytes)));
+        }
+        let exchange = Exchange::begin(&self.link, &bytes[frame::PREFIX..])?;
+        let requests = exchange.requests().collect();
+        let frame = Frame { bytes, kind: exchange.kind, requests, in_order: true, events: Vec::new() };
+        if exchange.expects_reply {
+            self.weight = within(self.weight + exchange.weight(), limits::OUTSTANDING, "the number of open requests")?;
+            self.unanswered.push_back((exchange, None));
+            self.latest_is_unanswered = true;
+        }
+        Ok(Some(frame))
+    }
+
+    fn next_reply(&mut self, input: &mut BytesMut) -> Result<Option<Reply>, Malformed> {
+        if let Some((exchange, Some(code))) = self.unanswered.front() {
+            return self.pair(refusal::refuse(exchange, *code)?).map(Some);
+        }
+        let Some(bytes) = frame::split(input, Sender::Broker)? else { return Ok(None) };
+        if !self.bare_tokens {
+            return self.pair(bytes).map(Some);
+        }
+        self.bare_tokens = !reply::completes_login(&bytes[frame::PREFIX..]);
+        let events = if self.bare_tokens { Vec::new() } else { vec![Wire::LoginAccepted] };
+        Ok(Some(Reply { frame: Frame { events, ..Self::token(bytes) }, ..Reply::default() }))
+    }
+
+    fn intercept(&mut self, refusal: Option<i16>) {
+        if let Some((exchange, _)) = self.unanswered.pop_back_if(|_| self.latest_is_unanswered) {
+            match refusal {
+                Some(_) => self.unanswered.push_back((exchange, refusal)),
+                None => self.weight -= exchange.weight(),
+            }
+        }
+    }
+}

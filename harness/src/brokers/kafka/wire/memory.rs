@@ -1,0 +1,62 @@
+//! What the tap must remember across Kafka connections: topic ids, fetch sessions and group membership.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use uuid::Uuid;
+
+use crate::model::{GroupProtocol, Wire};
+
+/// A client has one session per node and consumer, and abandons one with every error.
+const SESSIONS_KEPT: usize = 64;
+
+/// As Metadata replies have told them.
+#[derive(Default)]
+pub(crate) struct TopicIds {
+    pub(super) source: Option<Uuid>,
+    pub(super) dead_letter: Option<Uuid>,
+}
+
+/// The fetch offset of each partition of the source.
+pub(super) type Offsets = BTreeMap<i32, i64>;
+
+/// One process's.
+#[derive(Default)]
+pub(crate) struct Memory {
+    /// By node and session id, the least recently used first.
+    sessions: VecDeque<((i32, i32), Offsets)>,
+    /// As the last JoinGroup reply had it.
+    pub(super) cooperative: bool,
+    /// The consumer protocol's member epoch and assignment.
+    share: Option<(i32, Vec<i32>)>,
+}
+
+impl Memory {
+    pub(super) fn take_session(&mut self, node: i32, session: i32) -> Option<Offsets> {
+        let index = self.sessions.iter().position(|(key, _)| *key == (node, session))?;
+        self.sessions.remove(index).map(|(_, offsets)| offsets)
+    }
+
+    pub(super) fn keep_session(&mut self, node: i32, session: i32, offsets: Offsets) {
+        self.take_session(node, session);
+        if self.sessions.len() == SESSIONS_KEPT {
+            self.sessions.pop_front();
+        }
+        self.sessions.push_back(((node, session), offsets));
+    }
+
+    pub(super) fn unassign(&mut self) -> Wire {
+        self.share = None;
+        Wire::Unassigned
+    }
+
+    /// The event for a heartbeat reply of the consumer protocol, which leaves out an assignment that has not changed.
+    pub(super) fn assign(&mut self, epoch: i32, partitions: Option<Vec<i32>>) -> Option<Wire> {
+        let partitions = match (partitions, &self.share) {
+            (Some(partitions), _) => partitions,
+            (None, Some((known, _))) if *known == epoch => return None,
+            (None, share) => share.iter().flat_map(|(_, partitions)| partitions).copied().collect(),
+        };
+        self.share = Some((epoch, partitions.clone()));
+        Some(Wire::Assigned { generation: epoch, partitions, protocol: GroupProtocol::Consumer })
+    }
+}

@@ -1,0 +1,103 @@
+//! Makes up the error reply to a Kafka request that the broker never sees.
+
+use bytes::Bytes;
+use kafka_protocol::{
+    ResponseError,
+    messages::{
+        self as kafka, ApiKey, TopicName,
+        fetch_response::{FetchableTopicResponse, PartitionData},
+        offset_commit_response::{OffsetCommitResponsePartition, OffsetCommitResponseTopic},
+        offset_fetch_response::{OffsetFetchResponseGroup, OffsetFetchResponsePartition, OffsetFetchResponseTopic},
+        produce_response::{PartitionProduceResponse, TopicProduceResponse},
+    },
+    protocol::StrBytes,
+};
+use uuid::Uuid;
+
+use super::{exchange::Exchange, frame::encode};
+use crate::rig::tap::Malformed;
+
+const REASON: Option<StrBytes> = Some(StrBytes::from_static_str("refused by an injected fault"));
+
+pub(super) fn refuse(exchange: &Exchange, code: i16) -> Result<Bytes, Malformed> {
+    let header = exchange.header;
+    match header.key {
+        ApiKey::Fetch => encode(header, &fetch(exchange, code)),
+        ApiKey::Produce => encode(header, &produce(exchange, code)),
+        ApiKey::OffsetCommit => encode(header, &commit(exchange, code)),
+        ApiKey::OffsetFetch => encode(header, &offset_lookup(exchange, code)),
+        ApiKey::Heartbeat => encode(header, &kafka::HeartbeatResponse::default().with_error_code(code)),
+        ApiKey::ConsumerGroupHeartbeat => {
+            let reply = kafka::ConsumerGroupHeartbeatResponse::default();
+            encode(header, &reply.with_error_code(code).with_error_message(REASON))
+        }
+        ApiKey::SaslHandshake => encode(header, &kafka::SaslHandshakeResponse::default().with_error_code(code)),
+        ApiKey::SaslAuthenticate => {
+            let reply = kafka::SaslAuthenticateResponse::default();
+            encode(header, &reply.with_error_code(code).with_error_message(REASON))
+        }
+        key => Err(Malformed::Codec(format!("{key:?} has no refusal"))),
+    }
+}
+
+/// The request's topics and partitions, in the reply's own types.
+fn mirror<T, P>(
+    exchange: &Exchange,
+    partition: impl Fn(i32) -> P,
+    topic: impl Fn(TopicName, Uuid, Vec<P>) -> T,
+) -> Vec<T> {
+    let topics = exchange.topics.iter().map(|(key, partitions)| {
+        let partitions = partitions.iter().map(|(index, _)| partition(*index)).collect();
+        topic(TopicName(key.name.clone().into()), key.id, partitions)
+    });
+    topics.collect()
+}
+
+fn fetch(exchange: &Exchange, code: i16) -> kafka::FetchResponse {
+    use ResponseError::{FetchSessionIdNotFound, FetchSessionTopicIdError, InvalidFetchSessionEpoch};
+    let topics = mirror(
+        exchange,
+        |index| PartitionData::default().with_partition_index(index).with_error_code(code).with_high_watermark(-1),
+        |name, id, all| FetchableTopicResponse::default().with_topic(name).with_topic_id(id).with_partitions(all),
+    );
+    // The broker's session has missed a step, and an error for the whole reply makes the client start another.
+    let whole = exchange.incremental
+        || matches!(
+            ResponseError::try_from_code(code),
+            Some(FetchSessionIdNotFound | FetchSessionTopicIdError | InvalidFetchSessionEpoch)
+        );
+    kafka::FetchResponse::default().with_error_code(if whole { code } else { 0 }).with_responses(topics)
+}
+
+fn produce(exchange: &Exchange, code: i16) -> kafka::ProduceResponse {
+    kafka::ProduceResponse::default().with_responses(mirror(
+        exchange,
+        |index| PartitionProduceResponse::default().with_index(index).with_error_code(code).with_base_offset(-1),
+        |name, id, all| TopicProduceResponse::default().with_name(name).with_topic_id(id).with_partition_responses(all),
+    ))
+}
+
+fn commit(exchange: &Exchange, code: i16) -> kafka::OffsetCommitResponse {
+    kafka::OffsetCommitResponse::default().with_topics(mirror(
+        exchange,
+        |index| OffsetCommitResponsePartition::default().with_partition_index(index).with_error_code(code),
+        |name, _, all| OffsetCommitResponseTopic::default().with_name(name).with_partitions(all),
+    ))
+}
+
+fn offset_lookup(exchange: &Exchange, code: i16) -> kafka::OffsetFetchResponse {
+    let reply = kafka::OffsetFetchResponse::default();
+    let group = |name: &String| {
+        OffsetFetchResponseGroup::default().with_group_id(kafka::GroupId(name.clone().into())).with_error_code(code)
+    };
+    let partition = OffsetFetchResponsePartition::default().with_committed_offset(-1).with_error_code(code);
+    match exchange.header.version {
+        8.. => reply.with_groups(exchange.groups.iter().map(group).collect()),
+        // Some clients read only the partitions' errors, and version 1 has no other.
+        _ => reply.with_error_code(code).with_topics(mirror(
+            exchange,
+            |index| partition.clone().with_partition_index(index),
+            |name, _, all| OffsetFetchResponseTopic::default().with_name(name).with_partitions(all),
+        )),
+    }
+}

@@ -1,0 +1,298 @@
+//! Reads a Kafka reply for its events, and rewrites the versions and addresses in it.
+
+use bytes::Bytes;
+use kafka_protocol::{
+    ResponseError,
+    messages::{self as kafka, ApiKey, BrokerId},
+    protocol::{Decodable, Encodable, StrBytes},
+};
+
+use super::{
+    batch,
+    exchange::{Exchange, is_dead_letter, is_source, of_source},
+    frame,
+    memory::{Memory, TopicIds},
+    reader::Reader,
+    request::{self, Header},
+};
+use crate::{
+    model::{Action, GroupProtocol, Position, Wire},
+    rig::tap::{Frame, Link, Malformed, Reply},
+    sync::lock,
+};
+
+/// `real` is false for a refusal that the tap made up, which no further fault hits.
+pub(super) fn read(link: &Link, exchange: &Exchange, bytes: Bytes, real: bool) -> Result<Reply, Malformed> {
+    let mut header = exchange.header;
+    let mut start = Reader::new(&bytes[frame::PREFIX..]);
+    if start.i32()? != header.correlation {
+        return Err(Malformed::Syntax("a Kafka reply is out of order"));
+    }
+    // A broker that does not know the client's version of ApiVersions answers in version 0.
+    if header.key == ApiKey::ApiVersions && start.i16()? == ResponseError::UnsupportedVersion.code() {
+        header.version = 0;
+    }
+    let frame = Frame { bytes, kind: exchange.kind.filter(|_| real), in_order: true, ..Frame::default() };
+    let mut reading = Reading { link, exchange, header, reply: Reply { frame, ..Reply::default() }, changed: false };
+    reading.dispatch()?;
+    Ok(reading.reply)
+}
+
+/// Whether a SASL server's token ends a successful login: PLAIN's is empty, and SCRAM's is its signature.
+pub(super) fn completes_login(token: &[u8]) -> bool {
+    token.is_empty() || token.starts_with(b"v=")
+}
+
+struct Reading<'a> {
+    link: &'a Link,
+    exchange: &'a Exchange,
+    header: Header,
+    reply: Reply,
+    /// Only a reply that was changed is encoded again.
+    changed: bool,
+}
+
+impl Reading<'_> {
+    fn dispatch(&mut self) -> Result<(), Malformed> {
+        match self.header.key {
+            // A client newer than the tap is told to use an older version, as an older broker would tell it.
+            ApiKey::ApiVersions if !self.knows_version() => {
+                let reply = self.version_fallback();
+                self.reply.frame.bytes = frame::encode(Header { version: 0, ..self.header }, &reply)?;
+                Ok(())
+            }
+            ApiKey::ApiVersions => self.visit(Self::api_versions),
+            ApiKey::Metadata => self.visit(Self::metadata),
+            ApiKey::FindCoordinator => self.visit(Self::coordinator),
+            ApiKey::DescribeCluster => self.visit(Self::cluster),
+            ApiKey::Fetch => self.visit(Self::fetch),
+            ApiKey::Produce => self.visit(Self::produce),
+            ApiKey::OffsetCommit => self.visit(Self::commit),
+            ApiKey::OffsetFetch => self.visit(Self::offset_lookup),
+            ApiKey::JoinGroup => self.visit(Self::join),
+            ApiKey::SyncGroup => self.visit(Self::sync),
+            ApiKey::ConsumerGroupHeartbeat => self.visit(Self::consumer_heartbeat),
+            ApiKey::Heartbeat => self.visit(|this, reply: &mut kafka::HeartbeatResponse| {
+                this.errors([reply.error_code]);
+                this.throttle(1, &mut reply.throttle_time_ms);
+            }),
+            // Version 0 has a layout of its own, and a denial shows in the next fetch too.
+            ApiKey::ListOffsets if self.header.version > 0 => {
+                self.visit(|this, reply: &mut kafka::ListOffsetsResponse| {
+                    this.errors(reply.topics.iter().flat_map(|topic| &topic.partitions).map(|it| it.error_code));
+                })
+            }
+            ApiKey::LeaveGroup => self.visit(|this, it: &mut kafka::LeaveGroupResponse| this.errors([it.error_code])),
+            ApiKey::InitProducerId => {
+                self.visit(|this, reply: &mut kafka::InitProducerIdResponse| this.errors([reply.error_code]))
+            }
+            ApiKey::SaslHandshake => {
+                self.visit(|this, reply: &mut kafka::SaslHandshakeResponse| this.errors([reply.error_code]))
+            }
+            ApiKey::SaslAuthenticate => self.visit(|this, reply: &mut kafka::SaslAuthenticateResponse| {
+                this.errors([reply.error_code]);
+                if reply.error_code == 0 && completes_login(&reply.auth_bytes) {
+                    this.note(Wire::LoginAccepted);
+                }
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    fn visit<T: Decodable + Encodable>(&mut self, visitor: impl FnOnce(&mut Self, &mut T)) -> Result<(), Malformed> {
+        let mut reply = frame::decode(self.header, &self.reply.frame.bytes)?;
+        visitor(self, &mut reply);
+        if self.changed {
+            self.reply.frame.bytes = frame::encode(self.header, &reply)?;
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, event: Wire) {
+        self.reply.frame.events.push(event);
+    }
+
+    fn errors(&mut self, codes: impl IntoIterator<Item = i16>) {
+        use ResponseError as Error;
+        for error in codes.into_iter().filter_map(Error::try_from_code) {
+            let event = match error {
+                Error::UnsupportedSaslMechanism | Error::SaslAuthenticationFailed => Wire::LoginRejected,
+                Error::TopicAuthorizationFailed
+                | Error::GroupAuthorizationFailed
+                | Error::ClusterAuthorizationFailed
+                | Error::TransactionalIdAuthorizationFailed => Wire::Denied,
+                _ => continue,
+            };
+            if !self.reply.frame.events.contains(&event) {
+                self.note(event);
+            }
+        }
+    }
+
+    fn throttle(&mut self, first_version: i16, field: &mut i32) {
+        let Some(kind) = self.reply.frame.kind else { return };
+        if self.header.version < first_version {
+            return lock(&self.link.scene.request_faults).note_old_version(kind);
+        }
+        let fault = self.link.claim(kind, |action| matches!(action, Action::Throttle { .. }));
+        if let Some((_, Action::Throttle { milliseconds })) = fault {
+            (*field, self.changed) = (milliseconds, true);
+        }
+    }
+
+    /// A node that the tap was not told of gets the first listener: any address is better than one around the tap.
+    fn redirect(&mut self, node: BrokerId, host: &mut StrBytes, port: &mut i32) {
+        let listeners = &self.link.process.listeners;
+        let listener = listeners.iter().find(|(id, _)| *id == node.0).or(listeners.first());
+        if let Some((_, address)) = listener.filter(|_| !host.is_empty()) {
+            (*host, *port, self.changed) = (self.link.config().reach.host.clone().into(), address.port().into(), true);
+        }
+    }
+
+    /// Answers the settlements or dead letters of the request, given the error codes of their topic's partitions.
+    fn answer(&mut self, codes: &[(i32, i16)]) {
+        for (partition, requests) in self.exchange.topics.iter().flat_map(|(_, partitions)| partitions) {
+            let Some((_, code)) = codes.iter().find(|(index, _)| index == partition) else { continue };
+            // A duplicate sequence means that an earlier try was stored.
+            let error = ResponseError::try_from_code(*code).filter(|it| *it != ResponseError::DuplicateSequenceNumber);
+            let refusal = error.map(|error| format!("{error:?} ({code})"));
+            requests.iter().for_each(|request| self.reply.answer(*request, refusal.clone()));
+        }
+    }
+
+    fn knows_version(&self) -> bool {
+        request::versions(self.header.key).is_some_and(|known| (known.min..=known.max).contains(&self.header.version))
+    }
+
+    fn version_fallback(&self) -> kafka::ApiVersionsResponse {
+        let own = request::versions(ApiKey::ApiVersions).map(|known| {
+            let api = kafka::api_versions_response::ApiVersion::default();
+            api.with_api_key(ApiKey::ApiVersions as i16).with_min_version(known.min).with_max_version(known.max)
+        });
+        let reply = kafka::ApiVersionsResponse::default();
+        reply.with_error_code(ResponseError::UnsupportedVersion.code()).with_api_keys(own.into_iter().collect())
+    }
+
+    fn api_versions(&mut self, reply: &mut kafka::ApiVersionsResponse) {
+        self.changed = true;
+        reply.api_keys.retain_mut(|api| {
+            let Ok(key) = ApiKey::try_from(api.api_key) else { return false };
+            api.max_version = request::versions(key).map_or(api.max_version, |known| known.max.min(api.max_version));
+            api.min_version <= api.max_version
+        });
+    }
+
+    fn metadata(&mut self, reply: &mut kafka::MetadataResponse) {
+        reply.brokers.iter_mut().for_each(|it| self.redirect(it.node_id, &mut it.host, &mut it.port));
+        self.errors(reply.topics.iter().map(|topic| topic.error_code).chain([reply.error_code]));
+        let (config, mut ids) = (self.link.config(), self.link.scene.memo.lock::<TopicIds>());
+        for topic in reply.topics.iter().filter(|topic| !topic.topic_id.is_nil()) {
+            let Some(name) = &topic.name else { continue };
+            if name.as_str() == config.source {
+                ids.source = Some(topic.topic_id);
+            } else if Some(name.as_str()) == config.dead_letter.as_deref() {
+                ids.dead_letter = Some(topic.topic_id);
+            }
+        }
+    }
+
+    fn coordinator(&mut self, reply: &mut kafka::FindCoordinatorResponse) {
+        self.redirect(reply.node_id, &mut reply.host, &mut reply.port);
+        reply.coordinators.iter_mut().for_each(|it| self.redirect(it.node_id, &mut it.host, &mut it.port));
+        self.errors(reply.coordinators.iter().map(|coordinator| coordinator.error_code).chain([reply.error_code]));
+    }
+
+    fn cluster(&mut self, reply: &mut kafka::DescribeClusterResponse) {
+        reply.brokers.iter_mut().for_each(|it| self.redirect(it.broker_id, &mut it.host, &mut it.port));
+        self.errors([reply.error_code]);
+    }
+
+    fn fetch(&mut self, reply: &mut kafka::FetchResponse) {
+        let (link, exchange) = (self.link, self.exchange);
+        reply.node_endpoints.iter_mut().for_each(|it| self.redirect(it.node_id, &mut it.host, &mut it.port));
+        self.throttle(1, &mut reply.throttle_time_ms);
+        let partitions = reply.responses.iter().flat_map(|topic| &topic.partitions);
+        self.errors(partitions.map(|partition| partition.error_code).chain([reply.error_code]));
+        if reply.session_id != 0 && !exchange.incremental {
+            link.process.memo.lock::<Memory>().keep_session(link.node, reply.session_id, exchange.offsets.clone());
+        }
+        let source = reply.responses.iter().filter(|topic| is_source(link, &topic.topic, topic.topic_id));
+        for data in source.flat_map(|topic| &topic.partitions) {
+            let Some((base, last)) = data.records.as_deref().and_then(batch::offsets) else { continue };
+            // A batch comes whole, and the client skips what lies before the offset that it asked for.
+            let offset = exchange.offsets.get(&data.partition_index).map_or(base, |asked| base.max(*asked));
+            if offset <= last {
+                let first = Position { partition: data.partition_index, offset };
+                self.note(Wire::Delivered { first, last, count: 0, requested: exchange.sent });
+            }
+        }
+    }
+
+    fn produce(&mut self, reply: &mut kafka::ProduceResponse) {
+        reply.node_endpoints.iter_mut().for_each(|it| self.redirect(it.node_id, &mut it.host, &mut it.port));
+        self.throttle(1, &mut reply.throttle_time_ms);
+        self.errors(reply.responses.iter().flat_map(|topic| &topic.partition_responses).map(|it| it.error_code));
+        let letters = reply.responses.iter().filter(|topic| is_dead_letter(self.link, &topic.name, topic.topic_id));
+        let partitions = letters.flat_map(|topic| &topic.partition_responses);
+        self.answer(&partitions.map(|it| (it.index, it.error_code)).collect::<Vec<_>>());
+    }
+
+    fn commit(&mut self, reply: &mut kafka::OffsetCommitResponse) {
+        self.throttle(3, &mut reply.throttle_time_ms);
+        self.errors(reply.topics.iter().flat_map(|topic| &topic.partitions).map(|partition| partition.error_code));
+        let source = reply.topics.iter().filter(|topic| is_source(self.link, &topic.name, topic.topic_id));
+        let partitions = source.flat_map(|topic| &topic.partitions);
+        self.answer(&partitions.map(|it| (it.partition_index, it.error_code)).collect::<Vec<_>>());
+    }
+
+    fn offset_lookup(&mut self, reply: &mut kafka::OffsetFetchResponse) {
+        self.throttle(3, &mut reply.throttle_time_ms);
+        self.errors(reply.groups.iter().map(|group| group.error_code).chain([reply.error_code]));
+        self.errors(reply.topics.iter().flat_map(|topic| &topic.partitions).map(|partition| partition.error_code));
+        let topics = reply.groups.iter().flat_map(|group| &group.topics);
+        self.errors(topics.flat_map(|topic| &topic.partitions).map(|partition| partition.error_code));
+    }
+
+    fn join(&mut self, reply: &mut kafka::JoinGroupResponse) {
+        self.errors([reply.error_code]);
+        if reply.error_code == 0 && self.exchange.generation.is_some() {
+            let name = reply.protocol_name.as_deref().unwrap_or_default();
+            self.link.process.memo.lock::<Memory>().cooperative = name.to_ascii_lowercase().contains("cooperative");
+        }
+    }
+
+    fn sync(&mut self, reply: &mut kafka::SyncGroupResponse) {
+        self.errors([reply.error_code]);
+        let Some(generation) = self.exchange.generation.filter(|_| reply.error_code == 0) else { return };
+        // The group's leader wrote these bytes. A member that gets nothing may get none at all.
+        let mut assignment = Reader::new(&reply.assignment);
+        let topics = assignment.i16().and_then(|_version| request::bare_topics(&mut assignment, false));
+        let mut partitions: Vec<_> = of_source(self.link, &topics.unwrap_or_default()).map(|(it, ())| it).collect();
+        partitions.sort_unstable();
+        let cooperative = self.link.process.memo.lock::<Memory>().cooperative;
+        let protocol = if cooperative { GroupProtocol::Cooperative } else { GroupProtocol::Eager };
+        self.note(Wire::Assigned { generation, partitions, protocol });
+    }
+
+    fn consumer_heartbeat(&mut self, reply: &mut kafka::ConsumerGroupHeartbeatResponse) {
+        self.errors([reply.error_code]);
+        self.throttle(0, &mut reply.throttle_time_ms);
+        if self.exchange.generation.is_none() {
+            return;
+        }
+        let partitions = reply.assignment.as_ref().map(|assignment| {
+            // A client may hear of its assignment before it asks for any topic's id.
+            let source = self.link.scene.memo.lock::<TopicIds>().source;
+            let topics = assignment.topic_partitions.iter().filter(|it| source.is_none_or(|id| id == it.topic_id));
+            let mut partitions: Vec<_> = topics.flat_map(|topic| &topic.partitions).copied().collect();
+            partitions.sort_unstable();
+            partitions
+        });
+        let mut memory = self.link.process.memo.lock::<Memory>();
+        self.reply.frame.events.extend(match ResponseError::try_from_code(reply.error_code) {
+            None if reply.member_epoch > 0 => memory.assign(reply.member_epoch, partitions),
+            Some(ResponseError::FencedMemberEpoch | ResponseError::UnknownMemberId) => Some(memory.unassign()),
+            _ => None,
+        });
+    }
+}

@@ -1,0 +1,177 @@
+//! What a scenario asks of its streams.
+
+use std::{collections::BTreeSet, time::Instant};
+
+use async_nats::{
+    HeaderMap, HeaderName, HeaderValue,
+    jetstream::{
+        consumer::pull,
+        context::ConsumerInfoErrorKind,
+        stream::{Config, StorageType},
+    },
+};
+use async_trait::async_trait;
+use futures::TryStreamExt;
+use nix::sys::signal::Signal;
+
+use super::{cluster::ELECTION_PROBE, streams::NatsShare};
+use crate::{
+    brokers::{
+        request::{Outgoing, PublishOptions},
+        share::{Access, Share},
+    },
+    model::{Broker, Content, GroupState, Policy, Position, Role},
+    rig::{Context, REQUEST, Result, StackError, within},
+};
+
+const DEFAULT_KEY: &str = "none";
+const PUBLISHES_IN_FLIGHT: usize = 256;
+
+#[async_trait]
+impl Share for NatsShare {
+    async fn create(&self, _partitions: i32) -> Result<()> {
+        for (name, subject) in self.streams() {
+            let config = Config { name, subjects: vec![subject], storage: StorageType::File, ..Config::default() };
+            let create =
+                |config| async { self.jetstream()?.create_stream(config).await.to("create a stream").map(drop) };
+            match self.own.as_ref().filter(|_| self.is_cluster()) {
+                // It fails until the servers have found each other.
+                Some(own) => {
+                    let config = Config { num_replicas: own.ports.len(), ..config };
+                    own.fleet.ready(|| within(ELECTION_PROBE, "create a stream", create(config.clone()))).await?;
+                }
+                None => create(config).await?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn create_group(&self, name: &str, policy: &Policy) -> Result<()> {
+        let config = pull::Config {
+            durable_name: Some(name.to_owned()),
+            ack_wait: policy.ack_wait(),
+            max_deliver: policy.attempts(Broker::Nats).into(),
+            // Zero leaves the server's default.
+            max_ack_pending: policy.is_ordered(Broker::Nats).into(),
+            ..pull::Config::default()
+        };
+        self.stream(&self.names.source).await?.create_consumer(config).await.to("create the durable").map(drop)
+    }
+
+    /// The source's name is random, so any stream that has it in its own is this scenario's, such as one that the
+    /// subject made. One failure does not stop the rest from being deleted.
+    async fn delete(&self) {
+        let Ok(jetstream) = self.jetstream() else { return };
+        let listed: Vec<_> = jetstream.stream_names().try_collect().await.unwrap_or_default();
+        let derived = listed.into_iter().filter(|name| name.contains(&self.names.source));
+        for name in self.streams().into_iter().map(|(name, _)| name).chain(derived).collect::<BTreeSet<_>>() {
+            let _ = jetstream.delete_stream(name).await;
+        }
+    }
+
+    async fn ping(&self) -> Result<()> {
+        self.stored().await.map(drop)
+    }
+
+    async fn publish(&self, messages: &[Outgoing], options: PublishOptions) -> Result<Vec<Position>> {
+        if options != PublishOptions::default() {
+            return Err(StackError::Unsupported("NATS has neither codecs nor transactions".into()));
+        }
+        let jetstream = self.jetstream()?;
+        let mut positions = Vec::new();
+        for window in messages.chunks(PUBLISHES_IN_FLIGHT) {
+            let send = async {
+                let mut acks = Vec::new();
+                for message in window {
+                    let subject = self.subject(token(message.key.as_deref())?);
+                    let body = message.body.clone().unwrap_or_default();
+                    acks.push(jetstream.publish_with_headers(subject, headers(message)?, body).await.to("publish")?);
+                }
+                for ack in acks {
+                    positions.push(at(ack.await.to("publish")?.sequence));
+                }
+                Ok(())
+            };
+            within(REQUEST, "publish", send).await?;
+        }
+        Ok(positions)
+    }
+
+    async fn observe(&self, durable: &str) -> Result<GroupState> {
+        let (stream, limit) =
+            (self.stream(&self.names.source).await?, if self.is_cluster() { ELECTION_PROBE } else { REQUEST });
+        match within(limit, "describe a consumer", async { Ok(stream.consumer_info(durable).await) }).await? {
+            Ok(info) => Ok(GroupState {
+                next: vec![at(info.ack_floor.stream_sequence + 1)],
+                delivered: info.delivered.stream_sequence as i64,
+                awaiting_ack: info.num_ack_pending as u64,
+            }),
+            Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => Ok(GroupState::default()),
+            Err(error) => Err(error).to("describe a consumer"),
+        }
+    }
+
+    async fn stored(&self) -> Result<Vec<(Position, i64)>> {
+        let (first, end) = self.range(&self.names.source).await?;
+        Ok(vec![(at(first), end as i64)])
+    }
+
+    async fn dead_letters(&self) -> Result<Vec<Content>> {
+        let Some((name, _)) = self.destination() else { return Ok(Vec::new()) };
+        let (stream, (first, end)) = (self.stream(&name).await?, self.range(&name).await?);
+        let mut contents = Vec::new();
+        for sequence in first..end {
+            let message = stream.get_raw_message(sequence).await.to("read a dead letter")?;
+            let headers = message.headers.iter().flat_map(|(name, values)| {
+                values.iter().map(move |value| (AsRef::<str>::as_ref(name), value.as_str().as_bytes()))
+            });
+            contents.push(Content::of(&message.payload, None, headers));
+        }
+        Ok(contents)
+    }
+
+    async fn truncate(&self) -> Result<()> {
+        self.stream(&self.names.source).await?.purge().await.to("purge a stream").map(drop)
+    }
+
+    async fn set_withdrawn(&self, access: Access, withdrawn: bool) -> Result<()> {
+        match &self.own {
+            Some(own) if self.names.login.is_some() => own.set_withdrawn(access, withdrawn).await,
+            _ => Err(StackError::Unsupported("this fault needs a scenario with a login".into())),
+        }
+    }
+
+    async fn find(&self, role: Role, durable: &str) -> Result<usize> {
+        self.find_leader(role, durable).await
+    }
+
+    async fn serving(&self, durables: &[String], since: Instant) -> Result<()> {
+        self.check_replicas(durables, since).await
+    }
+
+    /// NATS confirms an ack up to 100 ms before it writes it down, and a consumer is not to blame for what SIGKILL
+    /// would lose. It is cut off already, so it cannot tell that the server gets to finish writing.
+    fn kill_signal(&self) -> Signal {
+        Signal::SIGINT
+    }
+}
+
+fn at(sequence: u64) -> Position {
+    Position { partition: 0, offset: sequence as i64 }
+}
+
+fn token(key: Option<&str>) -> Result<&str> {
+    let key = key.unwrap_or(DEFAULT_KEY);
+    if key.split('.').any(|token| matches!(token, "" | "*" | ">") || token.contains(char::is_whitespace)) {
+        return Err(StackError::failed("publish", format!("the key {key:?} cannot be part of a NATS subject")));
+    }
+    Ok(key)
+}
+
+fn headers(message: &Outgoing) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for (name, value) in &message.headers {
+        headers.append(name.parse::<HeaderName>().to("publish")?, value.parse::<HeaderValue>().to("publish")?);
+    }
+    Ok(headers)
+}

@@ -1,0 +1,86 @@
+//! One scenario's share of a NATS server: its source stream and its dead-letter stream.
+
+use std::sync::Mutex;
+
+use async_nats::{
+    Client,
+    connection::State,
+    jetstream::{self, stream::Stream},
+};
+
+use crate::{
+    brokers::{
+        nats::launch::{OwnServers, connect},
+        request::Names,
+    },
+    rig::{Context, REQUEST, Result, StackError},
+    sync::lock,
+};
+
+pub(crate) struct NatsShare {
+    client: Mutex<Client>,
+    /// `None` on a server that this run did not start.
+    pub(super) own: Option<OwnServers>,
+    pub(super) names: Names,
+}
+
+impl NatsShare {
+    pub(crate) async fn on_own(own: OwnServers, names: Names) -> Result<Self> {
+        let client = own.fleet.ready(|| own.connect(0)).await?;
+        Ok(Self { client: Mutex::new(client), own: Some(own), names })
+    }
+
+    pub(crate) async fn on_shared(address: &str, names: Names) -> Result<Self> {
+        Ok(Self { client: Mutex::new(connect(address, None).await?), own: None, names })
+    }
+
+    pub(super) fn is_cluster(&self) -> bool {
+        self.own.as_ref().is_some_and(|own| own.ports.len() > 1)
+    }
+
+    pub(super) fn use_client(&self, client: Client) {
+        *lock(&self.client) = client;
+    }
+
+    /// Fails at once while the server is away, where the client would queue the request.
+    pub(super) fn jetstream(&self) -> Result<jetstream::Context> {
+        let client = lock(&self.client).clone();
+        if client.connection_state() != State::Connected {
+            return Err(StackError::failed("reach NATS", "the connection is lost"));
+        }
+        Ok(context(client))
+    }
+
+    pub(super) async fn stream(&self, name: &str) -> Result<Stream<()>> {
+        self.jetstream()?.get_stream_no_info(name).await.to("find a stream")
+    }
+
+    pub(super) fn subject(&self, key: &str) -> String {
+        format!("{}.{key}", self.names.subject_prefix)
+    }
+
+    /// The stream that captures the dead-letter subject, and that subject.
+    pub(super) fn destination(&self) -> Option<(String, String)> {
+        Some((format!("{}-dead-letter", self.names.source), self.names.dead_letter.clone()?))
+    }
+
+    pub(super) fn streams(&self) -> Vec<(String, String)> {
+        [(self.names.source.clone(), self.subject(">"))].into_iter().chain(self.destination()).collect()
+    }
+
+    /// The first sequence held, and one past the last.
+    pub(super) async fn range(&self, stream: &str) -> Result<(u64, u64)> {
+        let state = self.stream(stream).await?.get_info().await.to("describe a stream")?.state;
+        // A stream that never held a message says that its first is 0.
+        Ok((state.first_sequence.max(1), state.last_sequence + 1))
+    }
+}
+
+/// Succeeds if a server that this run did not start lets us use JetStream.
+pub(crate) async fn probe(address: &str) -> Result<()> {
+    context(connect(address, None).await?).query_account().await.to("use JetStream").map(drop)
+}
+
+fn context(client: Client) -> jetstream::Context {
+    jetstream::ContextBuilder::new().timeout(REQUEST).ack_timeout(REQUEST).build(client)
+}

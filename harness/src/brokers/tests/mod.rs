@@ -1,0 +1,4 @@
+//! The brokers' own tests.
+
+mod admin;
+mod wire;

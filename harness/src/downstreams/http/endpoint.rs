@@ -1,0 +1,150 @@
+//! The HTTP side of the handler: one request is one call.
+
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::{
+    Request, Response, StatusCode,
+    body::Incoming,
+    header::{CONTENT_TYPE, HeaderValue},
+    server::conn::http1,
+    service::service_fn,
+};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use socket2::{SockRef, Socket};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::Mutex,
+    task::JoinSet,
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::handler::Handler;
+use crate::{
+    model::{BodySummary, ID_HEADER, MessageId, ProcessId},
+    scenario::Reply,
+    subject::{Canned, Deployment},
+};
+
+/// Twice the largest message, so that a body which grew on its way is still judged.
+const MAX_BODY_BYTES: usize = 2 << 20;
+const MAX_REPORT_BYTES: usize = 64 << 20;
+pub(crate) const BULK_PATH: &str = "/ackid-bulk";
+const MAX_HEAD_BYTES: usize = 64 << 10;
+const MAX_CONNECTIONS: usize = 1024;
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// One process's listener.
+pub(crate) struct Endpoint {
+    pub(crate) address: SocketAddr,
+    _server: AbortOnDropHandle<()>,
+}
+
+struct Caller {
+    handler: Arc<Handler>,
+    process: ProcessId,
+    service: Deployment,
+    /// A bulk report is kept whole, so only one is read at a time.
+    reporting: Mutex<()>,
+}
+
+impl Endpoint {
+    pub(crate) async fn open(handler: Arc<Handler>, process: ProcessId, service: Deployment) -> io::Result<Self> {
+        let listener = TcpListener::bind((service.reach.interface, 0)).await?;
+        let (address, caller) =
+            (listener.local_addr()?, Arc::new(Caller { handler, process, service, reporting: Mutex::default() }));
+        Ok(Self { address, _server: AbortOnDropHandle::new(tokio::spawn(serve(listener, caller))) })
+    }
+}
+
+async fn serve(listener: TcpListener, caller: Arc<Caller>) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            Ok((stream, _)) = listener.accept(), if connections.len() < MAX_CONNECTIONS => {
+                connections.spawn(converse(stream, caller.clone()));
+            }
+            Some(_) = connections.join_next() => {}
+            // Out of file descriptors, with no connection of its own to wait for.
+            else => tokio::time::sleep(Duration::from_millis(50)).await,
+        }
+    }
+}
+
+async fn converse(stream: TcpStream, caller: Arc<Caller>) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let socket = SockRef::from(&stream).try_clone()?;
+    let service = service_fn(|request| respond(request, &caller, &socket));
+    // Without keep-alive, since some clients resend by themselves after a reset on a reused connection.
+    // A benchmark resets no call.
+    let mut server = http1::Builder::new();
+    server.keep_alive(caller.handler.tally.is_some());
+    server.max_buf_size(MAX_HEAD_BYTES).timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT);
+    server.serve_connection(TokioIo::new(stream), service).await.map_err(io::Error::other)
+}
+
+async fn respond(request: Request<Incoming>, caller: &Caller, socket: &Socket) -> io::Result<Response<Full<Bytes>>> {
+    let (head, body) = request.into_parts();
+    let (downstream, names) = (&caller.service.downstream, &caller.service.message.headers);
+    let bare = |status| Ok(response(&Canned::empty(status), None));
+    let tally = caller.handler.tally.as_ref().filter(|_| head.uri.path() == BULK_PATH);
+    if let Some(tally) = tally {
+        let (_turn, mut report) = (caller.reporting.lock().await, Vec::new());
+        return bare(match receive(body, MAX_REPORT_BYTES, |piece| report.extend_from_slice(piece)).await {
+            Ok(()) if tally.report(caller.process, &report) => StatusCode::OK,
+            Ok(()) => StatusCode::BAD_REQUEST,
+            Err(status) => status,
+        });
+    }
+    let mut summary = BodySummary::default();
+    if let Err(status) = receive(body, MAX_BODY_BYTES, |piece| summary.add(piece)).await {
+        return bare(status);
+    }
+    let kept = [ID_HEADER, &names.tenant, &names.user, &names.trace].into_iter();
+    let mut content = summary.content(kept.filter_map(|name| Some((name, head.headers.get(name)?.as_bytes()))));
+    let own_header = || MessageId::find_in(head.headers.get(&names.id)?.as_bytes());
+    content.id = content.id.or_else(own_header).or_else(|| MessageId::find_in(head.uri.to_string().as_bytes()));
+
+    let (id, path) = (content.id, head.uri.path());
+    if downstream.route.method != head.method || !downstream.route.has_path(path) {
+        let mut stubs = downstream.stubs.iter();
+        return match stubs.find(|stub| stub.route.method == head.method && stub.route.has_path(path)) {
+            Some(stub) => Ok(response(&stub.answer, id)),
+            None if downstream.route.has_path(path) => bare(StatusCode::METHOD_NOT_ALLOWED),
+            None => bare(StatusCode::NOT_FOUND),
+        };
+    }
+    match caller.handler.call(caller.process, content).await {
+        None => bare(StatusCode::NOT_FOUND),
+        Some(Reply::Ok | Reply::Hold) => Ok(response(&downstream.ok, id)),
+        Some(Reply::Retryable) => Ok(response(&downstream.retryable, id)),
+        Some(Reply::Permanent) => Ok(response(&downstream.permanent, id)),
+        Some(Reply::Reset) => {
+            socket.set_linger(Some(Duration::ZERO))?;
+            Err(io::ErrorKind::ConnectionReset.into())
+        }
+    }
+}
+
+/// Hands over each piece as it arrives, so that many large calls at once take little memory.
+async fn receive(body: Incoming, limit: usize, mut take: impl FnMut(&[u8])) -> Result<(), StatusCode> {
+    let mut body = Limited::new(body, limit);
+    let read = async {
+        while let Some(frame) = body.frame().await {
+            frame.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?.data_ref().into_iter().for_each(|piece| take(piece));
+        }
+        Ok(())
+    };
+    tokio::time::timeout(READ_TIMEOUT, read).await.unwrap_or(Err(StatusCode::REQUEST_TIMEOUT))
+}
+
+fn response(answer: &Canned, id: Option<MessageId>) -> Response<Full<Bytes>> {
+    let mut response = Response::new(answer.body.replace("${id}", &id.map(MessageId::text).unwrap_or_default()).into());
+    *response.status_mut() = answer.status.0;
+    if !answer.body.is_empty() {
+        let own = answer.content_type.as_ref().map(|own| own.0.clone());
+        response.headers_mut().insert(CONTENT_TYPE, own.unwrap_or(HeaderValue::from_static("application/json")));
+    }
+    response
+}

@@ -1,0 +1,3 @@
+//! What a subject makes its attempts on.
+
+pub(crate) mod http;

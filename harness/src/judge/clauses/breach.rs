@@ -1,0 +1,62 @@
+//! What a clause finds.
+
+use std::time::Duration;
+
+use crate::{
+    judge::{facts::Facts, trace::Message},
+    model::{MessageId, Time},
+};
+
+/// Timers may fire this much early, since clients round to milliseconds and clocks differ in grain.
+pub(super) const TIMER_GRAIN: Duration = Duration::from_millis(5);
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    /// The history held something for the clause to judge.
+    pub(crate) exercised: bool,
+    pub(crate) breaches: Vec<Breach>,
+}
+
+pub(crate) struct Breach {
+    /// The event that broke the clause, or the deadline that passed.
+    pub(crate) at: Time,
+    pub(crate) message: Option<MessageId>,
+    /// What the consumer does wrong, in words that hold for every breach of this kind.
+    pub(crate) cause: &'static str,
+    /// Where the clause's usual remedy does not fit.
+    pub(crate) remedy: Option<&'static str>,
+    pub(crate) text: String,
+}
+
+impl Breach {
+    /// `predicate` ends a sentence that starts with the message's name.
+    pub(crate) fn about(facts: &Facts, message: &Message, at: Time, cause: &'static str, predicate: &str) -> Self {
+        let text = format!("{} {predicate}", facts.label(message));
+        Self { at, message: Some(message.publication.message), cause, remedy: None, text }
+    }
+
+    pub(super) fn mend_by(&mut self, remedy: &'static str) {
+        self.remedy = Some(remedy);
+    }
+}
+
+impl Findings {
+    pub(super) fn accuse(
+        &mut self,
+        facts: &Facts,
+        message: &Message,
+        at: Time,
+        cause: &'static str,
+        predicate: &str,
+    ) -> &mut Breach {
+        self.breaches.push_mut(Breach::about(facts, message, at, cause, predicate))
+    }
+
+    pub(super) fn report(&mut self, at: Time, cause: &'static str, text: String) -> &mut Breach {
+        self.breaches.push_mut(Breach { at, message: None, cause, remedy: None, text })
+    }
+}
+
+pub(super) fn seconds(length: Duration) -> String {
+    format!("{:.3} s", length.as_secs_f64())
+}

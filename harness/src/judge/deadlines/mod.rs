@@ -1,0 +1,8 @@
+//! When the subject is late.
+
+mod allowance;
+mod calm;
+mod halting;
+mod missed;
+
+pub(crate) use calm::find_calm;

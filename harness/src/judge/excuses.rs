@@ -1,0 +1,171 @@
+//! Finds what Ackid and the broker did to a message, and which of its repeats that excuses.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{
+    cause::{Blow, BlowKind, Cause, Excuse, Route},
+    semantics::Rules,
+    trace::{Delivery, Injected, Message, Process, Trace},
+};
+use crate::model::{Answer, Fault, NEVER, ProcessId, Request, RequestFault, Signal, Span, TICK, Time};
+
+/// How long a request or an answer may be under way on loopback, measured stalls aside.
+pub(super) const IN_TRANSIT: Duration = Duration::from_millis(250);
+/// How long the bytes that a fault has held take to flow once it is healed.
+const FLUSH: Duration = Duration::from_millis(100);
+
+/// In order of time.
+pub(super) fn causes<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Message) -> Vec<Cause<'h>> {
+    let taken = message.deliveries.first().map(|first| first.at);
+    let Some(from) = taken.into_iter().chain(message.attempts.first().map(|first| first.started)).min() else {
+        return Vec::new();
+    };
+    // Loose mode may commit first, and then the message is still open until it is resolved.
+    let settled = message.shown_settled.filter(|&settled| !rules.may_forget(trace, settled));
+    let open = Span { from, to: settled.zip(message.resolved).map_or(NEVER, |(one, other)| one.max(other)) };
+    let mut found = Vec::new();
+    if !trace.faults.is_empty() || !trace.blows.is_empty() {
+        found.extend(on_holders(trace, message, open).into_iter().filter(|cause| cause.at <= open.to));
+        for delivery in &message.deliveries {
+            let blow = kept_back(trace, message, delivery, open.to);
+            found.extend(blow.into_iter().flat_map(|blow| delivery.out_of_turn(blow, Route::KeptBack)));
+        }
+    }
+    for letter in &message.letters {
+        let Some(at) = letter.faulted.filter(|&at| at <= open.to) else { continue };
+        let blow = trace.blow_on_request(letter.process, at, trace.is_faulted(letter.sent, at));
+        found.push(blow.reaching(at, Route::Direct));
+    }
+    found.extend(rules.causes(trace, message, open));
+    found.sort_by_key(|cause| cause.at);
+    found
+}
+
+/// The blows on processes that had the message, and each fault that was in force while one did.
+fn on_holders<'h>(trace: &Trace<'h>, message: &Message, open: Span) -> Vec<Cause<'h>> {
+    let mut holders = BTreeMap::new();
+    let deliveries = message.deliveries.iter().map(|delivery| (delivery.process, delivery.at));
+    for (process, at) in deliveries.clone().chain(message.attempts.iter().map(|one| (one.process, one.started))) {
+        holders.entry(process).and_modify(|since: &mut Time| *since = at.min(*since)).or_insert(at);
+    }
+    let hit = trace.blows_within(open).iter();
+    let hit = hit.filter(|blow| blow.process.and_then(|id| holders.get(&id)).is_some_and(|&since| since < blow.at));
+    let mut found: Vec<_> = hit.map(|blow| blow.reaching(blow.at, Route::Direct)).collect();
+    for fault in trace.faults.iter().filter(|fault| fault.is_blanket()) {
+        let since = holders.iter().filter(|(id, _)| fault.is_aimed_at(**id)).map(|(_, since)| *since).min();
+        let at = since.filter(|&since| since < fault.span.to).map(|since| fault.span.from.max(since + TICK));
+        let route = if fault.is_mild(&trace.policy) { Route::Slowed } else { Route::Direct };
+        found.extend(at.map(|at| fault.blow().reaching(at, route)));
+    }
+    for (id, taken) in deliveries.chain(holders) {
+        let Some((at, signal)) = trace.processes.get(&id).and_then(|process| process.stopped_by(taken)) else {
+            continue;
+        };
+        found
+            .push(Blow { at, process: Some(id), kind: BlowKind::Signal(signal) }.reaching(taken + TICK, Route::Direct));
+    }
+    found
+}
+
+/// What a fault has held up arrives as the fault ends, when the message may have been handled elsewhere.
+fn kept_back<'h>(trace: &Trace<'h>, message: &Message, delivery: &Delivery, done: Time) -> Option<Blow<'h>> {
+    let fault = trace.faults.iter().find(|fault| {
+        let hits_fetches = matches!(fault.fault, Fault::Request(RequestFault { request: Request::Fetch, .. }));
+        let healed = fault.span.to;
+        let slack = FLUSH + trace.stall(healed.min(delivery.at), healed.max(delivery.at).min(trace.end));
+        (fault.may_delay() && !fault.is_mild(&trace.policy) || hits_fetches && !fault.fired.is_empty())
+            && fault.is_aimed_at(delivery.process)
+            && fault.span.from < done.min(delivery.at)
+            && message.published < healed
+            && healed.abs_diff(delivery.at) <= slack
+    });
+    fault.map(Injected::blow)
+}
+
+/// One for each time that the message came back, if a cause had reached it since it last came.
+pub(super) fn excuses<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Message<'h>) -> Vec<Excuse<'h>> {
+    if message.causes.is_empty() && message.stranding.is_none() {
+        return Vec::new();
+    }
+    let rereads = rules.rereads(trace, message).into_iter().map(|index| &message.attempts[index]);
+    let mut arrivals: Vec<_> = message.deliveries.iter().map(|delivery| (delivery.at, None)).collect();
+    arrivals.extend(rereads.map(|attempt| (attempt.started, Some(attempt.process))));
+    arrivals.sort_unstable();
+    let (mut found, mut rescuers) = (Vec::new(), Vec::new());
+    for pair in arrivals.windows(2) {
+        let ((earlier, _), (at, reader)) = (pair[0], pair[1]);
+        if !rules.retries_in_process() && reader.is_none() && message.failed_within(earlier..at) {
+            continue;
+        }
+        let later = &message.causes[message.causes.partition_point(|cause| cause.at <= earlier)..];
+        let cause = later.iter().take_while(|cause| cause.at <= at).find(|cause| cause.route != Route::Slowed);
+        // Every process hears that a message is stranded, and may read it once.
+        let stranding = message.stranding.filter(|_| reader.is_some() && !rescuers.contains(&reader));
+        rescuers.push(reader);
+        found.extend(cause.copied().or(stranding).map(|cause| Excuse { cause, at }));
+    }
+    for pair in message.attempts.windows(2).filter(|pair| pair[0].process == pair[1].process) {
+        let (first, at) = (pair[0], pair[1].started);
+        let frozen = freeze_within(trace, first.process, Span { from: first.started, to: first.ended });
+        let is_delivered_again = message.deliveries_by(at) > message.deliveries_by(first.started);
+        let frozen = frozen.filter(|blow| blow.at < at && !is_delivered_again);
+        let unspent = frozen.filter(|blow| found.iter().all(|excuse: &Excuse| excuse.cause.blow.at != blow.at));
+        found.extend(unspent.map(|blow| Excuse { cause: blow.reaching(blow.at, Route::Direct), at }));
+    }
+    found.sort_by_key(|excuse| excuse.at);
+    found
+}
+
+/// A request times out while its process is frozen, though the answer is waiting to be read.
+fn freeze_within<'h>(trace: &Trace, id: ProcessId, request: Span) -> Option<Blow<'h>> {
+    let mut pauses = trace.processes.get(&id)?.pauses();
+    let pause = pauses.find(|pause| request.from < pause.from + IN_TRANSIT && pause.from < request.to + IN_TRANSIT)?;
+    Some(Blow { at: pause.from, process: Some(id), kind: BlowKind::Signal(Signal::Pause) })
+}
+
+/// An attempt that followed one which had decided the message.
+pub(super) struct Repeat<'h> {
+    pub(super) at: Time,
+    pub(super) after: Answer,
+    pub(super) excuse: Option<Excuse<'h>>,
+}
+
+/// Each spends the latest excuse that is left.
+pub(super) fn repeats<'m, 'h>(message: &'m Message<'h>) -> impl Iterator<Item = Repeat<'h>> + 'm {
+    let (mut unspent, mut coming) = (Vec::new(), message.excuses.iter().copied().peekable());
+    message.attempts.windows(2).filter_map(move |pair| {
+        let after = pair[0].answer.filter(|answer| matches!(answer, Answer::Ok | Answer::Permanent))?;
+        let at = pair[1].started;
+        unspent.extend(std::iter::from_fn(|| coming.next_if(|excuse| excuse.at <= at)));
+        Some(Repeat { at, after, excuse: unspent.pop() })
+    })
+}
+
+/// The causes that each allow one more copy of the message's dead letter.
+pub(super) fn extra_letters<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec<Cause<'h>> {
+    let mut found: Vec<_> = message.excuses.iter().map(|excuse| excuse.cause).collect();
+    let mut freezes = Vec::new();
+    // Its writer cannot know whether such a write was stored.
+    for letter in message.letters.iter().rev().skip(1) {
+        let answered = letter.confirmed.or(letter.faulted).unwrap_or(trace.end);
+        let under_way = Span { from: letter.sent, to: answered + IN_TRANSIT };
+        let frozen = freeze_within(trace, letter.process, Span { to: answered, ..under_way });
+        let frozen = frozen.filter(|blow| !freezes.contains(&blow.at));
+        freezes.extend(frozen.map(|blow| blow.at));
+        let faulted =
+            letter.faulted.map(|at| trace.blow_on_request(letter.process, at, trace.is_faulted(letter.sent, at)));
+        let is_cut = |blow: &&Blow| blow.process == Some(letter.process) && !matches!(blow.kind, BlowKind::Signal(_));
+        let cut = trace.blows_within(under_way).iter().find(is_cut).copied();
+        let slowed = trace.faults.iter().find(|fault| {
+            fault.is_blanket() && !fault.is_mild(&trace.policy) && fault.span.overlaps(letter.sent, answered)
+        });
+        let blow = faulted.or(frozen).or(cut).or(slowed.map(Injected::blow));
+        found.extend(blow.map(|blow| blow.reaching(letter.sent, Route::Direct)));
+    }
+    // Every process hears that a message is stranded.
+    if let Some(cause) = message.stranding {
+        let is_left = |run: &&Process| run.signalled(Signal::Kill).or(run.exited).is_none_or(|gone| gone > cause.at);
+        found.extend(trace.processes.values().filter(is_left).map(|_| cause));
+    }
+    found
+}

@@ -1,0 +1,91 @@
+//! Tells the rebalances that Ackid or the broker brought about from those that the subject chose.
+
+use crate::{
+    judge::{
+        cause::{Blow, BlowKind},
+        trace::{Membership, Message, Process, Trace, memberships},
+    },
+    model::{Event, ProcessId, Signal, Span, Time},
+};
+
+/// A process left its generation, or was assigned in a new one.
+pub(super) struct Rebalance<'h> {
+    pub(super) at: Time,
+    pub(super) process: ProcessId,
+    /// `None` if it left.
+    pub(super) partitions: Option<&'h [i32]>,
+    /// `None` if the subject chose it.
+    pub(super) blow: Option<Blow<'h>>,
+}
+
+/// In order of time.
+pub(super) fn rebalances<'h>(trace: &Trace<'h>) -> Vec<Rebalance<'h>> {
+    let mut found = Vec::new();
+    for (&id, process) in &trace.processes {
+        let left = process.joins.iter().map(|join| (join.from, None));
+        let steps = left.chain(process.assignments.iter().map(|&(at, partitions)| (at, Some(partitions))));
+        found.extend(steps.map(|(at, partitions)| Rebalance { at, process: id, partitions, blow: None }));
+    }
+    found.sort_by_key(|step| step.at);
+    let provocations = provocations(trace);
+    let stable = memberships(trace).into_iter().filter(Membership::is_balanced);
+    let stable: Vec<_> = stable.map(|membership| membership.span.from).collect();
+    let times: Vec<_> = found.iter().map(|step| step.at).collect();
+    for step in &mut found {
+        let since = stable[..stable.partition_point(|&from| from < step.at)].last().copied().unwrap_or_default();
+        let earlier = &provocations[..provocations.partition_point(|(blow, _)| blow.at <= step.at)];
+        let began = times[times.partition_point(|&at| at <= since)..].first().map_or(step.at, |&at| at.min(step.at));
+        // A client may notice a blow at any later time, so it accounts for everything until the group is next stable.
+        let latest = earlier.iter().rfind(|(blow, wake)| match blow.kind {
+            BlowKind::UsedUp => began < *wake,
+            _ => blow.at >= since || step.at < *wake,
+        });
+        step.blow = latest.map(|(blow, _)| *blow).or_else(|| held_up(trace, Span { from: since, to: step.at }));
+    }
+    found
+}
+
+/// What may lead to a rebalance, in order of time, each with the end of its wake.
+fn provocations<'h>(trace: &Trace<'h>) -> Vec<(Blow<'h>, Time)> {
+    // The group misses a member after one session timeout, and the others hear of that within another.
+    let length = trace.policy.session_timeout() * 2;
+    let wake = |end: Time| end + length + trace.stall(end, end + length);
+    let mut found: Vec<_> = trace.blows.iter().map(|blow| (*blow, wake(blow.at))).collect();
+    let faults = trace.faults.iter().filter(|fault| fault.is_blanket() && !fault.is_mild(&trace.policy));
+    found.extend(faults.map(|fault| (fault.blow(), wake(fault.span.to))));
+    let mut add = |at, process, kind, wake| found.push((Blow { at, process, kind }, wake));
+    for (&id, process) in &trace.processes {
+        process.pauses().for_each(|pause| add(pause.to, Some(id), BlowKind::Signal(Signal::Pause), wake(pause.to)));
+        if !follows_own_exit(trace, process) {
+            add(process.started, Some(id), BlowKind::Start, process.started);
+        }
+    }
+    for record in trace.records.iter().filter(|record| matches!(record.event, Event::Grown { .. })) {
+        add(record.at, None, BlowKind::Growth, record.at);
+    }
+    // Joining afresh is one way to return to a message.
+    trace.messages.iter().filter_map(Message::owed).for_each(|owed| add(owed.from, None, BlowKind::UsedUp, owed.to));
+    found.sort_by_key(|(blow, _)| blow.at);
+    found
+}
+
+/// It replaces a process that exited with nothing done to it.
+fn follows_own_exit(trace: &Trace, process: &Process) -> bool {
+    let mut runs = trace.processes.values();
+    let earlier = runs.rfind(|run| run.instance == process.instance && run.started < process.started);
+    earlier.and_then(Process::quit).is_some_and(|quit| trace.blows_within(Span::at(quit)).is_empty())
+}
+
+/// Held calls and stalls can keep a member from its heartbeats or its next poll.
+fn held_up<'h>(trace: &Trace, span: Span) -> Option<Blow<'h>> {
+    let enough = trace.policy.session_timeout().min(trace.policy.max_poll_interval()) / 2;
+    let stalled = trace.stall(span.from, span.to);
+    let held = trace.processes.keys().find_map(|&id| {
+        let own = trace.holds.iter().filter(|hold| hold.process == id && !hold.is_circling);
+        let mut own = own.map(|hold| hold.span).filter(|hold| hold.overlaps(span.from, span.to)).peekable();
+        let at = own.peek()?.from;
+        let length = own.map(|hold| hold.to.min(span.to) - hold.from).fold(stalled, Time::saturating_add);
+        (length >= enough).then_some(Blow { at, process: Some(id), kind: BlowKind::HeldCall })
+    });
+    held.or((stalled >= enough).then_some(Blow { at: span.to, process: None, kind: BlowKind::Stall }))
+}

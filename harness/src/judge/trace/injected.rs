@@ -1,0 +1,54 @@
+//! A fault, as one scenario injected it.
+
+use crate::{
+    judge::cause::{Blow, BlowKind},
+    model::{BrokerFault, ConnectionFault, Fault, FaultId, LinkFault, Policy, ProcessId, Span, Time},
+};
+
+pub(crate) struct Injected<'h> {
+    pub(crate) id: FaultId,
+    pub(crate) fault: &'h Fault,
+    pub(crate) process: Option<ProcessId>,
+    pub(crate) span: Span,
+    /// Each time it was seen to take effect.
+    pub(crate) fired: Vec<Time>,
+}
+
+impl<'h> Injected<'h> {
+    pub(crate) fn blow(&self) -> Blow<'h> {
+        Blow { at: self.span.from, process: self.process, kind: BlowKind::Fault(self.fault) }
+    }
+
+    pub(crate) fn is_aimed_at(&self, process: ProcessId) -> bool {
+        self.process.is_none_or(|aimed| aimed == process)
+    }
+
+    /// A latency under which a login's four round trips still fit into the shortest timer.
+    pub(crate) fn is_mild(&self, policy: &Policy) -> bool {
+        let shortest = policy.io_timeout().min(policy.ack_wait());
+        matches!(self.fault, Fault::Link(LinkFault::Latency(delay)) if *delay < shortest / 8)
+    }
+
+    /// It hinders all traffic while it lasts, not just chosen requests.
+    pub(crate) fn is_blanket(&self) -> bool {
+        !matches!(self.fault, Fault::Request(_) | Fault::Broker(BrokerFault::DenyDeadLetter))
+    }
+
+    pub(crate) fn may_delay(&self) -> bool {
+        self.fault.is_lasting() && self.leaves_silence() && self.is_blanket()
+    }
+
+    /// What is sent meanwhile never arrives, and neither side is told.
+    pub(crate) fn loses_bytes(&self) -> bool {
+        matches!(self.fault, Fault::Connection(ConnectionFault::HalfOpen))
+    }
+
+    pub(crate) fn leaves_silence(&self) -> bool {
+        !matches!(
+            self.fault,
+            Fault::Connection(ConnectionFault::Reset | ConnectionFault::Close | ConnectionFault::Refuse)
+                | Fault::Connection(ConnectionFault::ResetOnConnect | ConnectionFault::UntrustedCertificate)
+                | Fault::Broker(_)
+        )
+    }
+}

@@ -1,0 +1,160 @@
+//! Everything known about one message.
+
+use std::ops::Range;
+
+use super::work::{Attempt, Delivery, Letter};
+use crate::{
+    judge::cause::{Cause, Excuse},
+    model::{Answer, Content, NEVER, Position, ProcessId, Publication, Span, Time},
+};
+
+pub(crate) struct Message<'h> {
+    pub(crate) publication: &'h Publication,
+    pub(crate) published: Time,
+    pub(crate) position: Position,
+    /// From this time on nothing is asked for it: it was aborted, or deleted from the source.
+    pub(crate) gone: Option<Time>,
+    pub(crate) deliveries: Vec<Delivery>,
+    pub(crate) attempts: Vec<Attempt<'h>>,
+    pub(crate) letters: Vec<Letter<'h>>,
+    /// Its copies in the destination at the end.
+    pub(crate) read_back: Vec<&'h Content>,
+    pub(crate) naks: Vec<Time>,
+    pub(crate) in_progress: Vec<Time>,
+    /// The first settlement that covers it, and who sent it.
+    pub(crate) settlement_sent: Option<(Time, ProcessId)>,
+    /// When a settlement took effect, as far as can be told.
+    pub(crate) settled: Option<Time>,
+    /// When the broker itself showed it settled.
+    pub(crate) shown_settled: Option<Time>,
+    /// In order of time, as are the excuses.
+    pub(crate) causes: Vec<Cause<'h>>,
+    pub(crate) excuses: Vec<Excuse<'h>>,
+    pub(crate) succeeded: Option<Time>,
+    pub(crate) permanent: Option<Time>,
+    pub(crate) used_up: Option<Time>,
+    pub(crate) resolved: Option<Time>,
+    /// What spent its last delivery, upon which the broker gave it up.
+    pub(crate) stranding: Option<Cause<'h>>,
+    /// Loose mode committed it, and the process was stopped before resolving it.
+    pub(crate) lost_to_crash: bool,
+    pub(crate) is_owed_when_used_up: bool,
+    /// The times in which an earlier message of its partition was owed.
+    pub(crate) blocked: Vec<Span>,
+}
+
+impl<'h> Message<'h> {
+    pub(super) fn new(publication: &'h Publication, published: Time, position: Position) -> Self {
+        Self {
+            publication,
+            published,
+            position,
+            gone: publication.aborted.then_some(Time::ZERO),
+            // Most have one of each, and a vector's first growth is to four.
+            deliveries: Vec::with_capacity(1),
+            attempts: Vec::with_capacity(1),
+            letters: Vec::new(),
+            read_back: Vec::new(),
+            naks: Vec::new(),
+            in_progress: Vec::new(),
+            settlement_sent: None,
+            settled: None,
+            shown_settled: None,
+            causes: Vec::new(),
+            excuses: Vec::new(),
+            succeeded: None,
+            permanent: None,
+            used_up: None,
+            resolved: None,
+            stranding: None,
+            lost_to_crash: false,
+            is_owed_when_used_up: false,
+            blocked: Vec::new(),
+        }
+    }
+
+    /// The first cause that had reached it by this time. From then on its count of attempts may have begun anew.
+    pub(crate) fn cause_by(&self, time: Time) -> Option<&Cause<'h>> {
+        self.causes.first().filter(|cause| cause.at <= time)
+    }
+
+    pub(crate) fn is_undisturbed_at(&self, time: Time) -> bool {
+        self.cause_by(time).is_none()
+    }
+
+    pub(crate) fn excuses_by(&self, time: Time) -> usize {
+        self.excuses.partition_point(|excuse| excuse.at <= time)
+    }
+
+    pub(crate) fn stranded(&self) -> Option<Time> {
+        self.stranding.map(|cause| cause.at)
+    }
+
+    /// When the destination first had it. A letter whose reply the tap never saw counts if it was read back.
+    pub(crate) fn letter_stored(&self) -> Option<Time> {
+        let unconfirmed = self.letters.last().filter(|_| !self.read_back.is_empty()).map(|letter| letter.sent);
+        self.letters.iter().filter_map(|letter| letter.effect.committed()).min().or(unconfirmed)
+    }
+
+    /// When it could first be settled: an effect was committed, or the policy lets it go. No excuse moves this.
+    pub(crate) fn may_be_settled(&self) -> Option<Time> {
+        [self.succeeded, self.letter_stored(), self.resolved, self.gone].into_iter().flatten().min()
+    }
+
+    /// When nothing more was asked for it. A stranded message is still due an attempt or a dead letter.
+    pub(crate) fn cleared(&self) -> Option<Time> {
+        let left = self.stranded().and_then(|stranded| {
+            let tried = self.attempts.first().map(|attempt| attempt.started);
+            Some(tried.into_iter().chain(self.letter_stored()).min()?.max(stranded))
+        });
+        [self.resolved, self.gone, left].into_iter().flatten().min()
+    }
+
+    /// The broker gave it up, and the subject never tried it.
+    pub(crate) fn is_dropped_untried(&self) -> bool {
+        self.stranding.is_some() && self.cleared().is_none()
+    }
+
+    pub(crate) fn deliveries_by(&self, time: Time) -> usize {
+        self.deliveries.partition_point(|delivery| delivery.at <= time)
+    }
+
+    /// Whether an attempt ended in a retryable failure in this time, which asks for another delivery.
+    pub(crate) fn failed_within(&self, time: Range<Time>) -> bool {
+        let earlier = &self.attempts[..self.attempts.partition_point(|attempt| attempt.started < time.end)];
+        earlier.iter().rev().any(|attempt| attempt.is(Answer::Retryable) && time.contains(&attempt.ended))
+    }
+
+    /// When it became permanent or used up.
+    pub(crate) fn failed(&self) -> Option<Time> {
+        self.permanent.into_iter().chain(self.used_up).min()
+    }
+
+    pub(crate) fn owed(&self) -> Option<Span> {
+        let to = self.resolved.into_iter().chain(self.gone).min().unwrap_or(NEVER);
+        self.used_up.filter(|&from| self.is_owed_when_used_up && from < to).map(|from| Span { from, to })
+    }
+
+    /// It was fetched and called again after it had used up its attempts.
+    pub(crate) fn is_redelivered(&self) -> bool {
+        let again =
+            self.attempts.last().filter(|attempt| self.used_up.is_some_and(|used_up| used_up < attempt.started));
+        again.is_some_and(|attempt| self.deliveries_by(attempt.started) > 1)
+    }
+
+    /// Whether the subject still had work to do on it at this time.
+    pub(crate) fn is_due_at(&self, time: Time) -> bool {
+        let excused = self.owed().iter().chain(&self.blocked).any(|span| span.contains(time));
+        self.published <= time && self.cleared().is_none_or(|cleared| cleared > time) && !excused && !self.lost_to_crash
+    }
+
+    /// It was stranded without an ok call, and no dead letter of it was seen to be stored.
+    pub(crate) fn awaits_rescue(&self) -> bool {
+        self.stranded().is_some() && self.resolved.is_none() && self.letter_stored().is_none()
+    }
+
+    /// The last time that its lease began anew, as seen on the wire.
+    pub(crate) fn lease_renewed(&self) -> Option<Time> {
+        self.deliveries.last().map(|last| last.at).max(self.in_progress.last().copied())
+    }
+}

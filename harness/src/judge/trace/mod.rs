@@ -1,0 +1,20 @@
+//! What a history shows, before any of it is judged.
+
+mod collector;
+mod injected;
+mod membership;
+mod message;
+mod process;
+mod settlement;
+mod sorted;
+mod timers;
+mod work;
+
+pub(crate) use collector::collect;
+pub(crate) use injected::Injected;
+pub(crate) use membership::{Membership, memberships};
+pub(crate) use message::Message;
+pub(crate) use process::Process;
+pub(crate) use settlement::Settlement;
+pub(crate) use sorted::{Hold, Trace};
+pub(crate) use work::{Attempt, Delivery, Letter};

@@ -1,0 +1,142 @@
+//! Adds the clauses' breaches, the waivers and the doubts up to a verdict.
+
+use std::collections::BTreeSet;
+
+use super::{
+    broker_loss,
+    clauses::{self, Breach},
+    evidence::evidence,
+    expectation,
+    facts::Facts,
+    tolerated,
+};
+use crate::model::{Clause, Event, NEVER, Outcome, Record, Setup, Time, Verdict, Violation, Wire};
+
+/// More breaches of one clause seldom say more.
+const SHOWN_PER_CLAUSE: usize = 3;
+
+pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
+    let groups = Facts::per_group(setup, records);
+    let (loss, (trusted, doubt)) = (groups.iter().find_map(broker_loss::fatal), doubt(records));
+    let mut outcome = Outcome {
+        seconds: records.last().map_or(0.0, |last| last.at.as_secs_f64()),
+        reason: None,
+        ..Outcome::unjudged(&setup.scenario, setup.broker, Verdict::Pass, String::new())
+    };
+    let mut waiver_used = false;
+    for facts in &groups {
+        for &clause in Clause::ALL.iter().filter(|clause| clause.applies_to(setup.broker)) {
+            let mut findings = clauses::check(clause, facts);
+            let stands = loss.is_none() || matches!(clause, Clause::NotEarly | Clause::StoredFirst);
+            findings.breaches.retain(|breach| stands && breach.at <= trusted);
+            findings.breaches.sort_by_key(|breach| breach.at);
+            if setup.waived.contains(&clause) {
+                let first = findings.breaches.first();
+                outcome.notes.extend(first.map(|breach| format!("waived {clause}: {}", breach.text)));
+                waiver_used |= first.is_some();
+                continue;
+            }
+            if findings.exercised || !findings.breaches.is_empty() {
+                outcome.exercised.insert(clause);
+            }
+            outcome.violations.extend(violations(clause, findings.breaches, facts));
+        }
+        outcome.faults.extend(tolerated::faults_in_effect(facts));
+        outcome.notes.extend(tolerated::notes(facts));
+        outcome.excused.extend(tolerated::excused(facts));
+    }
+    outcome.notes.extend(records.iter().find_map(|record| match &record.event {
+        Event::Wire { wire: Wire::Garbage { reason }, .. } => {
+            Some(format!("the subject sent something that is not the {} protocol: {reason}", setup.broker))
+        }
+        _ => None,
+    }));
+
+    let skipped = records.iter().find_map(|record| match &record.event {
+        Event::Skipped { reason } => Some((Verdict::Skipped, reason.clone())),
+        _ => None,
+    });
+    let doubt = loss.or(doubt).or_else(|| unplayed(setup, &groups));
+    let unfinished = skipped.or(doubt.map(|reason| (Verdict::Inconclusive, reason)));
+    outcome.finished = unfinished.is_none();
+    if outcome.violations.is_empty()
+        && let Some((verdict, reason)) = unfinished.or_else(|| unproven(setup, &groups, waiver_used, &mut outcome))
+    {
+        (outcome.verdict, outcome.reason, outcome.exercised) = (verdict, Some(reason), BTreeSet::new());
+        outcome.finished = false;
+    }
+    if !outcome.violations.is_empty() {
+        outcome.verdict = Verdict::Fail;
+    }
+    outcome
+}
+
+/// Up to when the history can be held against the subject, and why it cannot pass.
+fn doubt(records: &[Record]) -> (Time, Option<String>) {
+    let mut gave_up = None;
+    for record in records {
+        match &record.event {
+            Event::Wire { wire: Wire::OutOfScope { reason }, .. } => {
+                return (Time::ZERO, Some(format!("the subject settles in a way that Ackid cannot judge: {reason}")));
+            }
+            Event::Voided { reason, trusted } => return (*trusted, Some(reason.clone())),
+            Event::GaveUp { reason } => gave_up = gave_up.or(Some(reason.clone())),
+            Event::Ended => return (NEVER, gave_up),
+            _ => {}
+        }
+    }
+    (NEVER, gave_up.or(Some("the run was cut short; run the scenario again".to_owned())))
+}
+
+/// Why a scenario that ran to its end was not played as it is written.
+fn unplayed(setup: &Setup, groups: &[Facts]) -> Option<String> {
+    let faults = || groups.iter().flat_map(|facts| &facts.faults);
+    let fired = |id| faults().any(|fault| fault.id == id && !fault.fired.is_empty());
+    if let Some(dud) = faults().find(|fault| !fired(fault.id) && !setup.random) {
+        return Some(format!("the fault \"{}\" never fired", dud.fault));
+    }
+    groups.iter().all(|facts| facts.attempts().next().is_none()).then(|| "the subject made no call".to_owned())
+}
+
+/// Checks that a scenario with no breach tested what it is there for.
+fn unproven(setup: &Setup, groups: &[Facts], waiver_used: bool, outcome: &mut Outcome) -> Option<(Verdict, String)> {
+    // A scenario is written for its own policy and for all clauses, and may not come about under others.
+    let unfit = |by_policy, reason| match (by_policy, waiver_used) {
+        (false, false) => (Verdict::Inconclusive, reason),
+        (true, _) => (Verdict::Skipped, format!("under the subject's fixed policy, {reason}")),
+        (_, true) => (Verdict::Skipped, format!("with the subject's waivers, {reason}")),
+    };
+    let mut targets = setup.targets.iter().copied().filter(|clause| !setup.waived.contains(clause));
+    for facts in groups {
+        let Some((miss, is_excusable)) = expectation::first_miss(facts) else { continue };
+        let by_policy = expectation::departures(facts).into_iter().any(|one| expectation::came_into_play(facts, one));
+        if is_excusable || by_policy || waiver_used {
+            return Some(unfit(by_policy, miss.text));
+        }
+        outcome.violations.extend(violations(targets.next().unwrap_or(Clause::Progress), vec![miss], facts));
+        return None;
+    }
+    let idle = targets.find(|clause| !outcome.exercised.contains(clause))?;
+    let by_policy = groups.iter().any(|facts| !expectation::departures(facts).is_empty());
+    Some(unfit(by_policy, format!("nothing exercised {idle}")))
+}
+
+/// The first few, and the first of each further cause.
+fn violations(clause: Clause, breaches: Vec<Breach>, facts: &Facts) -> Vec<Violation> {
+    let (all, mut causes) = (breaches.len(), BTreeSet::new());
+    let shown = breaches.into_iter().enumerate();
+    let shown = shown.filter(|(index, breach)| causes.insert(breach.cause) | (*index < SHOWN_PER_CLAUSE));
+    let violation = |(_, breach): (usize, Breach)| Violation {
+        clause,
+        cause: breach.cause.to_owned(),
+        remedy: breach.remedy.unwrap_or(clause.explanation().remedy).to_owned(),
+        evidence: evidence(&breach, facts),
+        message: breach.text,
+    };
+    let mut violations: Vec<_> = shown.map(violation).collect();
+    let more = all - violations.len();
+    if let Some(last) = violations.last_mut().filter(|_| more > 0) {
+        last.message += &format!(" There are {more} more like it.");
+    }
+    violations
+}

@@ -1,0 +1,45 @@
+//! The words that every other part speaks in. Nothing here imports from the rest of the harness.
+
+mod broker;
+mod clause;
+mod content;
+mod event;
+mod expectation;
+mod explanation;
+mod fault;
+mod headers;
+mod ids;
+mod microseconds;
+mod nodes;
+mod outcome;
+mod policy;
+mod publishing;
+mod schema;
+mod setup;
+mod time;
+mod timeouts;
+mod wire;
+
+pub use broker::Broker;
+pub(crate) use broker::Semantics;
+pub(crate) use clause::{Clause, ClauseKind, UnknownClause};
+pub(crate) use content::{BodySummary, Content, Digest, FIRST_LONG_ID, ID_HEADER, LONG_ID_PREFIX, MessageId};
+pub(crate) use event::{Event, GroupState, Record, Signal};
+pub(crate) use expectation::{Answer, Count, Expectation};
+pub(crate) use fault::{
+    Action, BrokerFault, ConnectionFault, Fault, LinkFault, NodeAction, NodeFault, Request, RequestFault, Role,
+};
+pub(crate) use headers::{HeaderNames, is_the_brokers_own};
+pub(crate) use ids::{FaultId, Position, ProcessId};
+pub use nodes::Nodes;
+pub use outcome::Verdict;
+pub(crate) use outcome::{Evidence, Excused, Outcome, Violation};
+#[cfg(test)]
+pub(crate) use policy::Mode;
+pub(crate) use policy::{Departure, GroupProtocol, HOUR_MS, Policy};
+pub(crate) use publishing::{Codec, Transaction};
+pub(crate) use schema::{BrokerName, CountText, Scalar, schema_of};
+pub(crate) use setup::{HISTORY_FORMAT, Publication, Setup};
+pub(crate) use time::{NEVER, Span, TICK, Time};
+pub(crate) use timeouts::Timeouts;
+pub(crate) use wire::{AckPolicy, Closer, SettlementKind, Timer, Wire};

@@ -1,0 +1,107 @@
+//! What came of one scenario.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{broker::Broker, clause::Clause};
+
+/// The verdict on one scenario.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It ran as scripted, and every clause held.
+    Pass,
+    /// A clause was violated.
+    Fail,
+    /// It did not test what it set out to.
+    Inconclusive,
+    /// It does not apply to this subject or this stack.
+    Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    pub(crate) id: String,
+    pub(crate) broker: Broker,
+    pub(crate) verdict: Verdict,
+    pub(crate) seconds: f64,
+    pub(crate) violations: Vec<Violation>,
+    /// Why it is inconclusive or skipped. May run over several lines, ending with the subject's last output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+    /// The clauses that had something to judge, waived ones aside.
+    pub(crate) exercised: BTreeSet<Clause>,
+    /// Worth knowing, but no breach: stranded messages, breaches of waived clauses.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) notes: Vec<String>,
+    /// The repeats that were no breach, each with its cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) excused: Vec<Excused>,
+    /// It was played to its end with all its faults, so the clauses that it did not break held.
+    #[serde(default)]
+    pub(crate) finished: bool,
+    /// The kinds of fault and signal that took effect.
+    #[serde(skip)]
+    pub(crate) faults: BTreeSet<String>,
+}
+
+impl Outcome {
+    /// The outcome of a scenario that left nothing to judge.
+    pub(crate) fn unjudged(id: &str, broker: Broker, verdict: Verdict, reason: String) -> Self {
+        Self {
+            id: id.to_owned(),
+            broker,
+            verdict,
+            seconds: 0.0,
+            violations: Vec::new(),
+            reason: Some(reason),
+            exercised: BTreeSet::new(),
+            notes: Vec::new(),
+            excused: Vec::new(),
+            finished: false,
+            faults: BTreeSet::new(),
+        }
+    }
+
+    pub(crate) fn violates(&self, clause: Clause) -> bool {
+        self.violations.iter().any(|violation| violation.clause == clause)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Violation {
+    pub(crate) clause: Clause,
+    /// What the consumer does wrong, in words that name no message or instance. Findings are grouped by it.
+    #[serde(default)]
+    pub(crate) cause: String,
+    #[serde(default)]
+    pub(crate) remedy: String,
+    pub(crate) message: String,
+    pub(crate) evidence: Vec<Evidence>,
+}
+
+impl Violation {
+    /// When it happened. Its evidence ends with that event.
+    pub(crate) fn seconds(&self) -> f64 {
+        self.evidence.last().map_or(0.0, |event| event.seconds)
+    }
+}
+
+/// Something that would have been a breach, had Ackid or the broker not brought it about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Excused {
+    pub(crate) seconds: f64,
+    pub(crate) message: String,
+    pub(crate) cause: String,
+}
+
+/// One event of the history, in words.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Evidence {
+    pub(crate) seconds: f64,
+    pub(crate) text: String,
+    /// The event that broke the clause.
+    pub(crate) here: bool,
+}

@@ -1,0 +1,33 @@
+//! Makes text fit to be shown.
+
+/// Such as `1 step` and `2 steps`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Spells out what would steer a terminal, reorder a line or be illegal in XML. Tabs and line feeds stay.
+pub(crate) fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\t' | '\n' => escaped.push(character),
+            '\0'..='\x1f'
+            | '\x7f'..='\u{9f}'
+            | '\u{2028}'..='\u{202e}'
+            | '\u{2066}'..='\u{2069}'
+            | '\u{fffe}'
+            | '\u{ffff}' => escaped.extend(character.escape_default()),
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+pub(super) fn one_line(text: &str) -> String {
+    escape(text).replace('\n', "\\n")
+}
+
+/// Every line is indented, so that none of a subject's can pass for a verdict.
+pub(super) fn indented(depth: usize, text: &str) -> String {
+    text.lines().map(|line| format!("{:depth$}{}\n", "", escape(line))).collect()
+}

@@ -1,0 +1,20 @@
+//! Where servers run: as processes, or in containers.
+
+pub(crate) mod cache;
+mod container;
+mod discovery;
+mod engine;
+mod fleet;
+mod image;
+mod launch;
+mod launcher;
+mod process;
+mod server;
+
+pub(crate) use cache::Place;
+pub(crate) use engine::Engine;
+pub(crate) use fleet::{Fleet, log_file};
+pub(crate) use image::image_name;
+pub(crate) use launch::{CONFIG_FILE, Launch};
+pub(crate) use launcher::{Host, join_address};
+pub(crate) use server::Server;

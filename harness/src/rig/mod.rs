@@ -1,0 +1,25 @@
+//! What every broker is run with: hosts, Toxiproxy, the tap, and the clean-up after them.
+
+mod backend;
+mod doctor;
+mod error;
+pub(crate) mod host;
+mod notify;
+mod port;
+mod random;
+pub(crate) mod reaper;
+pub(crate) mod tap;
+mod tool;
+pub(crate) mod toxiproxy;
+mod version;
+
+pub use backend::{Backend, UnknownBackend};
+pub(crate) use doctor::diagnose;
+pub(crate) use error::{Context, REQUEST, Result, StackError, patiently, within};
+pub(crate) use notify::Notify;
+pub(crate) use port::Port;
+pub(crate) use random::random_word;
+#[cfg(feature = "workbench")]
+pub(crate) use reaper::Folder;
+pub(crate) use reaper::{Chore, Guard};
+pub(crate) use tool::Tool;

@@ -1,0 +1,56 @@
+//! What the tap needs from a broker's protocol. An implementation follows one connection and does no I/O.
+
+use std::sync::Arc;
+
+use bytes::{Bytes, BytesMut};
+
+use super::{limits::Malformed, link::Link};
+use crate::model::{Request, Wire};
+
+/// How the tap speaks with one kind of broker.
+#[derive(Clone, Copy)]
+pub(crate) struct Dialect {
+    pub(crate) follow: fn(Arc<Link>) -> Box<dyn Protocol>,
+    /// For a broker that speaks first and in the clear: turns its first line into one that asks for TLS.
+    pub(crate) ask_for_tls: Option<Rewrite>,
+}
+
+type Rewrite = fn(&[u8]) -> Option<Bytes>;
+
+pub(crate) trait Protocol: Send {
+    /// Takes one whole frame off the subject's bytes and records what it says.
+    fn next_request(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, Malformed>;
+
+    /// Yields a made-up refusal that is due, or else takes one whole frame off the broker's bytes.
+    fn next_reply(&mut self, input: &mut BytesMut) -> Result<Option<Reply>, Malformed>;
+
+    /// The latest request will not reach the broker. With a code, the subject is to get a refusal.
+    fn intercept(&mut self, refusal: Option<i16>);
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Frame {
+    pub(crate) bytes: Bytes,
+    /// The request that this is or answers, if a fault can be aimed at it.
+    pub(crate) kind: Option<Request>,
+    /// The settlements and dead letters that it carries or answers.
+    pub(crate) requests: Vec<u64>,
+    /// Later frames make no sense without it: they wait behind it, and losing it resets the connection.
+    pub(crate) in_order: bool,
+    /// To be recorded just before it is passed on.
+    pub(crate) events: Vec<Wire>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Reply {
+    pub(crate) frame: Frame,
+    /// The verdict on each of the frame's `requests`.
+    pub(crate) refusals: Vec<Option<String>>,
+}
+
+impl Reply {
+    pub(crate) fn answer(&mut self, request: u64, refusal: Option<String>) {
+        self.frame.requests.push(request);
+        self.refusals.push(refusal);
+    }
+}

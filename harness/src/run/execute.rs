@@ -1,0 +1,153 @@
+//! Carries out a plan: starts the brokers it needs, runs its scenarios side by side, and stops everything.
+
+use std::{
+    collections::{BTreeSet, HashMap, VecDeque},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio::{
+    runtime::Runtime,
+    task::{self, JoinError, JoinSet},
+};
+
+use crate::{
+    brokers::{Attach, Stack, StackOptions},
+    command::{BROKER_LOGS, Plan, Problem, RunFolder, Signals, Slot},
+    model::{Nodes, Outcome},
+    report::{Conditions, Entry, Report, Terminal},
+    rig::Backend,
+    runner::Runner,
+    scenario::Scenario,
+    subject::Subject,
+};
+
+const INTERRUPTED: &str = "the run was interrupted";
+
+pub(crate) struct Execution<'a> {
+    pub(crate) subject: &'a Subject,
+    pub(crate) scenarios: &'a [Scenario],
+    pub(crate) plan: &'a Plan,
+    pub(crate) folder: &'a RunFolder,
+    pub(crate) backend: Backend,
+    pub(crate) attach: Option<Attach>,
+    pub(crate) nodes: Nodes,
+    pub(crate) jobs: usize,
+    pub(crate) fail_fast: bool,
+    pub(crate) terminal: &'a Terminal,
+    /// Called once for each slot of the plan.
+    pub(crate) on_finish: &'a mut dyn FnMut(&Entry),
+}
+
+pub(crate) struct Ending {
+    pub(crate) report: Report,
+    /// Why the brokers did not start.
+    pub(crate) stack_error: Option<String>,
+}
+
+impl Execution<'_> {
+    pub(crate) fn run(mut self) -> Result<Ending, Problem> {
+        let runtime = Runtime::new().map_err(Problem::System)?;
+        let ending = runtime.block_on(self.run_plan());
+        // An interrupted start may leave a blocking task behind, such as a wait for another run's download.
+        runtime.shutdown_timeout(Duration::from_secs(5));
+        ending
+    }
+
+    async fn run_plan(&mut self) -> Result<Ending, Problem> {
+        let began = Instant::now();
+        let mut signals = Signals::watch().map_err(Problem::System)?;
+        let plan = self.plan;
+        let mut entries = Vec::new();
+        for entry in plan.slots.iter().filter_map(Slot::skipped) {
+            self.finish(entry, &mut entries);
+        }
+        let mut waiting: VecDeque<_> = plan.slots.iter().filter(|slot| slot.skip.is_none()).collect();
+        let brokers = Vec::from_iter(waiting.iter().map(|slot| slot.broker).collect::<BTreeSet<_>>());
+        let (mut stack, mut stack_error, mut stopped_because) = (None, None, INTERRUPTED.to_owned());
+        if !brokers.is_empty() {
+            let terminal = self.terminal.clone();
+            let options = StackOptions {
+                backend: self.backend,
+                attach: self.attach.take(),
+                nodes: self.nodes,
+                logs: self.folder.path().join(BROKER_LOGS),
+                notify: Arc::new(move |text| terminal.note(text)),
+            };
+            match signals.unless_received(Stack::start(options, &brokers)).await {
+                Some(Ok(started)) => {
+                    self.terminal.note(&format!("Brokers: {}", started.description()));
+                    stack = Some(started.description());
+                    let runner = Arc::new(Runner::new(started));
+                    stopped_because = self.run_slots(&runner, &mut waiting, &mut signals, &mut entries).await.into();
+                    signals.unless_received(runner.stack().stop()).await;
+                }
+                Some(Err(error)) => {
+                    stopped_because = format!("the brokers did not start\n{error}");
+                    stack_error = Some(error.to_string());
+                }
+                None => {}
+            }
+        }
+        for slot in waiting {
+            self.finish(slot.cut_short(&stopped_because), &mut entries);
+        }
+        let conditions = Conditions { stack, seconds: Some(began.elapsed().as_millis() as f64 / 1000.0) };
+        Ok(Ending { report: plan.report(conditions, entries), stack_error })
+    }
+
+    /// Leaves in `waiting` the slots that did not finish, and says why there are any.
+    async fn run_slots(
+        &mut self,
+        runner: &Arc<Runner>,
+        waiting: &mut VecDeque<&Slot>,
+        signals: &mut Signals,
+        entries: &mut Vec<Entry>,
+    ) -> &'static str {
+        let scenarios: HashMap<_, _> = self.scenarios.iter().map(|scenario| (&scenario.id, scenario)).collect();
+        let mut tasks = JoinSet::new();
+        let mut running: Vec<(task::Id, &Slot)> = Vec::new();
+        let reason = loop {
+            while running.len() < self.jobs
+                && let Some(slot) = waiting.pop_front()
+            {
+                let (runner, scenario, subject) = (runner.clone(), scenarios[&slot.id].clone(), self.subject.clone());
+                let folder = self.folder.path().join(slot.folder());
+                running.push((tasks.spawn(async move { runner.run(&scenario, &subject, &folder).await }).id(), slot));
+            }
+            self.terminal.running(&running.iter().map(|(_, slot)| slot.id.as_str()).collect::<Vec<_>>());
+            let (id, result) = match signals.unless_received(tasks.join_next_with_id()).await {
+                Some(Some(Ok((id, outcome)))) => (id, Ok(outcome)),
+                Some(Some(Err(error))) => (error.id(), Err(error)),
+                Some(None) => break "",
+                None => {
+                    self.terminal.note("Interrupted: stopping the subjects and the brokers.");
+                    break INTERRUPTED;
+                }
+            };
+            let index = running.iter().position(|(task, _)| *task == id).expect("every task has a slot");
+            let entry = entry_of(running.remove(index).1, result);
+            let stop = self.fail_fast && entry.fails_the_run();
+            self.finish(entry, entries);
+            if stop {
+                break "--fail-fast stopped the run";
+            }
+        };
+        tasks.shutdown().await;
+        waiting.extend(running.into_iter().map(|(_, slot)| slot));
+        reason
+    }
+
+    fn finish(&mut self, entry: Entry, entries: &mut Vec<Entry>) {
+        (self.on_finish)(&entry);
+        entries.push(entry);
+    }
+}
+
+/// A panic costs the one scenario that it happened in.
+pub(crate) fn entry_of(slot: &Slot, result: Result<Outcome, JoinError>) -> Entry {
+    match result {
+        Ok(outcome) => slot.entry(outcome),
+        Err(error) => slot.inconclusive(format!("this is a bug in Ackid, not in the subject: {error}")),
+    }
+}

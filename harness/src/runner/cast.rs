@@ -1,0 +1,115 @@
+//! The subject's instances, and the processes that have run them.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use futures::future::join_all;
+use tokio::process::Command;
+
+use super::{
+    controls::Remote, environment::variables, halt::Halt, output::Output, process::Process, silence::Silence,
+    venue::Venue,
+};
+use crate::{
+    downstreams::http::Endpoint,
+    model::{Event, Policy, ProcessId},
+    rig::{Port, random_word},
+    scenario::Start,
+};
+
+pub(crate) struct Instance {
+    pub(crate) start: Start,
+    pub(super) group: String,
+    pub(crate) process: Process,
+    pub(super) runs: u32,
+    _port: Port,
+}
+
+#[derive(Default)]
+pub(crate) struct Cast {
+    pub(crate) instances: BTreeMap<String, Instance>,
+    pub(super) processes_started: u32,
+    pub(super) silences: Vec<Silence>,
+    /// One for each process, which is how calls are attributed.
+    endpoints: Vec<Endpoint>,
+    remotes: Vec<Arc<Remote>>,
+}
+
+impl Cast {
+    pub(crate) async fn spawn(&mut self, venue: &Venue<'_>, start: &Start) -> Result<ProcessId, Halt> {
+        let id = ProcessId(self.processes_started);
+        self.processes_started += 1;
+        let runs = self.instances.get(&start.instance).map_or(1, |earlier| earlier.runs + 1);
+        let group = start.group.iter().fold(venue.setup.group.clone(), |group, suffix| format!("{group}-{suffix}"));
+        let attempts = start.attempts.map(u16::from);
+        let policy = Policy { attempts: attempts.map(u64::from), ..Policy::default() }.over(&venue.setup.policy);
+        let service = &venue.subject.deployment;
+        if service.precreated_durable && self.instances.values().all(|instance| instance.group != group) {
+            venue.lease.create_group(&group, &policy).await?;
+        }
+        let endpoint = Endpoint::open(venue.handler.clone(), id, service.clone()).await.map_err(|error| {
+            let interface = service.reach.interface;
+            Halt::Void(format!("cannot listen on {interface}: {error}; check `listen_on` and the limit on open files"))
+        })?;
+        let servers = venue.tap.open(id, &group).await?;
+
+        let port = Port::free()?;
+        let mut variables = variables(venue, &endpoint, start, &group, &servers);
+        let word = format!("ackid-{}", random_word(12));
+        let mark = format!("ACKID_PROCESS={word}");
+        variables.extend([("ACKID_PORT", port.number().to_string()), ("ACKID_PROCESS", word)]);
+        variables.extend(policy.variables(venue.setup.broker));
+        let environment = venue.subject.environment(variables);
+        let mut command = Command::new(&venue.subject.command.program);
+        command.args(venue.subject.command.arguments(&environment)).current_dir(&venue.subject.folder);
+        for name in venue.subject.uninherited() {
+            command.env_remove(name);
+        }
+        command.envs(environment.clone());
+        let remote = Arc::new(Remote::new(venue.subject, environment)?);
+        self.remotes.push(remote.clone());
+        self.endpoints.push(endpoint);
+
+        let password = venue.lease.names().login.as_ref().map(|login| login.password.clone());
+        let output = Output::create(&venue.folder.join(format!("instance-{}-{runs}.log", start.instance)), password)?;
+        venue.handler.expect_caller(id, &group, policy.attempts(venue.setup.broker));
+        venue.recorder.record(Event::Started {
+            process: id,
+            instance: start.instance.clone(),
+            group: group.clone(),
+            attempts,
+        });
+        let process = Process::spawn(id, command, mark, remote, output, venue.recorder.clone()).map_err(|error| {
+            Halt::Void(format!(
+                "{} could not be started: {error}; check the subject's command",
+                venue.subject.command.program.display()
+            ))
+        })?;
+        self.instances
+            .insert(start.instance.clone(), Instance { start: start.clone(), group, process, runs, _port: port });
+        Ok(id)
+    }
+
+    pub(super) fn groups(&self) -> Vec<String> {
+        let groups: BTreeSet<_> = self.instances.values().map(|instance| instance.group.clone()).collect();
+        groups.into_iter().collect()
+    }
+
+    /// The last lines of the instance that started last, or of one that has exited, to end a reason with.
+    pub(crate) fn last_output(&self) -> String {
+        let telling =
+            self.instances.values().max_by_key(|instance| (!instance.process.is_running(), instance.process.id));
+        let Some(instance) = telling else { return String::new() };
+        match instance.process.output.last_lines().as_slice() {
+            [] => format!("\nInstance {} printed nothing.", instance.start.instance),
+            lines => format!("\nInstance {} last printed:\n  {}", instance.start.instance, lines.join("\n  ")),
+        }
+    }
+
+    pub(crate) async fn clean_up(self) {
+        join_all(self.remotes.iter().map(|remote| remote.clean_up())).await;
+        join_all(self.instances.values().map(|instance| instance.process.family.kill())).await;
+    }
+}

@@ -1,0 +1,45 @@
+//! The `ACKID_` variables that tell an instance where things are.
+
+use std::net::SocketAddr;
+
+use super::venue::Venue;
+use crate::{
+    brokers::driver_of,
+    downstreams::http::{BULK_PATH, Endpoint},
+    scenario::Start,
+};
+
+pub(super) fn variables(
+    venue: &Venue,
+    endpoint: &Endpoint,
+    start: &Start,
+    group: &str,
+    servers: &[SocketAddr],
+) -> Vec<(&'static str, String)> {
+    let names = venue.lease.names();
+    let scheme = driver_of(venue.setup.broker).scheme();
+    let service = &venue.subject.deployment;
+    let servers: Vec<_> =
+        servers.iter().map(|server| format!("{scheme}{}", service.reach.advertise(*server))).collect();
+    let base_url = format!("http://{}", service.reach.advertise(endpoint.address));
+    let mut variables = vec![
+        ("ACKID_BROKER", venue.setup.broker.to_string()),
+        ("ACKID_SERVERS", servers.join(",")),
+        ("ACKID_SOURCE", names.source.clone()),
+        ("ACKID_GROUP", group.to_owned()),
+        ("ACKID_HANDLER_URL", format!("{base_url}{}", service.downstream.route.path())),
+        ("ACKID_HANDLER_BASE_URL", base_url.clone()),
+        ("ACKID_INSTANCE", start.instance.clone()),
+    ];
+    // A body of the subject's own shape cannot say how its call ends.
+    if venue.handler.tally.is_some() && service.message.body.is_none() {
+        variables.push(("ACKID_BULK_URL", base_url + BULK_PATH));
+    }
+    variables.extend(names.dead_letter.clone().map(|destination| ("ACKID_DEAD_LETTER", destination)));
+    variables.extend(venue.authority.as_ref().map(|file| ("ACKID_TLS_CA", file.display().to_string())));
+    if let Some(login) = &names.login {
+        let password = if start.wrong_password { format!("not{}", login.password) } else { login.password.clone() };
+        variables.extend([("ACKID_USERNAME", login.username.clone()), ("ACKID_PASSWORD", password)]);
+    }
+    variables
+}

@@ -1,0 +1,87 @@
+//! Publishes a scenario's messages, and tells the history and the handler of each one first.
+
+use std::sync::Arc;
+
+use super::{halt::Halt, payload, venue::Venue};
+use crate::{
+    brokers::{Outgoing, PublishOptions},
+    model::{Content, Event, MessageId, Publication, Semantics, Transaction},
+    scenario::Publish,
+};
+
+/// Keeps the harness small while it publishes a large backlog.
+const CHUNK_BYTES: usize = 4 << 20;
+
+pub(super) struct Publisher {
+    pub(super) partitions: i32,
+    pub(super) published: u32,
+}
+
+impl Publisher {
+    /// The steps share their codec and transaction. Each comes with the partition of its owner, if it names one.
+    pub(super) async fn publish(&mut self, venue: &Venue<'_>, steps: &[(&Publish, Option<i32>)]) -> Result<(), Halt> {
+        let (mut chunk, mut bytes) = (Vec::new(), 0);
+        for &(step, owned) in steps {
+            let step = Arc::new(step.clone());
+            for index in 0..step.messages() {
+                let (id, message) = self.announce(venue, &step, index, owned);
+                bytes += message.body.as_ref().map_or(0, |body| body.len());
+                chunk.push((id, message));
+                if bytes >= CHUNK_BYTES {
+                    bytes = 0;
+                    send(venue, std::mem::take(&mut chunk), &step).await?;
+                }
+            }
+        }
+        match steps.last().filter(|_| !chunk.is_empty()) {
+            Some((last, _)) => send(venue, chunk, last).await,
+            None => Ok(()),
+        }
+    }
+
+    fn announce(
+        &mut self,
+        venue: &Venue,
+        step: &Arc<Publish>,
+        index: u32,
+        owned: Option<i32>,
+    ) -> (MessageId, Outgoing) {
+        self.published += 1;
+        let id = MessageId(self.published);
+        let is_log = venue.setup.broker.semantics() == Semantics::Log;
+        let lane = step.keys.map_or(index, |keys| index % keys);
+        let key = step.keys.map(|_| format!("{}-{lane}", step.key.as_deref().unwrap_or("key"))).or(step.key.clone());
+        let spread = step.spread.then(|| lane as i32 % self.partitions);
+        let partition = owned.or(spread).or(step.partition).filter(|_| is_log).unwrap_or(0);
+        let shape = &venue.subject.deployment.message;
+        let (body, headers) = (payload::body(id, step, shape), payload::headers(id, step, &shape.headers));
+
+        let content = Content::of(
+            body.as_deref().unwrap_or_default(),
+            key.as_deref().filter(|_| is_log).map(str::as_bytes),
+            headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())),
+        );
+        venue.handler.expect_message(id, content.body, step.clone());
+        venue.recorder.record(Event::Published(Box::new(Publication {
+            message: id,
+            name: step.name.clone(),
+            number: step.count.map(|_| index + 1),
+            key: key.clone(),
+            content,
+            undecodable: step.body.is_undecodable(),
+            transactional: step.transaction.is_some(),
+            aborted: step.transaction == Some(Transaction::Aborted),
+        })));
+        (id, Outgoing { partition, key, body, headers })
+    }
+}
+
+async fn send(venue: &Venue<'_>, chunk: Vec<(MessageId, Outgoing)>, step: &Publish) -> Result<(), Halt> {
+    let (ids, messages): (Vec<_>, Vec<_>) = chunk.into_iter().unzip();
+    let positions =
+        venue.lease.publish(messages, PublishOptions { codec: step.codec, transaction: step.transaction }).await?;
+    for (message, position) in ids.into_iter().zip(positions) {
+        venue.recorder.record(Event::Placed { message, position });
+    }
+    Ok(())
+}

@@ -1,0 +1,101 @@
+//! Plays a scenario's steps, and closes its history.
+
+use super::{
+    conditions::awaited,
+    ending::ending,
+    halt::Halt,
+    lifecycle::{await_balance, grow, send_signal, start, start_together},
+    patience::Patience,
+    stage::Stage,
+};
+use crate::{
+    model::Event,
+    scenario::{Healing, Publish, Scenario, Start, Step},
+};
+
+/// Always closes the history.
+pub(super) async fn play(mut stage: Stage<'_>, scenario: &Scenario) {
+    let mut result = steps(&mut stage, scenario).await;
+    if let Err(Halt::GaveUp(reason)) = result {
+        stage.venue.recorder.record(Event::GaveUp { reason: reason + &stage.cast.last_output() });
+        result = Ok(());
+    }
+    if result.is_ok() {
+        result = ending(&mut stage).await;
+    }
+    // A dead broker explains whatever else went wrong.
+    let last = match stage.check_health().await.and(result) {
+        Ok(()) => Event::Ended,
+        Err(Halt::Skipped(reason)) => Event::Skipped { reason },
+        Err(Halt::VoidSince(reason, trusted)) => Event::Voided { reason, trusted },
+        Err(halt) => Event::Voided { reason: halt.to_string(), trusted: stage.monitor.healthy },
+    };
+    stage.venue.recorder.record(last);
+    stage.cast.clean_up().await;
+}
+
+async fn steps(stage: &mut Stage<'_>, scenario: &Scenario) -> Result<(), Halt> {
+    let first = scenario.first_instances().map(|instance| Start { instance, ..Start::default() });
+    start_together(stage, first.collect()).await?;
+    // Publishes in a row go out together, so that the subject meets them in one batch.
+    let together = |left: &Step, right: &Step| match (left, right) {
+        (Step::Publish(left), Step::Publish(right)) => {
+            (left.codec, left.transaction, right.transaction) == (right.codec, None, None)
+        }
+        _ => false,
+    };
+    for steps in scenario.steps.chunk_by(together) {
+        let timers =
+            stage.journal.look(|groups| groups.iter().map(|facts| facts.timers.as_policy()).collect::<Vec<_>>());
+        timers.iter().try_for_each(|shown| scenario.accepts(shown)).map_err(Halt::Skipped)?;
+        step(stage, steps).await?;
+    }
+    Ok(())
+}
+
+async fn step(stage: &mut Stage<'_>, steps: &[Step]) -> Result<(), Halt> {
+    match &steps[0] {
+        Step::Publish(_) => {
+            let publishes =
+                steps.iter().filter_map(|step| if let Step::Publish(publish) = step { Some(&**publish) } else { None });
+            publish(stage, publishes.collect()).await?;
+        }
+        Step::Await(condition) => awaited(stage, condition).await?,
+        Step::Release(release) => stage.venue.handler.release(&release.name, release.answer),
+        Step::Watch(window) => {
+            let length = stage.journal.length_of(*window);
+            stage.wait(Patience::For(length), |_, _| false).await?;
+        }
+        Step::Start(instance) => start(stage, instance).await?,
+        Step::Signal { instance, signal } => send_signal(stage, instance, *signal).await?,
+        Step::Inject { fault, instance } => stage.inject(fault, instance.as_deref()).await?,
+        Step::Heal(Healing::All) => stage.heal().await?,
+        Step::Heal(Healing::Requests) => stage.faults.heal_requests(&stage.venue)?,
+        Step::Grow(partitions) => grow(stage, *partitions).await?,
+        Step::Truncate => {
+            stage.await_failover().await?;
+            stage.venue.recorder.record(Event::Truncated);
+            stage.venue.lease.truncate().await?;
+        }
+    }
+    Ok(())
+}
+
+async fn publish(stage: &mut Stage<'_>, steps: Vec<&Publish>) -> Result<(), Halt> {
+    stage.await_failover().await?;
+    let mut placed = Vec::new();
+    for step in steps {
+        placed.push((step, owned_partition(stage, step).await?));
+    }
+    stage.publisher.publish(&stage.venue, &placed).await
+}
+
+async fn owned_partition(stage: &mut Stage<'_>, step: &Publish) -> Result<Option<i32>, Halt> {
+    let Some(owner) = &step.owner else { return Ok(None) };
+    await_balance(stage).await?;
+    let process = stage.cast.instances.get(owner).map(|instance| instance.process.id);
+    let owned = stage
+        .journal
+        .look(|groups| groups.iter().find_map(|facts| facts.balanced()?.shares.get(&process?)?.first().copied()));
+    owned.map(Some).ok_or_else(|| Halt::GaveUp(format!("instance {owner} owns no partition")))
+}

@@ -1,0 +1,59 @@
+//! One scenario, as the runner plays it.
+
+use std::collections::BTreeMap;
+
+use super::step::{Await, Awaited, Step};
+use crate::model::{Broker, Clause, ConnectionFault, Expectation, Fault, Nodes, Policy};
+
+/// One scenario, for one broker and one policy.
+#[derive(Clone, Debug)]
+pub(crate) struct Scenario {
+    pub(crate) id: String,
+    pub(crate) broker: Broker,
+    pub(crate) about: String,
+    /// The clauses that it must exercise in order to pass.
+    pub(crate) clauses: Vec<Clause>,
+    pub(crate) slow: bool,
+    pub(crate) reference_only: bool,
+    /// It was drawn at random, so one of its faults may well find nothing to hit.
+    pub(crate) random: bool,
+    pub(crate) source: String,
+    pub(crate) partitions: i32,
+    pub(crate) instances: u8,
+    pub(crate) login: bool,
+    pub(crate) tls: bool,
+    /// The fewest that it can run on.
+    pub(crate) nodes: Nodes,
+    pub(crate) policy: Policy,
+    /// Policy keys that a subject's fixed policy may not change.
+    pub(crate) exact: Vec<String>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) expectations: BTreeMap<String, Expectation>,
+}
+
+impl Scenario {
+    /// The instances that start by themselves are `a`, `b` and so on.
+    pub(crate) fn first_instances(&self) -> impl Iterator<Item = String> + use<> {
+        ('a'..='z').take(self.instances.into()).map(String::from)
+    }
+
+    pub(crate) fn kills_broker(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Inject { fault, .. } if fault.stops_a_server()))
+    }
+
+    /// A rough guess, good enough to start the longest scenarios first.
+    pub(crate) fn expected_seconds(&self) -> u32 {
+        let waits = self.steps.iter().map(|step| match step {
+            Step::Watch(window) => window.length(&self.policy).as_secs(),
+            Step::Signal { .. } | Step::Grow(_) => 5,
+            Step::Await(Await { what: Awaited::Halt, .. }) => 30,
+            Step::Inject { fault: Fault::Connection(ConnectionFault::HalfOpen), .. } => 15,
+            Step::Inject { .. } => 3,
+            Step::Publish(publish) => publish.bytes() >> 24,
+            _ => 0,
+        });
+        let retries = self.policy.gap(self.policy.attempts(self.broker)).as_secs();
+        let seconds = waits.sum::<u64>() + retries + u64::from(self.instances) + 30 * u64::from(self.kills_broker());
+        u32::try_from(seconds).unwrap_or(u32::MAX)
+    }
+}
