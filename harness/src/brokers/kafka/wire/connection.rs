@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use bytes::{Bytes, BytesMut};
 use kafka_protocol::messages::{ApiKey, SaslHandshakeResponse};
 
-use super::{exchange::Exchange, frame, refusal, reply};
+use super::{exchange::Exchange, frame, refusal, reply, request};
 use crate::{
     model::{Request, Wire},
     rig::tap::{Dialect, Frame, Link, Malformed, Protocol, Reply, Sender, limits, within},
@@ -54,6 +54,7 @@ impl Protocol for Kafka {
         }
         let exchange = Exchange::begin(&self.link, &bytes[frame::PREFIX..])?;
         let requests = exchange.requests().collect();
+        let bytes = if request::is_too_new(exchange.header) { with_unknown_version(&bytes) } else { bytes };
         let frame = Frame { bytes, kind: exchange.kind, requests, in_order: true, events: Vec::new() };
         if exchange.expects_reply {
             self.weight = within(self.weight + exchange.weight(), limits::OUTSTANDING, "the number of open requests")?;
@@ -84,4 +85,10 @@ impl Protocol for Kafka {
             }
         }
     }
+}
+
+/// The broker must refuse the version itself: before a login it closes a connection that asks again after an answer.
+fn with_unknown_version(request: &[u8]) -> Bytes {
+    let (key, rest) = request.split_at(frame::PREFIX + size_of::<i16>());
+    [key, &i16::MAX.to_be_bytes(), &rest[size_of::<i16>()..]].concat().into()
 }

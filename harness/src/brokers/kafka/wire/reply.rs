@@ -55,12 +55,6 @@ struct Reading<'a> {
 impl Reading<'_> {
     fn dispatch(&mut self) -> Result<(), Malformed> {
         match self.header.key {
-            // A client newer than the tap is told to use an older version, as an older broker would tell it.
-            ApiKey::ApiVersions if !self.knows_version() => {
-                let reply = self.version_fallback();
-                self.reply.frame.bytes = frame::encode(Header { version: 0, ..self.header }, &reply)?;
-                Ok(())
-            }
             ApiKey::ApiVersions => self.visit(Self::api_versions),
             ApiKey::Metadata => self.visit(Self::metadata),
             ApiKey::FindCoordinator => self.visit(Self::coordinator),
@@ -158,19 +152,6 @@ impl Reading<'_> {
             let refusal = error.map(|error| format!("{error:?} ({code})"));
             requests.iter().for_each(|request| self.reply.answer(*request, refusal.clone()));
         }
-    }
-
-    fn knows_version(&self) -> bool {
-        request::versions(self.header.key).is_some_and(|known| (known.min..=known.max).contains(&self.header.version))
-    }
-
-    fn version_fallback(&self) -> kafka::ApiVersionsResponse {
-        let own = request::versions(ApiKey::ApiVersions).map(|known| {
-            let api = kafka::api_versions_response::ApiVersion::default();
-            api.with_api_key(ApiKey::ApiVersions as i16).with_min_version(known.min).with_max_version(known.max)
-        });
-        let reply = kafka::ApiVersionsResponse::default();
-        reply.with_error_code(ResponseError::UnsupportedVersion.code()).with_api_keys(own.into_iter().collect())
     }
 
     fn api_versions(&mut self, reply: &mut kafka::ApiVersionsResponse) {

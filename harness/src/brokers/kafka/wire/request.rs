@@ -95,6 +95,11 @@ pub(crate) fn versions(key: ApiKey) -> Option<VersionRange> {
     })
 }
 
+/// Only ApiVersions can be, since its reply tells the client which versions to use.
+pub(super) fn is_too_new(header: Header) -> bool {
+    versions(header.key).is_some_and(|known| header.version > known.max)
+}
+
 pub(super) fn read<'a>(reader: &mut Reader<'a>) -> Result<(Header, Body<'a>), Malformed> {
     let key = ApiKey::try_from(reader.i16()?).map_err(|_| Malformed::Syntax("this is no Kafka request"))?;
     let header = Header { key, version: reader.i16()?, correlation: reader.i32()? };

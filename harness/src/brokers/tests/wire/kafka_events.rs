@@ -33,14 +33,16 @@ fn versions_are_clamped_to_what_the_tap_reads() {
     for version in versions::<ApiVersionsRequest>() {
         assert_eq!(Bench::kafka().exchange(version, &ApiVersionsRequest::default(), &offered).api_keys, clamped);
     }
-    // A client newer than the broker, and one that is newer than the tap alone.
-    let fallback = ApiVersionsResponse::default().with_error_code(35).with_api_keys(vec![api((18, 0, 9))]);
-    for reply in [response::<ApiVersionsRequest>(0, &fallback), response::<ApiVersionsRequest>(4, &offered)] {
-        let mut bench = Bench::kafka();
-        bench.send(framed(&[0, 18, 0, 5, 0, 0, 0, 18]));
-        let passed = parse::<ApiVersionsRequest>(0, bench.reply(reply));
-        assert_eq!((passed.error_code, passed.api_keys), (35, vec![api((18, 0, 4))]));
-    }
+}
+
+#[test]
+fn a_client_newer_than_the_tap_is_refused_by_the_broker_itself() {
+    let api = |max| api_versions_response::ApiVersion::default().with_api_key(18).with_max_version(max);
+    let mut bench = Bench::kafka();
+    assert_eq!(bench.send(framed(&[0, 18, 0, 5, 0, 0, 0, 18])), framed(&[0, 18, 127, 255, 0, 0, 0, 18]));
+    let refusal = ApiVersionsResponse::default().with_error_code(35).with_api_keys(vec![api(9)]);
+    let passed = parse::<ApiVersionsRequest>(0, bench.reply(response::<ApiVersionsRequest>(0, &refusal)));
+    assert_eq!((passed.error_code, passed.api_keys), (35, vec![api(4)]));
 }
 
 #[test]

@@ -115,10 +115,14 @@ proptest! {
 
     #[test]
     fn a_mutated_kafka_request_passes_unchanged_or_is_refused(which: Index, edits in edits(), refuse: bool) {
-        let frame = framed(&mutate(&which.get(&KAFKA).0[4..], &edits));
+        let mut frame = framed(&mutate(&which.get(&KAFKA).0[4..], &edits));
         let mut bench = Bench::kafka();
         refusing(&bench, refuse);
         if let Ok(passed) = bench.try_send(&frame) {
+            // The one rewrite: an ApiVersions that is too new.
+            if frame[4..6] == [0, 18] && i16::from_be_bytes([frame[6], frame[7]]) > 4 {
+                frame[6..8].copy_from_slice(&i16::MAX.to_be_bytes());
+            }
             prop_assert_eq!(passed, if bench.events().contains(&Seen::Fired) { Vec::new() } else { frame });
             prop_assert_eq!(bench.try_reply(b"").err(), None);
         }
