@@ -48,6 +48,8 @@ pub(crate) enum Route {
     /// By a delay too short to break anything. It excuses timing, and no repeat.
     Slowed,
     KeptBack,
+    /// By failing the commit or the dead letter that would have ended the work on it.
+    FailedEnding,
     Rebalance,
     /// By a delivery to a process that had yet to learn that its partition was given away.
     StaleOwner,

@@ -1,6 +1,9 @@
 //! Finds what Ackid and the broker did to a message, and which of its repeats that excuses.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use super::{
     cause::{Blow, BlowKind, Cause, Excuse, Route},
@@ -34,7 +37,7 @@ pub(super) fn causes<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Mes
     for letter in &message.letters {
         let Some(at) = letter.faulted.filter(|&at| at <= open.to) else { continue };
         let blow = trace.blow_on_request(letter.process, at, trace.is_faulted(letter.sent, at));
-        found.push(blow.reaching(at, Route::Direct));
+        found.push(blow.reaching(at, Route::FailedEnding));
     }
     found.extend(rules.causes(trace, message, open));
     found.sort_by_key(|cause| cause.at);
@@ -91,28 +94,40 @@ pub(super) fn excuses<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Me
     let mut arrivals: Vec<_> = message.deliveries.iter().map(|delivery| (delivery.at, None)).collect();
     arrivals.extend(rereads.map(|attempt| (attempt.started, Some(attempt.process))));
     arrivals.sort_unstable();
-    let (mut found, mut rescuers) = (Vec::new(), Vec::new());
+    let (mut found, mut rescuers) = (from_memory(trace, message), Vec::new());
+    let spent: BTreeSet<_> = found.iter().map(|excuse| excuse.cause.at).collect();
+    let is_usable = |cause: &&Cause| cause.route != Route::Slowed && !spent.contains(&cause.at);
     for pair in arrivals.windows(2) {
         let ((earlier, _), (at, reader)) = (pair[0], pair[1]);
         if !rules.retries_in_process() && reader.is_none() && message.failed_within(earlier..at) {
             continue;
         }
         let later = &message.causes[message.causes.partition_point(|cause| cause.at <= earlier)..];
-        let cause = later.iter().take_while(|cause| cause.at <= at).find(|cause| cause.route != Route::Slowed);
+        let cause = later.iter().take_while(|cause| cause.at <= at).find(is_usable);
         // Every process hears that a message is stranded, and may read it once.
         let stranding = message.stranding.filter(|_| reader.is_some() && !rescuers.contains(&reader));
         rescuers.push(reader);
         found.extend(cause.copied().or(stranding).map(|cause| Excuse { cause, at }));
     }
+    found.sort_by_key(|excuse| excuse.at);
+    found
+}
+
+/// The repeats that need no redelivery, since the process was kept from finishing a message that it still has.
+fn from_memory<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec<Excuse<'h>> {
+    let mut found: Vec<Excuse> = Vec::new();
     for pair in message.attempts.windows(2).filter(|pair| pair[0].process == pair[1].process) {
         let (first, at) = (pair[0], pair[1].started);
+        if message.deliveries_by(at) > message.deliveries_by(first.started) {
+            continue;
+        }
+        let later = &message.causes[message.causes.partition_point(|cause| cause.at <= first.ended)..];
+        let failure = later.iter().take_while(|cause| cause.at < at).find(|cause| cause.route == Route::FailedEnding);
         let frozen = freeze_within(trace, first.process, Span { from: first.started, to: first.ended });
-        let is_delivered_again = message.deliveries_by(at) > message.deliveries_by(first.started);
-        let frozen = frozen.filter(|blow| blow.at < at && !is_delivered_again);
-        let unspent = frozen.filter(|blow| found.iter().all(|excuse: &Excuse| excuse.cause.blow.at != blow.at));
-        found.extend(unspent.map(|blow| Excuse { cause: blow.reaching(blow.at, Route::Direct), at }));
+        let frozen = frozen.filter(|blow| blow.at < at && found.iter().all(|excuse| excuse.cause.at != blow.at));
+        let cause = failure.copied().or(frozen.map(|blow| blow.reaching(blow.at, Route::Direct)));
+        found.extend(cause.map(|cause| Excuse { cause, at }));
     }
-    found.sort_by_key(|excuse| excuse.at);
     found
 }
 

@@ -90,7 +90,7 @@ impl<'h> Rules<'h> for Log<'h> {
             let at = commit.refused.unwrap_or(commit.sent);
             if commit.tampered || !self.is_near_own_rebalance(at) {
                 let blow = trace.blow_on_request(commit.process, at, commit.tampered);
-                self.failed_commits.push((*commit, blow.reaching(at, Route::Direct)));
+                self.failed_commits.push((*commit, blow.reaching(at, Route::FailedEnding)));
             }
         }
     }

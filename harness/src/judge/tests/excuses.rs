@@ -44,7 +44,15 @@ pairs! {
         let supervised = succeeded(on).set(|setup| setup.supervised = true);
         [supervised.exit().start("a"), supervised.restart()].map(|restarted| restarted.handle("m"))
     };
-    a_cause_is_spent_on_a_redelivery_only: NoRepeat on BOTH, "it had not been delivered again", |on| {
+    a_refused_commit_hands_the_message_back_once: NoRepeat on KAFKA, "2 times, where 1 had an excuse", |on| {
+        let repeated = succeeded(on).send_settlement("m").refuse().call("m", OK);
+        [repeated.handle("m"), repeated.settle("m")]
+    };
+    so_does_a_refused_dead_letter: PermanentOnce on BOTH, "2 times, where 1 had an excuse", |on| {
+        let refused = run(on, DESTINATION).publish("m").take("m", Permanent).send_letter("m").refuse();
+        [2, 1].map(|calls| refused.times(calls, |history, _| history.call("m", Permanent)).letter("m").settle("m"))
+    };
+    any_other_cause_is_spent_on_a_redelivery_only: NoRepeat on BOTH, "it had not been delivered again", |on| {
         let reset = succeeded(on).reset();
         [reset.clone(), reset.deliver("m")].map(|history| history.call("m", OK).settle("m"))
     };

@@ -153,10 +153,13 @@ proptest! {
         let count = |wanted: fn(&Event) -> bool| history.records.iter().filter(|record| wanted(&record.event)).count();
         let deliveries = count(|event| matches!(event, Event::Wire { wire: Wire::Delivered { .. }, .. }));
         let freezes = count(|event| matches!(event, Event::Signalled { signal: Signal::Pause, .. }));
+        let failures = count(|event| {
+            matches!(event, Event::Wire { wire: Wire::Tampered { .. } | Wire::Answered { refusal: Some(_), .. }, .. })
+        });
         let excused = with_additions(history, additions).excused;
         let calls = excused.iter().filter(|one| one.message.contains("was called again")).count();
         // With leases, each process may also read a message that the broker has given up.
         let rereads = if history.is_kafka() { 0 } else { history.processes.len() };
-        prop_assert!(calls <= deliveries.saturating_sub(1) + freezes + rereads, "{excused:?}");
+        prop_assert!(calls <= deliveries.saturating_sub(1) + freezes + failures + rereads, "{excused:?}");
     }
 }
