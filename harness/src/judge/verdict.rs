@@ -6,11 +6,12 @@ use super::{
     broker_loss,
     clauses::{self, Breach},
     evidence::evidence,
+    excuses::IN_TRANSIT,
     expectation,
     facts::Facts,
     tolerated,
 };
-use crate::model::{Clause, Event, NEVER, Outcome, Record, Setup, Time, Verdict, Violation, Wire};
+use crate::model::{Clause, Event, NEVER, Outcome, Record, Setup, Span, Time, Verdict, Violation, Wire};
 
 /// More breaches of one clause seldom say more.
 const SHOWN_PER_CLAUSE: usize = 3;
@@ -95,7 +96,19 @@ fn unplayed(setup: &Setup, groups: &[Facts]) -> Option<String> {
     if let Some(dud) = faults().find(|fault| !fired(fault.id) && !setup.random) {
         return Some(format!("the fault \"{}\" never fired", dud.fault));
     }
-    groups.iter().all(|facts| facts.attempts().next().is_none()).then(|| "the subject made no call".to_owned())
+    let is_idle = groups.iter().all(|facts| facts.attempts().next().is_none());
+    is_idle.then(|| "the subject made no call".to_owned()).or_else(|| groups.iter().find_map(ended_too_soon))
+}
+
+/// What would have been a violation, had it lasted until its deadline.
+fn ended_too_soon(facts: &Facts) -> Option<String> {
+    if let Some(message) = facts.messages.iter().find(|message| message.is_dropped_untried()) {
+        return Some(format!("it ended before anything became of {}, which the broker gave up", facts.label(message)));
+    }
+    let last_fault = facts.faults.iter().rfind(|fault| !fault.fired.is_empty())?;
+    let since = Span { from: (last_fault.span.to + IN_TRANSIT).min(facts.end), to: facts.end };
+    let away = facts.processes.values().find(|process| since.from < since.to && facts.is_absent(process, since))?;
+    Some(format!("it ended before instance {} had asked for work again", away.instance))
 }
 
 /// Checks that a scenario with no breach tested what it is there for.

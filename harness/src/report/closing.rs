@@ -45,7 +45,10 @@ impl Finding {
     /// Where it shows, and what else it breaks.
     pub(super) fn reach(&self) -> String {
         let named: Vec<_> = self.scenarios.iter().take(SCENARIOS_NAMED).map(String::as_str).collect();
-        let more = if self.scenarios.len() > named.len() { ", …" } else { "" };
+        let more = match self.scenarios.len() - named.len() {
+            0 => String::new(),
+            others => format!(" and {others} more"),
+        };
         let mut text = format!("Shown by {}: {}{more}.", counted(self.scenarios.len(), "scenario"), named.join(", "));
         if !self.consequences.is_empty() {
             let ids: Vec<_> = self.consequences.iter().map(|clause| clause.id()).collect();

@@ -7,7 +7,7 @@ use crate::{
     judge::{
         facts::Facts,
         semantics::was_delayed,
-        trace::{Message, Settlement},
+        trace::{Attempt, Message, Settlement},
     },
     model::Time,
 };
@@ -37,14 +37,17 @@ fn state(facts: &Facts, message: &Message, at: Time) -> &'static str {
 pub(super) fn eventually(facts: &Facts, findings: &mut Findings) {
     findings.exercised = facts.settleable().iter().any(|(message, _)| message.settled.is_some());
     for (message, lapse) in facts.missed_settlements() {
-        let allowance = seconds(lapse.deadline - lapse.from);
-        findings.accuse(
-            facts,
-            message,
-            lapse.deadline,
-            "A handled message is left unsettled",
-            &format!("was resolved, but not settled within {allowance}."),
-        );
+        let predicate = format!("was resolved, but not settled within {}.", seconds(lapse.deadline - lapse.from));
+        let is_circling =
+            |attempt: &Attempt| facts.holds.iter().any(|hold| hold.is_circling && hold.span.from == attempt.started);
+        if message.attempts.iter().any(is_circling) {
+            let cause = "A slow call is repeated over and over, and never settled";
+            findings.accuse(facts, message, lapse.deadline, cause, &predicate).mend_by(
+                "Keep the message during a call: go on sending heartbeats and polling, or send in-progress acks.",
+            );
+        } else {
+            findings.accuse(facts, message, lapse.deadline, "A handled message is left unsettled", &predicate);
+        }
     }
 }
 

@@ -118,6 +118,15 @@ fn a_scenario_that_turns_out_not_to_apply_is_skipped() {
 }
 
 #[test]
+fn a_history_that_ends_before_a_deadline_can_tell_is_inconclusive() {
+    let working = run(Broker::Nats, "attempts = 1").publish("first").handle("first");
+    let given_up = working.publish("m").deliver("m").restart().wait(3);
+    assert_unproven(&given_up.end(), Verdict::Inconclusive, "before anything became of \"m\"");
+    let alone = working.launch("b").cut_off().by("a").publish("m").handle("m").wait(3);
+    assert_unproven(&alone.end(), Verdict::Inconclusive, "before instance b had asked for work again");
+}
+
+#[test]
 fn a_violation_outranks_every_doubt() {
     assert_fails(&early(), Clause::NotEarly);
     assert_fails(&early().arm(Fault::Broker(BrokerFault::Deny)).heal().end(), Clause::NotEarly);

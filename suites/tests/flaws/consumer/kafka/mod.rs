@@ -103,6 +103,12 @@ impl Assignment {
         let mut rewinds = Vec::new();
         for (&partition, lane) in &self.lanes {
             let mut progress = lane.progress();
+            if has(Flaw::StaleRewind) {
+                let passed = self.rewound_to.take_if(|(own, offset)| *own == partition && progress.next > *offset + 1);
+                progress.advanced &= passed.is_none();
+                rewinds.extend(passed.map(|(_, offset)| (partition, offset + 1)));
+                self.rewound_to = progress.rewind_to.map(|offset| (partition, offset)).or(self.rewound_to);
+            }
             if std::mem::take(&mut progress.advanced) {
                 self.commits.mark(partition, progress.next);
             }
@@ -110,11 +116,6 @@ impl Assignment {
                 consumer.pause(&list_of([(partition, Offset::Invalid)])).expect("a pause");
             }
             rewinds.extend(progress.rewind_to.map(|offset| (partition, offset)));
-            if has(Flaw::StaleRewind) {
-                let passed = self.rewound_to.take_if(|(own, offset)| *own == partition && progress.next > *offset + 1);
-                rewinds.extend(passed.map(|(_, offset)| (partition, offset + 1)));
-                self.rewound_to = progress.rewind_to.map(|offset| (partition, offset)).or(self.rewound_to);
-            }
         }
         self.commits.send(consumer);
         for (partition, offset) in rewinds {

@@ -11,10 +11,8 @@ use crate::consumer::{Flaw, Message, PAUSE, halt, has, letter, settings};
 
 static WAS_DISCONNECTED: AtomicBool = AtomicBool::new(false);
 
-pub(super) fn has_stood_down() -> bool {
-    has(Flaw::StandbyStaysAway)
-        && WAS_DISCONNECTED.load(Ordering::Relaxed)
-        && settings::required::<String>("INSTANCE") != "a"
+pub(super) fn was_disconnected() -> bool {
+    WAS_DISCONNECTED.load(Ordering::Relaxed)
 }
 
 pub(super) async fn connect() -> Client {

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     sync::atomic::{AtomicU32, Ordering},
-    time::Instant,
+    time::{Duration, Instant, SystemTime},
 };
 
 use async_nats::{
@@ -32,8 +32,8 @@ pub(super) async fn handle(delivery: Message, received: Instant) {
         return;
     }
     let is_stale = has(Flaw::AcksExpiredBuffer) && received.elapsed() > ack_wait();
-    let is_last = has(Flaw::SkipsLastDelivery) && info.delivered >= settings::required("ATTEMPTS");
-    if is_stale || is_last || has(Flaw::SkipsRedeliveries) && info.delivered > 1 {
+    let is_late = has(Flaw::ShedsLateMessages) && SystemTime::now() > info.published + Duration::from_millis(100);
+    if is_stale || is_late || has(Flaw::SkipsRedeliveries) && info.delivered > 1 {
         return ack(&delivery).await;
     }
     if has(Flaw::AcksOnReceipt) {
@@ -48,7 +48,7 @@ pub(super) async fn handle(delivery: Message, received: Instant) {
 async fn resolve(delivery: &Message, mut attempt: u32) {
     let message = client::message(&delivery.payload, delivery.headers.as_ref());
     let answer = handler::call(&message, attempt > 1).await;
-    if has(Flaw::ReconnectsAndRepeats) {
+    if has(Flaw::ReconnectsAndRepeats) && client::was_disconnected() {
         let _ = delivery.context.client().force_reconnect().await;
         sleep(PAUSE).await;
         handler::call(&message, true).await;

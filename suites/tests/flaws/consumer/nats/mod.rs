@@ -80,7 +80,7 @@ fn durable_config(name: &str) -> pull::Config {
 }
 
 async fn pull_one(consumer: &PullConsumer) -> Result<Option<jetstream::Message>, Error> {
-    if client::has_stood_down() {
+    if has(Flaw::StandbyStaysAway) && client::was_disconnected() && settings::required::<String>("INSTANCE") != "a" {
         std::future::pending::<()>().await;
     }
     consumer.batch().max_messages(1).expires(Duration::from_secs(1)).messages().await?.next().await.transpose()
