@@ -8,7 +8,7 @@ use super::{
     clauses::{ClauseResult, ClauseVerdict, cell},
     entry::Standing,
     html::{page, verdict_cell},
-    summary::Report,
+    summary::{KindResult, Report},
     words::one_line,
 };
 use crate::model::{Broker, Clause};
@@ -26,7 +26,8 @@ const HEADINGS: [&str; 11] = [
     "Violated",
     "Not claimed",
 ];
-const CAVEAT: &str = "Failed includes known failures. The three results are those of the whole run.";
+const CAVEAT: &str =
+    "Failed includes known failures. Result is that of the whole run, and the other columns are for that broker.";
 
 /// One run on one broker.
 struct Contestant<'a> {
@@ -58,12 +59,13 @@ impl Contestant<'_> {
             let found = self.verdicts().filter(|verdict| verdict.verdict == finding);
             found.map(|verdict| verdict.clause.id()).collect::<Vec<_>>().join(", ")
         };
+        let [guarantees, policy] = KindResult::of(&self.report.clauses, &self.report.scenarios, |on| on == self.broker);
         [
             one_line(&self.report.subject),
             self.broker.to_string(),
             self.report.result.to_string(),
-            self.report.guarantees.to_string(),
-            self.report.policy.to_string(),
+            guarantees.to_string(),
+            policy.to_string(),
             count(&[Standing::Passed, Standing::Stale]),
             count(&[Standing::Failed, Standing::Known]),
             count(&[Standing::Skipped]),

@@ -11,7 +11,7 @@ use super::{
     entry::{Entry, Standing},
     findings::{Finding, findings},
 };
-use crate::model::{Clause, ClauseKind};
+use crate::model::{Broker, Clause, ClauseKind};
 
 /// The version of `report.json`, and of the plan beside it.
 pub(crate) const REPORT_FORMAT: u32 = 1;
@@ -52,6 +52,26 @@ pub(super) enum KindResult {
     Partial,
     /// None was broken, but a scenario was inconclusive or none tested them.
     Inconclusive,
+}
+
+impl KindResult {
+    /// For the guarantees and for the policy, on the brokers that are `wanted`.
+    pub(super) fn of(clauses: &[ClauseVerdict], scenarios: &[Entry], wanted: impl Fn(Broker) -> bool) -> [Self; 2] {
+        let is_doubtful = |entry: &Entry| wanted(entry.outcome.broker) && entry.standing() == Standing::Inconclusive;
+        [ClauseKind::Guarantee, ClauseKind::Policy].map(|kind| {
+            let any =
+                |result| clauses.iter().any(|one| wanted(one.broker) && one.kind == kind && one.verdict == result);
+            if any(ClauseResult::Fail) {
+                Self::Fail
+            } else if scenarios.iter().any(is_doubtful) || !any(ClauseResult::Pass) {
+                Self::Inconclusive
+            } else if any(ClauseResult::Waived) {
+                Self::Partial
+            } else {
+                Self::Pass
+            }
+        })
+    }
 }
 
 /// How much of the suite a run took up.
@@ -121,18 +141,7 @@ impl Report {
             Conclusion::Passed
         };
         let clauses = clauses::verdicts(&scenarios, terms.unsupported);
-        let [guarantees, policy] = [ClauseKind::Guarantee, ClauseKind::Policy].map(|kind| {
-            let any_clause = |wanted| clauses.iter().any(|clause| clause.kind == kind && clause.verdict == wanted);
-            if any_clause(ClauseResult::Fail) {
-                KindResult::Fail
-            } else if any(Standing::Inconclusive) || !any_clause(ClauseResult::Pass) {
-                KindResult::Inconclusive
-            } else if any_clause(ClauseResult::Waived) {
-                KindResult::Partial
-            } else {
-                KindResult::Pass
-            }
-        });
+        let [guarantees, policy] = KindResult::of(&clauses, &scenarios, |_| true);
         let (subject, coverage, findings) =
             (terms.subject.to_owned(), terms.coverage, findings(&scenarios, terms.again));
         Self {

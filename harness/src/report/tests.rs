@@ -6,6 +6,7 @@ use super::{
     account::Wording,
     again::Again,
     entry::Entry,
+    scoreboard::Scoreboard,
     summary::{Conclusion, Conditions, KindResult, Report, SuiteShare, Terms},
 };
 use crate::{
@@ -138,6 +139,13 @@ fn guarantees_and_policy_have_a_result_each() {
         let report = report(unsupported, vec![sound.clone(), other]);
         assert_eq!((report.guarantees, report.policy), results);
     }
+}
+
+#[test]
+fn a_scoreboard_row_shows_the_results_of_its_own_broker() {
+    let reports = [report(&[], vec![entry("nats/a/b", Pass), entry("kafka/a/b", Fail)])];
+    let table = Scoreboard::of(&reports).markdown();
+    assert!(table.contains("| kafka | failed | fail |") && table.contains("| nats | failed | pass |"), "{table}");
 }
 
 #[test]

@@ -36,7 +36,8 @@ pairs! {
     only_a_join_that_is_lost_adds_the_rebalance_timeout: Progress on KAFKA, "was still unresolved after 45.000 s", |on| {
         let stable = waiting(on).timer(Timer::Rebalance, 300);
         [stable.clone(), stable.rejoin()].map(|member| {
-            member.inject(Fault::Connection(ConnectionFault::HalfOpen)).heal().wait(305).reconnect().assign(&[0, 1]).handle("m")
+            let silent = member.inject(Fault::Connection(ConnectionFault::HalfOpen)).heal().wait(305);
+            silent.with(|next| next.connection += 1).reconnect().assign(&[0, 1]).handle("m")
         })
     };
     a_fetch_may_wait_for_a_minute_at_most: Progress on KAFKA, "was still unresolved after 90.000 s", |on| {
