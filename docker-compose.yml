@@ -13,8 +13,8 @@ services:
       CLASSPATH: /opt/kafka/libs/*
     # The settings and the start script of the other backends.
     volumes:
-      - ./harness/src/stack/kafka/server.properties:/ackid/server.properties:ro,z
-      - ./harness/src/stack/kafka/start.sh:/ackid/start.sh:ro,z
+      - ./harness/src/brokers/kafka/launch/server.properties:/ackid/server.properties:ro,z
+      - ./harness/src/brokers/kafka/launch/start.sh:/ackid/start.sh:ro,z
     entrypoint: [/bin/sh, -ec]
     command:
       - |
