@@ -1,4 +1,6 @@
-//! `compare`, and a run that the first format saved. `.ci/browser` opens the pages.
+//! `compare`, and a run that the first format saved. `.ci/check-pages` opens the pages.
+
+use std::fs;
 
 use crate::{Desk, RUN, assert_has};
 
@@ -13,6 +15,20 @@ fn a_run_saved_in_format_1_gets_the_verdicts_that_it_got_then() {
     assert!(verdicts.len() > 2);
     for (id, verdict) in verdicts.iter().map(|line| line.split_once(' ').unwrap()) {
         assert_has(&said, &format!("{} {id} ", verdict.to_uppercase()));
+    }
+}
+
+#[test]
+fn a_history_of_format_1_that_lacks_one_half_of_something_is_inconclusive() {
+    let (desk, id) = (Desk::new(), "kafka/retry/payment-gateway");
+    let saved = |file: &str| fs::read_to_string(format!("{FORMAT_1}/{file}")).unwrap();
+    desk.write("out/ackid-plan.json", saved("ackid-plan.json"));
+    let file = format!("{id}/history.jsonl");
+    let history = saved(&file);
+    for event in ["published", "placed", "call-started", "call-ended", "dead-letter-sent", "read-back"] {
+        let line = history.split_inclusive('\n').find(|line| line.contains(&format!("\"{event}\""))).unwrap();
+        desk.write(&format!("out/{file}"), history.replacen(line, "", 1));
+        assert_has(&desk.ackid("check out", 3).out, "a line was removed or added");
     }
 }
 

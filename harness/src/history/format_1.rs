@@ -32,6 +32,8 @@ enum Thing {
     Fault(FaultId),
     Connection(u64),
     Request(u64),
+    /// Of the destination, which comes before the end if there is one.
+    Reading,
 }
 
 /// The index of an event whose other half is missing, which is the only sign of a lost line.
@@ -60,6 +62,9 @@ fn ties(event: &Event) -> (Option<Thing>, Option<Thing>) {
         Event::Published(ref publication) => (Some(Thing::Message(publication.message)), None),
         Event::Placed { message, .. } => (None, Some(Thing::Message(message))),
         Event::Started { process, .. } => (Some(Thing::Process(process)), None),
+        Event::Began(ref setup) if !setup.policy.has_destination() => (Some(Thing::Reading), None),
+        Event::ReadBack { .. } | Event::GaveUp { .. } => (Some(Thing::Reading), None),
+        Event::Ended => (None, Some(Thing::Reading)),
         Event::Signalled { process, .. } | Event::Exited { process, .. } => (None, Some(Thing::Process(process))),
         Event::CallStarted { call, process, .. } => (Some(Thing::Call(call)), Some(Thing::Process(process))),
         Event::CallEnded { call, .. } => (None, Some(Thing::Call(call))),
