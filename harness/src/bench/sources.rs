@@ -10,7 +10,7 @@ use super::{
     workload::Workload,
 };
 use crate::{
-    brokers::{Lease, LeaseRequest},
+    brokers::{Booking, BookingRequest},
     command::BROKER_LOGS,
     model::Clause,
     report::Terminal,
@@ -54,7 +54,7 @@ pub(super) struct Sources<'a> {
 }
 
 struct Source {
-    lease: Lease,
+    booking: Booking,
     published: u32,
 }
 
@@ -98,7 +98,7 @@ impl<'a> Sources<'a> {
         let may_share = is_standard && case.load == Load::Backlog && !workload.has_errors && !stops_nodes;
         // It would wait for ever to have the cluster to itself.
         if let Some(kept) = self.kept.take_if(|_| stops_nodes) {
-            kept.lease.close().await;
+            kept.booking.close().await;
         }
         let mut source = match self.kept.take_if(|_| may_share) {
             Some(kept) => kept,
@@ -106,11 +106,11 @@ impl<'a> Sources<'a> {
         };
         let measured = async {
             if case.load == Load::Backlog {
-                let published = workload.publish(&source.lease, source.published..messages, &service.message).await;
+                let published = workload.publish(&source.booking, source.published..messages, &service.message).await;
                 published.map_err(|error| error.to_string())?;
             }
             source.published = source.published.max(messages);
-            measure(self.runner, case, subject, &source.lease, (workload, source.published), &self.folder.join(logs))
+            measure(self.runner, case, subject, &source.booking, (workload, source.published), &self.folder.join(logs))
                 .await
         };
         let measured = measured.await.map(|run| (run, source.published));
@@ -118,13 +118,13 @@ impl<'a> Sources<'a> {
         if may_share && measured.as_ref().is_ok_and(|(run, _)| run.dead_letters == 0 && run.lost == 0) {
             self.kept = Some(source);
         } else {
-            source.lease.close().await;
+            source.booking.close().await;
         }
         measured
     }
 
     async fn open(&self, subject: &Subject, workload: Workload, stops_nodes: bool) -> Result<Source, StackError> {
-        let request = LeaseRequest {
+        let request = BookingRequest {
             broker: workload.broker,
             partitions: workload.partitions() as i32,
             login: false,
@@ -134,6 +134,6 @@ impl<'a> Sources<'a> {
             fixed: subject.deployment.names.clone(),
             logs: self.folder.join(BROKER_LOGS),
         };
-        Ok(Source { lease: self.runner.stack().lease(request).await?, published: 0 })
+        Ok(Source { booking: self.runner.stack().book(request).await?, published: 0 })
     }
 }

@@ -13,7 +13,7 @@ use super::{
     workload::{TICK, Workload},
 };
 use crate::{
-    brokers::Lease,
+    brokers::Booking,
     model::{
         ConnectionFault, FIRST_LONG_ID, Fault, HISTORY_FORMAT, MessageId, NodeAction, NodeFault, Role, Semantics,
         Setup, Signal,
@@ -42,14 +42,14 @@ pub(crate) async fn measure(
     runner: &Runner,
     case: &Case,
     subject: &Subject,
-    lease: &Lease,
+    booking: &Booking,
     (workload, messages): (Workload, u32),
     folder: &Path,
 ) -> Result<Run, String> {
     let measure = async {
         fs::create_dir_all(folder)?;
-        let (setup, ledger) = (setup(case, subject, lease, workload), Arc::new(Ledger::new(workload, messages)));
-        let stage = runner.stage(Venue::open(&setup, subject, lease, folder, Some(ledger.clone()))?);
+        let (setup, ledger) = (setup(case, subject, booking, workload), Arc::new(Ledger::new(workload, messages)));
+        let stage = runner.stage(Venue::open(&setup, subject, booking, folder, Some(ledger.clone()))?);
         let mut trial = Trial { stage, ledger, workload, usage: Usage::default(), run: Run::empty(case.clone()) };
         let played = trial.play(messages).await;
         trial.stage.cast.clean_up().await;
@@ -58,8 +58,8 @@ pub(crate) async fn measure(
     measure.await.map_err(|halt: Halt| halt.to_string())
 }
 
-fn setup(case: &Case, subject: &Subject, lease: &Lease, workload: Workload) -> Setup {
-    let names = lease.names();
+fn setup(case: &Case, subject: &Subject, booking: &Booking, workload: Workload) -> Setup {
+    let names = booking.names();
     Setup {
         format: HISTORY_FORMAT,
         scenario: format!("{}/bench/{}-{}", case.broker, case.profile, case.load),
@@ -126,8 +126,8 @@ impl Trial<'_> {
 
     async fn keep_up(&mut self, starts: Vec<Start>, messages: u32) -> Result<Range<Duration>, Halt> {
         start_together(&mut self.stage, starts).await?;
-        let (ledger, workload, lease, subject) =
-            (self.ledger.clone(), self.workload, self.stage.venue.lease, self.stage.venue.subject);
+        let (ledger, workload, booking, subject) =
+            (self.ledger.clone(), self.workload, self.stage.venue.booking, self.stage.venue.subject);
         let origin = ledger.begin_offering();
         let offer = async {
             let (mut ticks, mut sent) = (interval(TICK), 0);
@@ -135,7 +135,7 @@ impl Trial<'_> {
             while sent < messages {
                 ticks.tick().await;
                 let due = workload.due_before(ledger.now().saturating_sub(origin)).clamp(sent, messages);
-                workload.publish(lease, sent..due, &subject.deployment.message).await?;
+                workload.publish(booking, sent..due, &subject.deployment.message).await?;
                 sent = due;
             }
             Ok(())
@@ -227,21 +227,21 @@ impl Trial<'_> {
 
     /// Waits for the messages that are due, for as long as their number keeps falling.
     async fn find_lost(&mut self, end: Duration) -> Result<Vec<u32>, Halt> {
-        let (ledger, lease, setup) = (self.ledger.clone(), self.stage.venue.lease, self.stage.venue.setup);
+        let (ledger, booking, setup) = (self.ledger.clone(), self.stage.venue.booking, self.stage.venue.setup);
         let patience = setup.timeouts.recovery + self.stage.journal.longest(|facts| facts.rules.handover(facts));
         let mut passed = None;
         if self.run.case.load == Load::Backlog && !ledger.is_drained() {
             // The rest of a backlog is not due, unless the subject has stopped.
             let goes_on = || ledger.is_drained() || ledger.active().is_some_and(|active| active.end > end);
             if !self.stage.wait(Patience::For(patience), |_, _| goes_on()).await? {
-                ledger.note_dead_letters(&lease.dead_letters().await?);
+                ledger.note_dead_letters(&booking.dead_letters().await?);
                 return Ok(ledger.missing(None));
             }
-            passed = Some(lease.observe(&setup.group).await?);
+            passed = Some(booking.observe(&setup.group).await?);
         }
         let (mut missing, mut moved) = (ledger.missing(passed.as_ref()), ledger.now());
         loop {
-            let (letters, before) = (lease.dead_letters().await?, missing.len());
+            let (letters, before) = (booking.dead_letters().await?, missing.len());
             self.run.dead_letters = letters.len();
             ledger.note_dead_letters(&letters);
             ledger.drop_done(&mut missing);

@@ -4,7 +4,7 @@ use std::{ops::Range, time::Duration};
 
 use super::options::Settings;
 use crate::{
-    brokers::{Lease, Outgoing, PublishOptions},
+    brokers::{Booking, Outgoing, PublishOptions},
     model::{Broker, FIRST_LONG_ID, MessageId},
     rig::StackError,
     runner::payload,
@@ -61,14 +61,14 @@ impl Workload {
 
     pub(crate) async fn publish(
         &self,
-        lease: &Lease,
+        booking: &Booking,
         numbers: Range<u32>,
         shape: &MessageShape,
     ) -> Result<(), StackError> {
         let chunk = (CHUNK_BYTES / self.settings.size).max(1);
         for first in numbers.clone().step_by(chunk as usize) {
             let messages = (first..numbers.end.min(first + chunk)).map(|number| self.message(number, shape));
-            lease.publish(messages.collect(), PublishOptions::default()).await?;
+            booking.publish(messages.collect(), PublishOptions::default()).await?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 use super::{
-    request::{LeaseRequest, Names},
+    request::{BookingRequest, Names},
     share::Share,
     tenure::Tenure,
 };
@@ -25,7 +25,7 @@ pub(crate) trait Driver: Sync {
     /// What stands before `HOST:PORT` in an address that its clients take.
     fn scheme(&self) -> &'static str;
 
-    /// Returns at once. Leases wait for whatever starts in the background.
+    /// Returns at once. Bookings wait for whatever starts in the background.
     fn start(&self, host: Arc<Host>, nodes: Nodes, logs: &Path, notify: &Notify) -> Box<dyn Supply>;
 
     /// The server of `docker-compose.yml`.
@@ -35,10 +35,10 @@ pub(crate) trait Driver: Sync {
     async fn attach(&self, host: &Host, address: &str) -> Result<(Box<dyn Supply>, String)>;
 }
 
-/// Where a run's leases of one kind of broker come from.
+/// Where a run's bookings of one kind of broker come from.
 #[async_trait]
 pub(crate) trait Supply: Send + Sync {
-    async fn place(&self, request: &LeaseRequest, names: &Names) -> Result<Placement>;
+    async fn place(&self, request: &BookingRequest, names: &Names) -> Result<Placement>;
 
     async fn stop(&self) {}
 }

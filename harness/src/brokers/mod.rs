@@ -1,9 +1,9 @@
-//! The kinds of broker, and the stack that leases them out to scenarios.
+//! The kinds of broker, and the stack that books them for scenarios.
 
+mod booking;
 mod compose;
 mod driver;
 pub(crate) mod kafka;
-mod lease;
 pub(crate) mod nats;
 mod outage;
 mod registry;
@@ -14,7 +14,7 @@ mod tenure;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use lease::Lease;
+pub(crate) use booking::Booking;
 pub(crate) use registry::driver_of;
-pub(crate) use request::{LeaseRequest, Outgoing, PublishOptions};
+pub(crate) use request::{BookingRequest, Outgoing, PublishOptions};
 pub(crate) use stack::{Attach, Stack, StackOptions};

@@ -1,17 +1,17 @@
-//! Stops the broker behind a lease, or one of its nodes, and brings it back.
+//! Stops the broker behind a booking, or one of its nodes, and brings it back.
 
 use std::{ops::Range, sync::atomic::Ordering, time::Instant};
 
 use futures::future::try_join_all;
 use nix::sys::signal::Signal;
 
-use super::{lease::Lease, tenure::Tenure};
+use super::{booking::Booking, tenure::Tenure};
 use crate::{
     model::{FaultId, LinkFault, Role},
     rig::{Result, StackError},
 };
 
-impl Lease {
+impl Booking {
     fn control(&self) -> Result<&Tenure> {
         let alone = self.holding.tenure.as_ref().filter(|tenure| tenure.is_exclusive());
         alone.ok_or_else(|| StackError::Unsupported("killing a broker needs one that no one else uses".into()))
@@ -52,7 +52,7 @@ impl Lease {
         try_join_all(self.holding.proxies()[nodes].iter().map(|proxy| proxy.redirect(None))).await.map(drop)
     }
 
-    /// Returns once the nodes that are up serve the lease and these groups, and are in sync.
+    /// Returns once the nodes that are up serve the booking and these groups, and are in sync.
     pub(crate) async fn await_service(&self, groups: &[String]) -> Result<()> {
         let since = Instant::now();
         let probe = || self.holding.share.serving(groups, since);

@@ -14,7 +14,7 @@ use crate::{
 pub(crate) const FIRST_NODE: i32 = 1;
 const MAX_HINT_CHARS: usize = 40;
 
-pub(crate) struct LeaseRequest {
+pub(crate) struct BookingRequest {
     pub(crate) broker: Broker,
     pub(crate) partitions: i32,
     pub(crate) login: bool,
@@ -23,9 +23,9 @@ pub(crate) struct LeaseRequest {
     pub(crate) own_broker: bool,
     /// The start of every name, such as `payments`.
     pub(crate) source_hint: String,
-    /// With any of these the lease gets a broker of its own too, where they can clash with nothing.
+    /// With any of these the booking gets a broker of its own too, where they can clash with nothing.
     pub(crate) fixed: FixedNames,
-    /// The folder for the log of a broker that serves this lease alone.
+    /// The folder for the log of a broker that serves this booking alone.
     pub(crate) logs: PathBuf,
 }
 
@@ -40,7 +40,7 @@ pub(crate) struct Names {
 }
 
 impl Names {
-    pub(crate) fn unique(request: &LeaseRequest) -> Self {
+    pub(crate) fn unique(request: &BookingRequest) -> Self {
         // These characters are legal in topics, streams, subjects and durables alike.
         let legal = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '-' };
         let hint: String = request.source_hint.chars().take(MAX_HINT_CHARS).map(legal).collect();
@@ -76,7 +76,7 @@ impl fmt::Debug for Login {
     }
 }
 
-/// A lease's own proxy in front of one broker node.
+/// A booking's own proxy in front of one broker node.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Node {
     pub(crate) id: i32,

@@ -1,4 +1,4 @@
-//! The real brokers and Toxiproxy behind a run, leased out to its scenarios.
+//! The real brokers and Toxiproxy behind a run, booked by its scenarios.
 
 use std::{
     collections::BTreeMap,
@@ -10,11 +10,11 @@ use futures::future::join_all;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::{
+    booking::{Booking, Holding},
     compose,
     driver::{Placement, Supply},
-    lease::{Holding, Lease},
     registry::driver_of,
-    request::{LeaseRequest, Names, Node},
+    request::{BookingRequest, Names, Node},
 };
 use crate::{
     model::{Broker, Nodes},
@@ -52,7 +52,7 @@ pub(crate) struct Stack {
 }
 
 impl Stack {
-    /// A broker may still be starting when this returns, and its leases wait for it.
+    /// A broker may still be starting when this returns, and its bookings wait for it.
     pub(crate) async fn start(options: StackOptions, brokers: &[Broker]) -> Result<Self> {
         raise_open_file_limit();
         let StackOptions { backend, attach, nodes, logs, notify } = options;
@@ -105,8 +105,8 @@ impl Stack {
         self.description.clone()
     }
 
-    /// Returns once the lease's topics or streams, and its user, all work.
-    pub(crate) async fn lease(&self, request: LeaseRequest) -> Result<Lease> {
+    /// Returns once the booking's topics or streams, and its user, all work.
+    pub(crate) async fn book(&self, request: BookingRequest) -> Result<Booking> {
         let names = Names::unique(&request);
         let Placement { share, tenure, upstreams } = self.supply_for(&request)?.place(&request, &names).await?;
         let (mut nodes, mut proxies) = (Vec::new(), Vec::new());
@@ -121,10 +121,10 @@ impl Stack {
             holdings.retain(|holding| !holding.is_released());
             holdings.push(holding.clone());
         }
-        Lease::open(holding, names, nodes, request.partitions).await
+        Booking::open(holding, names, nodes, request.partitions).await
     }
 
-    fn supply_for(&self, request: &LeaseRequest) -> Result<&dyn Supply> {
+    fn supply_for(&self, request: &BookingRequest) -> Result<&dyn Supply> {
         let reason = match self.supplies.get(&request.broker) {
             _ if self.is_attached && request.own_broker => {
                 "it kills the broker, which Ackid does only to one that it started".to_owned()
@@ -138,7 +138,7 @@ impl Stack {
         Err(StackError::Unsupported(reason))
     }
 
-    /// Also gives back the leases that were never closed.
+    /// Also gives back the bookings that were never closed.
     pub(crate) async fn stop(&self) {
         let holdings = std::mem::take(&mut *lock(&self.holdings));
         join_all(holdings.iter().map(|holding| holding.release())).await;

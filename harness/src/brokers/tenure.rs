@@ -1,4 +1,4 @@
-//! A lease's hold on a broker that this run started.
+//! A booking's hold on a broker that this run started.
 
 use std::sync::{Arc, Mutex};
 
@@ -10,12 +10,12 @@ pub(crate) struct Tenure {
     pub(crate) fleet: Arc<Fleet>,
     /// Where the subject's traffic goes on each node.
     pub(crate) ports: Vec<u16>,
-    /// The fleet serves this lease alone, and goes with it.
+    /// The fleet serves this booking alone, and goes with it.
     pub(super) is_own: bool,
     pub(super) turn: Mutex<Option<Turn>>,
 }
 
-/// On a broker that leases share.
+/// On a broker that bookings share.
 pub(crate) enum Turn {
     Alone { _guard: OwnedRwLockWriteGuard<()> },
     Beside { _guard: OwnedRwLockReadGuard<()> },

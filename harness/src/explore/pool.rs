@@ -15,7 +15,7 @@ use crate::{
     subject::Subject,
 };
 
-/// Dropping it ends its runs at once, and leaves their leases to the stack.
+/// Dropping it ends its runs at once, and leaves their bookings to the stack.
 pub(super) struct Pool<T> {
     runner: Arc<Runner>,
     subject: Arc<Subject>,

@@ -47,7 +47,7 @@ impl Cast {
         let policy = Policy { attempts: attempts.map(u64::from), ..Policy::default() }.over(&venue.setup.policy);
         let service = &venue.subject.deployment;
         if service.precreated_durable && self.instances.values().all(|instance| instance.group != group) {
-            venue.lease.create_group(&group, &policy).await?;
+            venue.booking.create_group(&group, &policy).await?;
         }
         let endpoint = Endpoint::open(venue.handler.clone(), id, service.clone()).await.map_err(|error| {
             let interface = service.reach.interface;
@@ -72,7 +72,7 @@ impl Cast {
         self.remotes.push(remote.clone());
         self.endpoints.push(endpoint);
 
-        let password = venue.lease.names().login.as_ref().map(|login| login.password.clone());
+        let password = venue.booking.names().login.as_ref().map(|login| login.password.clone());
         let output = Output::create(&venue.folder.join(format!("instance-{}-{runs}.log", start.instance)), password)?;
         venue.handler.expect_caller(id, &group, policy.attempts(venue.setup.broker));
         venue.recorder.record(Event::Started {

@@ -1,4 +1,4 @@
-//! Gives each scenario its lease, plays it, and has its history judged.
+//! Gives each scenario its booking, plays it, and has its history judged.
 
 use std::{fs, num::NonZero, path::Path, thread};
 
@@ -6,7 +6,7 @@ use tokio::sync::Semaphore;
 
 use super::{cutoff::Cutoff, halt::Halt, stage::Stage, stall::StallMeter, steps::play, venue::Venue};
 use crate::{
-    brokers::{Lease, LeaseRequest, Stack},
+    brokers::{Booking, BookingRequest, Stack},
     judge::judge,
     model::{HISTORY_FORMAT, Outcome, Policy, Setup, Verdict},
     rig::StackError,
@@ -62,7 +62,7 @@ impl Runner {
     ) -> Result<Outcome, Halt> {
         let policy = scenario.fit(subject).map_err(Halt::Skipped)?;
         fs::create_dir_all(folder)?;
-        let request = LeaseRequest {
+        let request = BookingRequest {
             broker: scenario.broker,
             partitions: scenario.partitions,
             login: scenario.login,
@@ -72,20 +72,20 @@ impl Runner {
             fixed: subject.deployment.names.clone(),
             logs: folder.to_owned(),
         };
-        let lease = self.stack.lease(request).await?;
-        let setup = setup(scenario, subject, policy, &lease);
+        let booking = self.stack.book(request).await?;
+        let setup = setup(scenario, subject, policy, &booking);
         let outcome = async {
-            let venue = Venue::open(&setup, subject, &lease, folder, None)?;
+            let venue = Venue::open(&setup, subject, &booking, folder, None)?;
             let recorder = venue.recorder.clone();
             let _meter = self.stalls.report_to(recorder.clone());
             tokio::select! {
                 () = play(self.stage(venue), scenario) => {}
-                () = cutoff.watch(&setup, &recorder, &lease) => {}
+                () = cutoff.watch(&setup, &recorder, &booking) => {}
             }
             Ok(judge(&setup, &recorder.since(0)))
         };
         let outcome = outcome.await;
-        lease.close().await;
+        booking.close().await;
         outcome
     }
 
@@ -94,14 +94,14 @@ impl Runner {
     }
 }
 
-fn setup(scenario: &Scenario, subject: &Subject, policy: Policy, lease: &Lease) -> Setup {
+fn setup(scenario: &Scenario, subject: &Subject, policy: Policy, booking: &Booking) -> Setup {
     Setup {
         format: HISTORY_FORMAT,
         scenario: scenario.id.clone(),
         broker: scenario.broker,
         subject: subject.name.clone(),
-        source: lease.names().source.clone(),
-        group: lease.names().group.clone(),
+        source: booking.names().source.clone(),
+        group: booking.names().group.clone(),
         partitions: scenario.partitions,
         departures: policy.departures(&scenario.policy, scenario.broker),
         policy,

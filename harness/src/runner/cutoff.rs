@@ -6,7 +6,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    brokers::Lease,
+    brokers::Booking,
     history::Recorder,
     judge::judge,
     model::{Clause, Event, Setup, Time},
@@ -16,7 +16,7 @@ const LOOK: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Default)]
 pub(crate) struct Cutoff {
-    /// Unlike dropping the run, cancelling gives its lease back.
+    /// Unlike dropping the run, cancelling gives its booking back.
     pub(crate) cancel: CancellationToken,
     /// Ends the run once this clause is violated, which spares the deadlines that would follow.
     pub(crate) at: Option<Clause>,
@@ -24,19 +24,19 @@ pub(crate) struct Cutoff {
 
 impl Cutoff {
     /// Closes the history, upon which the runner ends the scenario. It never returns.
-    pub(super) async fn watch(&self, setup: &Setup, recorder: &Recorder, lease: &Lease) {
-        let trusted = self.cancel.run_until_cancelled(self.violation(setup, recorder, lease)).await;
+    pub(super) async fn watch(&self, setup: &Setup, recorder: &Recorder, booking: &Booking) {
+        let trusted = self.cancel.run_until_cancelled(self.violation(setup, recorder, booking)).await;
         let reason = "the run was ended early".to_owned();
         recorder.record(Event::Voided { reason, trusted: trusted.unwrap_or_default() });
         future::pending().await
     }
 
-    async fn violation(&self, setup: &Setup, recorder: &Recorder, lease: &Lease) -> Time {
+    async fn violation(&self, setup: &Setup, recorder: &Recorder, booking: &Booking) -> Time {
         let Some(clause) = self.at else { return future::pending().await };
         loop {
             sleep(LOOK).await;
             let now = recorder.now();
-            if judge(setup, &recorder.since(0)).violates(clause) && lease.health().await.is_ok() {
+            if judge(setup, &recorder.since(0)).violates(clause) && booking.health().await.is_ok() {
                 return now;
             }
         }

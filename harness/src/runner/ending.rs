@@ -198,7 +198,7 @@ async fn wind_down(stage: &mut Stage<'_>) -> Result<(), Halt> {
 
 async fn read_back(stage: &mut Stage<'_>) -> Result<(), Halt> {
     stage.observe().await;
-    let stored = stage.venue.lease.stored().await?;
+    let stored = stage.venue.booking.stored().await?;
     let is_stored = |message: &Message| {
         let position = message.position;
         stored.iter().any(|(first, end)| {
@@ -216,7 +216,7 @@ async fn read_back(stage: &mut Stage<'_>) -> Result<(), Halt> {
 
 async fn read_destination(stage: &mut Stage<'_>) -> Result<(), Halt> {
     if stage.venue.setup.policy.has_destination() {
-        let letters = stage.venue.lease.dead_letters().await?;
+        let letters = stage.venue.booking.dead_letters().await?;
         stage.venue.recorder.record(Event::ReadBack { letters });
     }
     Ok(())

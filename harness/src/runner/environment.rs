@@ -16,7 +16,7 @@ pub(super) fn variables(
     group: &str,
     servers: &[SocketAddr],
 ) -> Vec<(&'static str, String)> {
-    let names = venue.lease.names();
+    let names = venue.booking.names();
     let scheme = driver_of(venue.setup.broker).scheme();
     let service = &venue.subject.deployment;
     let servers: Vec<_> =

@@ -34,14 +34,14 @@ impl Faults {
                 if *fault == LinkFault::ResetPeer {
                     venue.tap.expect_resets(true);
                 }
-                venue.lease.begin_link_fault(id, fault).await?;
+                venue.booking.begin_link_fault(id, fault).await?;
             }
-            Fault::Broker(fault) => venue.lease.begin_broker_fault(*fault).await?,
+            Fault::Broker(fault) => venue.booking.begin_broker_fault(*fault).await?,
             Fault::Node(NodeFault { action, node, .. }) => match (action, node.map_or(0, |node| usize::from(node) - 1))
             {
-                (NodeAction::CutOff, node) => venue.lease.cut_off(id, node).await?,
+                (NodeAction::CutOff, node) => venue.booking.cut_off(id, node).await?,
                 (action, node) => {
-                    venue.lease.stop_node(node, *action == NodeAction::Stop).await?;
+                    venue.booking.stop_node(node, *action == NodeAction::Stop).await?;
                     self.failing_over = Some(id);
                 }
             },
@@ -57,7 +57,7 @@ impl Faults {
     /// For the subject a stopped node's fault ends here: the others serve it, and so its deadlines run again.
     pub(super) async fn await_failover(&mut self, venue: &Venue<'_>, cast: &Cast) -> Result<(), Halt> {
         if let Some(id) = self.failing_over {
-            venue.lease.await_service(&cast.groups()).await?;
+            venue.booking.await_service(&cast.groups()).await?;
             venue.recorder.record(Event::FaultEnded { id });
             self.failing_over = None;
         }
@@ -86,14 +86,14 @@ impl Faults {
         match fault {
             Fault::Connection(_) | Fault::Request(_) => venue.tap.heal(id)?,
             Fault::Link(_) | Fault::Node(NodeFault { action: NodeAction::CutOff, .. }) => {
-                venue.lease.end_link_fault(id).await?;
+                venue.booking.end_link_fault(id).await?;
                 let resets = Fault::Link(LinkFault::ResetPeer);
                 venue.tap.expect_resets(self.unhealed.iter().any(|(_, other)| *other == resets));
             }
-            Fault::Broker(fault) => venue.lease.end_broker_fault(fault).await?,
+            Fault::Broker(fault) => venue.booking.end_broker_fault(fault).await?,
             Fault::Node(_) => {
                 self.await_failover(venue, cast).await?;
-                return Ok(venue.lease.revive(&cast.groups()).await?);
+                return Ok(venue.booking.revive(&cast.groups()).await?);
             }
         }
         venue.recorder.record(Event::FaultEnded { id });

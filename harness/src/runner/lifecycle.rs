@@ -159,7 +159,7 @@ pub(super) async fn restart(stage: &mut Stage<'_>, signal: Signal) -> Result<(),
 
 pub(super) async fn grow(stage: &mut Stage<'_>, partitions: i32) -> Result<(), Halt> {
     stage.venue.recorder.record(Event::Grown { partitions });
-    stage.venue.lease.grow(partitions).await?;
+    stage.venue.booking.grow(partitions).await?;
     stage.publisher.partitions = partitions;
     // Most clients look for new partitions only every few minutes, and no clause asks for more.
     if !stage.wait(Patience::For(DISCOVERY), |groups, _| groups.iter().all(|facts| facts.balanced().is_some())).await? {

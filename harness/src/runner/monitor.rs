@@ -16,7 +16,7 @@ impl Monitor {
     /// Records what has changed. A broker too busy to answer is asked again later.
     pub(super) async fn observe(&mut self, venue: &Venue<'_>, groups: Vec<String>) {
         for group in groups {
-            if let Ok(state) = venue.lease.observe(&group).await
+            if let Ok(state) = venue.booking.observe(&group).await
                 && self.observed.insert(group.clone(), state.clone()).unwrap_or_default() != state
             {
                 venue.recorder.record(Event::Observed { group, state });

@@ -79,7 +79,7 @@ impl Publisher {
 async fn send(venue: &Venue<'_>, chunk: Vec<(MessageId, Outgoing)>, step: &Publish) -> Result<(), Halt> {
     let (ids, messages): (Vec<_>, Vec<_>) = chunk.into_iter().unzip();
     let positions =
-        venue.lease.publish(messages, PublishOptions { codec: step.codec, transaction: step.transaction }).await?;
+        venue.booking.publish(messages, PublishOptions { codec: step.codec, transaction: step.transaction }).await?;
     for (message, position) in ids.into_iter().zip(positions) {
         venue.recorder.record(Event::Placed { message, position });
     }

@@ -102,7 +102,7 @@ impl<'a> Stage<'a> {
 
     pub(crate) async fn check_health(&mut self) -> Result<(), Halt> {
         let now = self.venue.recorder.now();
-        self.venue.lease.health().await?;
+        self.venue.booking.health().await?;
         self.check_silences()?;
         // A process takes a moment to be seen dead, and its clients may have reacted by then.
         self.monitor.healthy = now.saturating_sub(POLL);
@@ -137,15 +137,15 @@ impl<'a> Stage<'a> {
     }
 
     async fn find_node(&mut self, role: Role) -> Result<usize, Halt> {
-        let lease = self.venue.lease;
+        let booking = self.venue.booking;
         if role != Role::Connected {
-            return Ok(lease.find_node(role, &self.venue.setup.group).await?);
+            return Ok(booking.find_node(role, &self.venue.setup.group).await?);
         }
         let latest = self.journal.records().iter().rev().find_map(|record| match record.event {
             Event::Wire { wire: Wire::Connected { node }, .. } => Some(node),
             _ => None,
         });
-        let index = lease.nodes().iter().position(|node| latest == Some(node.id));
+        let index = booking.nodes().iter().position(|node| latest == Some(node.id));
         index.ok_or_else(|| Halt::GaveUp("the subject has connected to no node".to_owned()))
     }
 

@@ -75,7 +75,7 @@ async fn step(stage: &mut Stage<'_>, steps: &[Step]) -> Result<(), Halt> {
         Step::Truncate => {
             stage.await_failover().await?;
             stage.venue.recorder.record(Event::Truncated);
-            stage.venue.lease.truncate().await?;
+            stage.venue.booking.truncate().await?;
         }
     }
     Ok(())

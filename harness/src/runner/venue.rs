@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    brokers::{Lease, driver_of},
+    brokers::{Booking, driver_of},
     downstreams::http::{Handler, Tally},
     history::{HISTORY, Recorder},
     model::{Event, Setup},
@@ -20,7 +20,7 @@ pub(crate) const AUTHORITY_FILE: &str = "ackid-ca.pem";
 pub(crate) struct Venue<'a> {
     pub(crate) setup: &'a Setup,
     pub(crate) subject: &'a Subject,
-    pub(crate) lease: &'a Lease,
+    pub(crate) booking: &'a Booking,
     pub(super) folder: &'a Path,
     pub(super) recorder: Recorder,
     pub(super) tap: Tap,
@@ -34,7 +34,7 @@ impl<'a> Venue<'a> {
     pub(crate) fn open(
         setup: &'a Setup,
         subject: &'a Subject,
-        lease: &'a Lease,
+        booking: &'a Booking,
         folder: &'a Path,
         tally: Option<Arc<dyn Tally>>,
     ) -> io::Result<Self> {
@@ -47,9 +47,9 @@ impl<'a> Venue<'a> {
         });
         let (authority, bulk) = (authority.transpose()?, tally.is_some());
         let config = TapConfig {
-            upstream: lease.nodes().iter().map(|node| (node.id, node.address)).collect(),
+            upstream: booking.nodes().iter().map(|node| (node.id, node.address)).collect(),
             source: setup.source.clone(),
-            dead_letter: lease.names().dead_letter.clone().filter(|_| !bulk),
+            dead_letter: booking.names().dead_letter.clone().filter(|_| !bulk),
             bulk,
             tls,
             reach: subject.deployment.reach.clone(),
@@ -57,6 +57,6 @@ impl<'a> Venue<'a> {
         };
         let (tap, handler) =
             (Tap::new(driver_of(setup.broker).dialect(), config), Handler::new(recorder.clone(), tally));
-        Ok(Self { setup, subject, lease, folder, recorder, tap, authority, handler: Arc::new(handler) })
+        Ok(Self { setup, subject, booking, folder, recorder, tap, authority, handler: Arc::new(handler) })
     }
 }

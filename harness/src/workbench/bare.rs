@@ -1,4 +1,4 @@
-//! A broker with no lease and no proxy, for tests that set up their own topics, streams and server limits.
+//! A broker with no booking and no proxy, for tests that set up their own topics, streams and server limits.
 
 use std::{any::Any, error::Error, net::SocketAddr, sync::Arc};
 

@@ -1,4 +1,4 @@
-//! Where a run's Kafka comes from. Its leases share one cluster, unless they need their own.
+//! Where a run's Kafka comes from. Its bookings share one cluster, unless they need their own.
 
 use std::{net::SocketAddr, path::Path, sync::Arc, time::Instant};
 
@@ -19,7 +19,7 @@ use crate::{
     brokers::{
         compose,
         driver::{Driver, GREETING, NEEDS_USERS, Placement, Supply},
-        request::{FIRST_NODE, LeaseRequest, Names},
+        request::{BookingRequest, FIRST_NODE, Names},
         tenure::{Tenure, Turn},
     },
     model::Nodes,
@@ -91,7 +91,7 @@ fn attached(cluster: Cluster) -> Box<dyn Supply> {
 
 #[async_trait]
 impl Supply for KafkaSupply {
-    async fn place(&self, request: &LeaseRequest, names: &Names) -> Result<Placement> {
+    async fn place(&self, request: &BookingRequest, names: &Names) -> Result<Placement> {
         // Three more nodes cost too much for each scenario that kills one, so those take turns on the shared cluster.
         let is_own = request.fixed.any() || request.own_broker && !self.nodes.is_cluster();
         let cluster = match self.host.as_ref().filter(|_| is_own) {
@@ -131,7 +131,7 @@ impl Drop for KafkaSupply {
     }
 }
 
-async fn take_turn(cluster: &Cluster, fleet: &Fleet, request: &LeaseRequest) -> Result<Turn> {
+async fn take_turn(cluster: &Cluster, fleet: &Fleet, request: &BookingRequest) -> Result<Turn> {
     let turns = || cluster.turns.clone();
     loop {
         let turn = match request.own_broker {

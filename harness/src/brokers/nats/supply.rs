@@ -1,4 +1,4 @@
-//! Where a run's NATS comes from. A server is cheap, so each lease starts its own.
+//! Where a run's NATS comes from. A server is cheap, so each booking starts its own.
 
 use std::{path::Path, sync::Arc};
 
@@ -15,7 +15,7 @@ use crate::{
     brokers::{
         compose,
         driver::{Driver, GREETING, NEEDS_USERS, Placement, Supply},
-        request::{FIRST_NODE, LeaseRequest, Names},
+        request::{BookingRequest, FIRST_NODE, Names},
         tenure::Tenure,
     },
     model::Nodes,
@@ -70,7 +70,7 @@ impl Driver for NatsDriver {
 
 #[async_trait]
 impl Supply for NatsSupply {
-    async fn place(&self, request: &LeaseRequest, names: &Names) -> Result<Placement> {
+    async fn place(&self, request: &BookingRequest, names: &Names) -> Result<Placement> {
         let (share, tenure, upstreams) = match self {
             Self::Started { host, nodes } => {
                 let own = OwnServers::start(host, &request.logs, *nodes, names).await?;

@@ -25,7 +25,7 @@ pub(crate) struct Cluster {
     pub(crate) scram: Vec<Listener>,
     /// `None` if this run did not start it.
     pub(crate) fleet: Option<Arc<Fleet>>,
-    /// Leases share it, but one that stops nodes has it alone.
+    /// Bookings share it, but one that stops nodes has it alone.
     pub(crate) turns: Arc<RwLock<()>>,
 }
 
@@ -71,7 +71,7 @@ impl Cluster {
         Ok(Self::attached(nodes.map(listener).collect(), Vec::new()))
     }
 
-    /// Brings back the nodes that a lease, cut short, has left stopped.
+    /// Brings back the nodes that a booking, cut short, has left stopped.
     pub(crate) async fn restore(&self, fleet: &Fleet) -> Result<()> {
         let _alone = self.turns.write().await;
         if fleet.start_again().await? { self.await_whole(fleet).await } else { Ok(()) }

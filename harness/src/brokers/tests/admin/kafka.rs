@@ -1,4 +1,4 @@
-//! A Kafka lease, as librdkafka sees it. Kafka is slow to start, so one test runs every case side by side.
+//! A Kafka booking, as librdkafka sees it. Kafka is slow to start, so one test runs every case side by side.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use rdkafka::{
 use super::*;
 use crate::{
     brokers::{
-        lease::Lease,
+        booking::Booking,
         request::{Names, PublishOptions},
         stack::Attach,
     },
@@ -21,26 +21,26 @@ use crate::{
 };
 
 /// There is no tap here to rewrite addresses, so only the first connection passes the proxy.
-fn config(lease: &Lease) -> ClientConfig {
+fn config(booking: &Booking) -> ClientConfig {
     let mut config = ClientConfig::new();
-    config.set("bootstrap.servers", lease.nodes()[0].address.to_string());
-    if let Some(login) = &lease.names().login {
+    config.set("bootstrap.servers", booking.nodes()[0].address.to_string());
+    if let Some(login) = &booking.names().login {
         config.set("security.protocol", "sasl_plaintext").set("sasl.mechanism", "SCRAM-SHA-256");
         config.set("sasl.username", &login.username).set("sasl.password", &login.password);
     }
     config
 }
 
-fn consumer(lease: &Lease, protocol: &str) -> StreamConsumer {
-    let mut config = config(lease);
-    config.set("group.id", &lease.names().group).set("group.protocol", protocol);
+fn consumer(booking: &Booking, protocol: &str) -> StreamConsumer {
+    let mut config = config(booking);
+    config.set("group.id", &booking.names().group).set("group.protocol", protocol);
     config.set("auto.offset.reset", "earliest").set("enable.auto.commit", "false").create().unwrap()
 }
 
-fn reader(lease: &Lease) -> StreamConsumer {
-    let consumer = consumer(lease, "classic");
+fn reader(booking: &Booking) -> StreamConsumer {
+    let consumer = consumer(booking, "classic");
     let mut partitions = TopicPartitionList::new();
-    partitions.add_partition_offset(&lease.names().source, 0, Offset::Beginning).unwrap();
+    partitions.add_partition_offset(&booking.names().source, 0, Offset::Beginning).unwrap();
     consumer.assign(&partitions).unwrap();
     consumer
 }
@@ -52,32 +52,32 @@ async fn next(consumer: &StreamConsumer) -> std::result::Result<(i64, Vec<u8>), 
     }
 }
 
-async fn write_dead_letter(lease: &Lease, body: &[u8]) -> std::result::Result<(), KafkaError> {
-    let producer: FutureProducer = config(lease).set("enable.idempotence", "true").create().unwrap();
-    let record = FutureRecord::to(lease.names().dead_letter.as_ref().unwrap()).key("order-1").payload(body);
+async fn write_dead_letter(booking: &Booking, body: &[u8]) -> std::result::Result<(), KafkaError> {
+    let producer: FutureProducer = config(booking).set("enable.idempotence", "true").create().unwrap();
+    let record = FutureRecord::to(booking.names().dead_letter.as_ref().unwrap()).key("order-1").payload(body);
     producer.send(record, Duration::ZERO).await.map(drop).map_err(|(error, _)| error)
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn leases_work_side_by_side() {
+async fn bookings_work_side_by_side() {
     let rig = Rig::start(Broker::Kafka).await;
     tokio::join!(batches(&rig), access(&rig), restart(&rig), partitions(&rig), named(&rig));
     rig.stack.stop().await;
 }
 
 async fn batches(rig: &Rig) {
-    let lease = rig.lease(Broker::Kafka, |_| {}).await.unwrap();
+    let booking = rig.book(Broker::Kafka, |_| {}).await.unwrap();
     let publish = async |codec, transaction| {
         let options = PublishOptions { codec, transaction };
-        lease.publish(vec![message(0, "a"), message(0, "b")], options).await.unwrap()[0].offset
+        booking.publish(vec![message(0, "a"), message(0, "b")], options).await.unwrap()[0].offset
     };
     for (first, codec) in [(0, Codec::Gzip), (2, Codec::Snappy), (4, Codec::Lz4), (6, Codec::Zstd)] {
         assert_eq!(publish(Some(codec), None).await, first);
     }
     assert_eq!(publish(None, Some(Transaction::Aborted)).await, 8);
     assert_eq!(publish(None, Some(Transaction::Committed)).await, 11, "the marker took an offset");
-    assert_eq!(lease.stored().await.unwrap(), [(at(0, 0), 14)]);
-    let consumer = reader(&lease);
+    assert_eq!(booking.stored().await.unwrap(), [(at(0, 0), 14)]);
+    let consumer = reader(&booking);
     for first in [0, 2, 4, 6, 11] {
         assert_eq!(next(&consumer).await, Ok((first, b"a".into())));
         assert_eq!(next(&consumer).await, Ok((first + 1, b"b".into())));
@@ -85,81 +85,81 @@ async fn batches(rig: &Rig) {
 }
 
 async fn partitions(rig: &Rig) {
-    let lease = rig.lease(Broker::Kafka, |request| request.partitions = 2).await.unwrap();
-    lease.grow(3).await.unwrap();
+    let booking = rig.book(Broker::Kafka, |request| request.partitions = 2).await.unwrap();
+    booking.grow(3).await.unwrap();
     let large = || message(2, vec![7; 900_000]);
     let messages = vec![large(), message(0, "a"), large(), message(2, "b"), message(0, "c")];
-    let positions = lease.publish(messages, PublishOptions::default()).await.unwrap();
+    let positions = booking.publish(messages, PublishOptions::default()).await.unwrap();
     assert_eq!(positions, [at(2, 0), at(0, 0), at(2, 1), at(2, 2), at(0, 1)]);
-    lease.truncate().await.unwrap();
-    assert_eq!(lease.stored().await.unwrap(), [(at(0, 2), 2), (at(1, 0), 0), (at(2, 3), 3)]);
+    booking.truncate().await.unwrap();
+    assert_eq!(booking.stored().await.unwrap(), [(at(0, 2), 2), (at(1, 0), 0), (at(2, 3), 3)]);
 
     // More than one fetch holds.
     for _ in 0..6 {
-        write_dead_letter(&lease, &[7; 900_000]).await.unwrap();
+        write_dead_letter(&booking, &[7; 900_000]).await.unwrap();
     }
-    let letters = lease.dead_letters().await.unwrap();
+    let letters = booking.dead_letters().await.unwrap();
     assert_eq!((letters.len(), letters[5].body.size, letters[5].key.as_deref()), (6, 900_000, Some("order-1")));
 }
 
 async fn access(rig: &Rig) {
-    let lease = rig.lease(Broker::Kafka, |request| request.login = true).await.unwrap();
-    lease.publish(vec![message(0, "a")], PublishOptions::default()).await.unwrap();
-    let live = reader(&lease);
+    let booking = rig.book(Broker::Kafka, |request| request.login = true).await.unwrap();
+    booking.publish(vec![message(0, "a")], PublishOptions::default()).await.unwrap();
+    let live = reader(&booking);
     assert_eq!(next(&live).await, Ok((0, b"a".into())));
 
-    lease.begin_broker_fault(BrokerFault::RevokePassword).await.unwrap();
-    assert_eq!(next(&reader(&lease)).await, Err(RDKafkaErrorCode::Authentication));
-    lease.publish(vec![message(0, "b")], PublishOptions::default()).await.unwrap();
+    booking.begin_broker_fault(BrokerFault::RevokePassword).await.unwrap();
+    assert_eq!(next(&reader(&booking)).await, Err(RDKafkaErrorCode::Authentication));
+    booking.publish(vec![message(0, "b")], PublishOptions::default()).await.unwrap();
     assert_eq!(next(&live).await, Ok((1, b"b".into())), "a live connection outlasts its password");
-    lease.end_broker_fault(BrokerFault::RevokePassword).await.unwrap();
+    booking.end_broker_fault(BrokerFault::RevokePassword).await.unwrap();
 
-    lease.begin_broker_fault(BrokerFault::Deny).await.unwrap();
-    assert_eq!(next(&reader(&lease)).await, Err(RDKafkaErrorCode::TopicAuthorizationFailed));
-    lease.end_broker_fault(BrokerFault::Deny).await.unwrap();
-    assert_eq!(next(&reader(&lease)).await, Ok((0, b"a".into())));
+    booking.begin_broker_fault(BrokerFault::Deny).await.unwrap();
+    assert_eq!(next(&reader(&booking)).await, Err(RDKafkaErrorCode::TopicAuthorizationFailed));
+    booking.end_broker_fault(BrokerFault::Deny).await.unwrap();
+    assert_eq!(next(&reader(&booking)).await, Ok((0, b"a".into())));
 
-    lease.begin_broker_fault(BrokerFault::DenyDeadLetter).await.unwrap();
-    let refusal = write_dead_letter(&lease, b"refused").await.unwrap_err();
+    booking.begin_broker_fault(BrokerFault::DenyDeadLetter).await.unwrap();
+    let refusal = write_dead_letter(&booking, b"refused").await.unwrap_err();
     assert_eq!(refusal.rdkafka_error_code(), Some(RDKafkaErrorCode::TopicAuthorizationFailed));
-    lease.end_broker_fault(BrokerFault::DenyDeadLetter).await.unwrap();
-    write_dead_letter(&lease, b"stored").await.unwrap();
-    assert_eq!(lease.dead_letters().await.unwrap().len(), 1);
-    lease.close().await;
+    booking.end_broker_fault(BrokerFault::DenyDeadLetter).await.unwrap();
+    write_dead_letter(&booking, b"stored").await.unwrap();
+    assert_eq!(booking.dead_letters().await.unwrap().len(), 1);
+    booking.close().await;
 }
 
 async fn restart(rig: &Rig) {
-    let lease = rig.lease(Broker::Kafka, |request| (request.own_broker, request.login) = (true, true)).await.unwrap();
-    let Names { source, group, .. } = lease.names();
-    assert_eq!(lease.observe(group).await.unwrap(), GroupState::default());
-    lease.publish(vec![message(0, "a")], PublishOptions::default()).await.unwrap();
-    let member = consumer(&lease, "consumer");
+    let booking = rig.book(Broker::Kafka, |request| (request.own_broker, request.login) = (true, true)).await.unwrap();
+    let Names { source, group, .. } = booking.names();
+    assert_eq!(booking.observe(group).await.unwrap(), GroupState::default());
+    booking.publish(vec![message(0, "a")], PublishOptions::default()).await.unwrap();
+    let member = consumer(&booking, "consumer");
     member.subscribe(&[source]).unwrap();
     assert_eq!(next(&member).await, Ok((0, b"a".into())));
     member.commit_consumer_state(CommitMode::Sync).unwrap();
     drop(member);
 
-    lease.begin_broker_fault(BrokerFault::KillBroker).await.unwrap();
-    assert!(lease.observe(group).await.is_err());
-    lease.health().await.unwrap();
-    lease.end_broker_fault(BrokerFault::KillBroker).await.unwrap();
-    assert_eq!(lease.observe(group).await.unwrap().next, [at(0, 1)]);
-    assert_eq!(lease.publish(vec![message(0, "b")], PublishOptions::default()).await.unwrap(), [at(0, 1)]);
-    assert_eq!(next(&reader(&lease)).await, Ok((0, b"a".into())));
-    lease.close().await;
+    booking.begin_broker_fault(BrokerFault::KillBroker).await.unwrap();
+    assert!(booking.observe(group).await.is_err());
+    booking.health().await.unwrap();
+    booking.end_broker_fault(BrokerFault::KillBroker).await.unwrap();
+    assert_eq!(booking.observe(group).await.unwrap().next, [at(0, 1)]);
+    assert_eq!(booking.publish(vec![message(0, "b")], PublishOptions::default()).await.unwrap(), [at(0, 1)]);
+    assert_eq!(next(&reader(&booking)).await, Ok((0, b"a".into())));
+    booking.close().await;
 }
 
 async fn named(owner: &Rig) {
-    let theirs = owner.lease(Broker::Kafka, |_| {}).await.unwrap();
+    let theirs = owner.book(Broker::Kafka, |_| {}).await.unwrap();
     let attach = Attach::Brokers([(Broker::Kafka, theirs.nodes()[0].address.to_string())].into());
     let rig = Rig::with(Some(attach), Broker::Kafka).await.unwrap();
-    assert!(matches!(rig.lease(Broker::Kafka, |own| own.login = true).await, Err(StackError::Unsupported(_))));
-    let lease = rig.lease(Broker::Kafka, |_| {}).await.unwrap();
-    lease.publish(vec![message(0, "a")], PublishOptions::default()).await.unwrap();
-    assert_eq!(next(&reader(&lease)).await, Ok((0, b"a".into())));
+    assert!(matches!(rig.book(Broker::Kafka, |own| own.login = true).await, Err(StackError::Unsupported(_))));
+    let booking = rig.book(Broker::Kafka, |_| {}).await.unwrap();
+    booking.publish(vec![message(0, "a")], PublishOptions::default()).await.unwrap();
+    assert_eq!(next(&reader(&booking)).await, Ok((0, b"a".into())));
 
-    let source = lease.names().source.clone();
-    lease.close().await;
+    let source = booking.names().source.clone();
+    booking.close().await;
     rig.stack.stop().await;
     let observer = consumer(&theirs, "classic");
     eventually("the topics to go", || async {

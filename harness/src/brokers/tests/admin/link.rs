@@ -13,7 +13,7 @@ use tokio::{
 
 use super::*;
 use crate::{
-    brokers::lease::Lease,
+    brokers::booking::Booking,
     model::{Broker, FaultId, LinkFault},
 };
 
@@ -22,8 +22,8 @@ const FAULT: FaultId = FaultId(7);
 struct Peer(BufReader<TcpStream>);
 
 impl Peer {
-    async fn connect(lease: &Lease) -> Self {
-        let mut peer = Self(BufReader::new(TcpStream::connect(lease.nodes()[0].address).await.unwrap()));
+    async fn connect(booking: &Booking) -> Self {
+        let mut peer = Self(BufReader::new(TcpStream::connect(booking.nodes()[0].address).await.unwrap()));
         assert!(peer.ask("CONNECT {\"verbose\":false}\r\n").await.unwrap());
         peer
     }
@@ -45,40 +45,40 @@ impl Peer {
     }
 }
 
-async fn open() -> (Rig, Lease) {
+async fn open() -> (Rig, Booking) {
     let rig = Rig::start(Broker::Nats).await;
-    let lease = rig.lease(Broker::Nats, |_| {}).await.unwrap();
-    (rig, lease)
+    let booking = rig.book(Broker::Nats, |_| {}).await.unwrap();
+    (rig, booking)
 }
 
 #[tokio::test]
 async fn silence_discards_bytes_and_healing_closes_the_connection() {
-    let (rig, lease) = open().await;
-    let mut peer = Peer::connect(&lease).await;
-    lease.begin_link_fault(FAULT, &LinkFault::Silence).await.unwrap();
-    let publish = format!("PUB {}.events.a 1\r\nx\r\n", lease.names().source);
+    let (rig, booking) = open().await;
+    let mut peer = Peer::connect(&booking).await;
+    booking.begin_link_fault(FAULT, &LinkFault::Silence).await.unwrap();
+    let publish = format!("PUB {}.events.a 1\r\nx\r\n", booking.names().source);
     assert!(timeout(Duration::from_millis(500), peer.ask(&publish)).await.is_err());
-    lease.health().await.unwrap();
+    booking.health().await.unwrap();
 
-    lease.end_link_fault(FAULT).await.unwrap();
+    booking.end_link_fault(FAULT).await.unwrap();
     assert!(!peer.await_pong().await.unwrap_or(false));
-    assert_eq!(lease.stored().await.unwrap(), [(at(0, 1), 1)]);
-    Peer::connect(&lease).await;
+    assert_eq!(booking.stored().await.unwrap(), [(at(0, 1), 1)]);
+    Peer::connect(&booking).await;
     rig.stack.stop().await;
 }
 
 #[tokio::test]
 async fn latency_and_bandwidth_slow_a_connection_that_outlives_them() {
-    let (rig, lease) = open().await;
-    let mut peer = Peer::connect(&lease).await;
+    let (rig, booking) = open().await;
+    let mut peer = Peer::connect(&booking).await;
     let echo = format!("SUB echo 1\r\nPUB echo 50000\r\n{}\r\nUNSUB 1\r\n", "x".repeat(50_000));
     for (fault, commands) in [(LinkFault::Latency(Duration::from_millis(210)), ""), (LinkFault::Bandwidth(100), &echo)]
     {
-        lease.begin_link_fault(FAULT, &fault).await.unwrap();
+        booking.begin_link_fault(FAULT, &fault).await.unwrap();
         let began = Instant::now();
         assert!(peer.ask(commands).await.unwrap());
         assert!(began.elapsed() >= Duration::from_millis(400), "{fault:?} did not slow it");
-        lease.end_link_fault(FAULT).await.unwrap();
+        booking.end_link_fault(FAULT).await.unwrap();
     }
     assert!(peer.ask("").await.unwrap());
     rig.stack.stop().await;
@@ -86,21 +86,21 @@ async fn latency_and_bandwidth_slow_a_connection_that_outlives_them() {
 
 #[tokio::test]
 async fn reset_peer_closes_an_old_connection_and_resets_a_new_one() {
-    let (rig, lease) = open().await;
-    let mut old = Peer::connect(&lease).await;
-    lease.begin_link_fault(FAULT, &LinkFault::ResetPeer).await.unwrap();
+    let (rig, booking) = open().await;
+    let mut old = Peer::connect(&booking).await;
+    booking.begin_link_fault(FAULT, &LinkFault::ResetPeer).await.unwrap();
     assert!(!old.ask("").await.unwrap(), "an old connection gets a FIN");
-    let new = async { Peer(BufReader::new(TcpStream::connect(lease.nodes()[0].address).await?)).await_pong().await };
+    let new = async { Peer(BufReader::new(TcpStream::connect(booking.nodes()[0].address).await?)).await_pong().await };
     assert_eq!(new.await.unwrap_err().kind(), ErrorKind::ConnectionReset);
 
-    lease.end_link_fault(FAULT).await.unwrap();
-    Peer::connect(&lease).await;
+    booking.end_link_fault(FAULT).await.unwrap();
+    Peer::connect(&booking).await;
     rig.stack.stop().await;
 }
 
 #[tokio::test]
 async fn another_client_reads_back_the_toxics_and_a_refused_one_is_an_error() {
-    let (rig, _lease) = open().await;
+    let (rig, _booking) = open().await;
     let proxy = rig.stack.proxies.open("127.0.0.1:0").await.unwrap();
     let (api, name) = (proxy.api.address, format!("ackid-{}", proxy.address().port()));
     let read_back = async || {

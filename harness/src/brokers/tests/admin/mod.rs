@@ -10,8 +10,8 @@ use tempfile::TempDir;
 
 use crate::{
     brokers::{
-        lease::Lease,
-        request::{LeaseRequest, Names, Outgoing},
+        booking::Booking,
+        request::{BookingRequest, Names, Outgoing},
         stack::{Attach, Stack, StackOptions},
     },
     model::{Broker, Position},
@@ -41,8 +41,8 @@ impl Rig {
         Ok(Self { stack: Stack::start(options, &[broker]).await?, logs })
     }
 
-    async fn lease(&self, broker: Broker, adjust: impl FnOnce(&mut LeaseRequest)) -> Result<Lease, StackError> {
-        let mut request = LeaseRequest {
+    async fn book(&self, broker: Broker, adjust: impl FnOnce(&mut BookingRequest)) -> Result<Booking, StackError> {
+        let mut request = BookingRequest {
             broker,
             partitions: 1,
             login: false,
@@ -53,7 +53,7 @@ impl Rig {
             logs: self.logs.path().join(random_word(8)),
         };
         adjust(&mut request);
-        self.stack.lease(request).await
+        self.stack.book(request).await
     }
 }
 
@@ -72,7 +72,7 @@ async fn eventually<F: Future<Output = bool>>(what: &'static str, holds: impl Fn
 
 #[test]
 fn names_are_legal_on_both_brokers_and_hide_the_password() {
-    let names = Names::unique(&LeaseRequest {
+    let names = Names::unique(&BookingRequest {
         broker: Broker::Nats,
         partitions: 1,
         login: true,

@@ -15,9 +15,9 @@ use tokio::{task::block_in_place, time::timeout};
 use super::{Seen::*, *};
 use crate::{
     brokers::{
-        lease::Lease,
+        booking::Booking,
         registry::driver_of,
-        request::{LeaseRequest, Outgoing, PublishOptions},
+        request::{BookingRequest, Outgoing, PublishOptions},
         stack::{Stack, StackOptions},
     },
     model::{AckPolicy, ConnectionFault, Content, GroupProtocol},
@@ -40,7 +40,7 @@ async fn stack(broker: Broker, logs: &TempDir) -> Stack {
 
 /// A tapped source that holds three messages, behind a login.
 struct Rig {
-    lease: Lease,
+    booking: Booking,
     tap: Tap,
     recorder: Recorder,
     address: SocketAddr,
@@ -49,7 +49,7 @@ struct Rig {
 impl Rig {
     async fn new(stack: &Stack, broker: Broker, logs: &TempDir, hint: &str) -> Self {
         let (source_hint, logs) = (hint.to_owned(), logs.path().join(hint));
-        let request = LeaseRequest {
+        let request = BookingRequest {
             broker,
             partitions: 1,
             login: true,
@@ -59,11 +59,11 @@ impl Rig {
             source_hint,
             logs,
         };
-        let lease = stack.lease(request).await.unwrap();
+        let booking = stack.book(request).await.unwrap();
         let message = Outgoing { partition: 0, key: None, body: Some("body".into()), headers: Vec::new() };
-        lease.publish(vec![message; 3], PublishOptions::default()).await.unwrap();
-        let (names, recorder) = (lease.names().clone(), Recorder::in_memory());
-        let upstream = lease.nodes().iter().map(|node| (node.id, node.address)).collect();
+        booking.publish(vec![message; 3], PublishOptions::default()).await.unwrap();
+        let (names, recorder) = (booking.names().clone(), Recorder::in_memory());
+        let upstream = booking.nodes().iter().map(|node| (node.id, node.address)).collect();
         let (source, dead_letter) = (names.source, names.dead_letter);
         let tap = Tap::new(
             driver_of(broker).dialect(),
@@ -78,7 +78,7 @@ impl Rig {
             },
         );
         let address = tap.open(PROCESS, &names.group).await.unwrap()[0];
-        Self { lease, tap, recorder, address }
+        Self { booking, tap, recorder, address }
     }
 
     fn arm(&self, request: Request, action: Action) {
@@ -92,12 +92,12 @@ impl Rig {
             assert!(events.contains(&Saw(wire.clone())), "no {wire:?} in {events:#?}");
         }
         assert!(!events.iter().any(|seen| matches!(seen, Saw(Wire::Garbage { .. } | Wire::OutOfScope { .. }))));
-        assert!(!format!("{events:?}").contains(&self.lease.names().login.as_ref().unwrap().password));
+        assert!(!format!("{events:?}").contains(&self.booking.names().login.as_ref().unwrap().password));
     }
 }
 
 async fn librdkafka(rig: Rig, protocol: GroupProtocol, codec: &str) {
-    let names = rig.lease.names();
+    let names = rig.booking.names();
     let login = names.login.as_ref().unwrap();
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", rig.address.to_string()).set("security.protocol", "sasl_plaintext");
@@ -120,7 +120,7 @@ async fn librdkafka(rig: Rig, protocol: GroupProtocol, codec: &str) {
 
     rig.arm(Request::Settlement, Action::Refuse { code: 28 });
     assert!(block_in_place(|| consumer.commit_message(&message, CommitMode::Sync)).is_err());
-    assert_eq!(rig.lease.observe(&names.group).await.unwrap().next.iter().find(|next| next.offset > 0), None);
+    assert_eq!(rig.booking.observe(&names.group).await.unwrap().next.iter().find(|next| next.offset > 0), None);
     block_in_place(|| consumer.commit_message(&message, CommitMode::Sync)).unwrap();
 
     rig.arm(Request::DeadLetter, Action::Refuse { code: 19 });
@@ -129,7 +129,7 @@ async fn librdkafka(rig: Rig, protocol: GroupProtocol, codec: &str) {
     let letter = FutureRecord::to(names.dead_letter.as_ref().unwrap()).key("key").payload(&body);
     producer.send(letter, PATIENCE).await.unwrap();
     let content = Content::of(body.as_bytes(), Some(b"key"), []);
-    assert_eq!(rig.lease.dead_letters().await.unwrap(), std::slice::from_ref(&content));
+    assert_eq!(rig.booking.dead_letters().await.unwrap(), std::slice::from_ref(&content));
 
     let is_assigned = |seen: &Seen| match seen {
         Saw(Wire::Assigned { partitions, protocol: used, .. }) => *partitions == [0] && *used == protocol,
@@ -150,7 +150,7 @@ async fn librdkafka(rig: Rig, protocol: GroupProtocol, codec: &str) {
     ]);
     drop(message);
     block_in_place(|| drop((consumer, producer)));
-    rig.lease.close().await;
+    rig.booking.close().await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -170,7 +170,7 @@ async fn async_nats_is_followed() {
     let logs = TempDir::new().unwrap();
     let stack = stack(Broker::Nats, &logs).await;
     let rig = Rig::new(&stack, Broker::Nats, &logs, "orders").await;
-    let names = rig.lease.names();
+    let names = rig.booking.names();
     let login = names.login.clone().unwrap();
     let connect = |password: &str| {
         let options = async_nats::ConnectOptions::with_user_and_password(login.username.clone(), password.to_owned());
@@ -199,7 +199,7 @@ async fn async_nats_is_followed() {
     assert!(write().await.is_err());
     write().await.unwrap();
     let content = Content::of(b"body", None, []);
-    assert_eq!(rig.lease.dead_letters().await.unwrap(), std::slice::from_ref(&content));
+    assert_eq!(rig.booking.dead_letters().await.unwrap(), std::slice::from_ref(&content));
     rig.saw([
         Wire::LoginAccepted,
         Wire::Consumer { name: names.group.clone(), acks: AckPolicy::Explicit, max_deliver: 4, ack_wait_ms: 120_000 },
@@ -215,6 +215,6 @@ async fn async_nats_is_followed() {
         Wire::DeadLetterSent { request: 4, content, unreplicated: false },
         answered(4, None, false),
     ]);
-    rig.lease.close().await;
+    rig.booking.close().await;
     stack.stop().await;
 }

@@ -18,7 +18,7 @@ use crate::{
     sync::lock,
 };
 
-/// Everything to give back. The stack keeps it too, for leases that an interrupted run never closes.
+/// Everything to give back. The stack keeps it too, for bookings that an interrupted run never closes.
 pub(crate) struct Holding {
     pub(crate) share: Box<dyn Share>,
     pub(crate) tenure: Option<Tenure>,
@@ -57,7 +57,7 @@ impl Holding {
     }
 }
 
-pub(crate) struct Lease {
+pub(crate) struct Booking {
     pub(crate) holding: Arc<Holding>,
     names: Names,
     nodes: Vec<Node>,
@@ -66,15 +66,15 @@ pub(crate) struct Lease {
     pub(crate) kills: AtomicU32,
 }
 
-impl Lease {
+impl Booking {
     /// Creates the topics or streams, and the user.
     pub(crate) async fn open(holding: Arc<Holding>, names: Names, nodes: Vec<Node>, partitions: i32) -> Result<Self> {
-        let lease = Self { holding, names, nodes, killed: AtomicBool::new(false), kills: AtomicU32::new(0) };
-        let created = lease.holding.share.create(partitions).await;
-        match lease.explained(created).await {
-            Ok(()) => Ok(lease),
+        let booking = Self { holding, names, nodes, killed: AtomicBool::new(false), kills: AtomicU32::new(0) };
+        let created = booking.holding.share.create(partitions).await;
+        match booking.explained(created).await {
+            Ok(()) => Ok(booking),
             Err(error) => {
-                lease.close().await;
+                booking.close().await;
                 Err(error)
             }
         }
