@@ -50,15 +50,32 @@ impl FromStr for Shard {
     }
 }
 
+/// What a subject is given when nothing is chosen.
+pub(crate) struct WholeSuite {
+    ids: BTreeSet<String>,
+    /// The user's own scenarios run in its place, and may have the same ids.
+    is_replaced: bool,
+}
+
+impl WholeSuite {
+    pub(crate) fn share_of(&self, chosen: &[Scenario]) -> SuiteShare {
+        let selected = chosen.iter().filter(|one| !self.is_replaced && self.ids.contains(&one.id)).count();
+        SuiteShare { selected, suite: self.ids.len() }
+    }
+}
+
 impl Selection {
     /// The selected scenarios, longest first.
-    pub(crate) fn apply(&self, built_in: &BuiltIn, subject: &Subject) -> Result<Vec<Scenario>, Problem> {
+    pub(crate) fn apply(&self, built_in: &BuiltIn, subject: &Subject) -> Result<(Vec<Scenario>, WholeSuite), Problem> {
         let patterns = self.globs.iter().map(|glob| Pattern::new(glob)).collect::<Result<Vec<_>, _>>()?;
         let standard = suite::built_in(built_in)?;
         let own = self.scenarios.as_deref().map(suite::at).transpose()?;
         // One subject file serves both suites, so its known failures may name scenarios of either.
         let ids: Vec<_> = standard.iter().chain(own.iter().flatten()).map(|scenario| scenario.id.as_str()).collect();
         subject.check_known_failing(&ids)?;
+
+        let usual = standard.iter().filter(|one| Self::default().reason_to_leave_out(one, subject, false).is_none());
+        let whole = WholeSuite { ids: usual.map(|one| one.id.clone()).collect(), is_replaced: own.is_some() };
 
         let mut scenarios = own.unwrap_or(standard);
         if let Some(idle) = patterns.iter().find(|pattern| !scenarios.iter().any(|one| pattern.matches(&one.id))) {
@@ -79,24 +96,11 @@ impl Selection {
         scenarios.sort_by_key(|scenario| Reverse(scenario.expected_seconds()));
 
         // Dealing them out in this order gives each shard about the same work.
-        let Some(Shard { index, count }) = self.shard else { return Ok(scenarios) };
+        let Some(Shard { index, count }) = self.shard else { return Ok((scenarios, whole)) };
         if index > scenarios.len() {
             return Err(Problem::NothingLeft(format!("shard {index} is empty; use at most {}", scenarios.len())));
         }
-        Ok(scenarios.into_iter().skip(index - 1).step_by(count).collect())
-    }
-
-    /// How much of the suite is among these scenarios, which this selection gave.
-    pub(crate) fn coverage(
-        &self,
-        built_in: &BuiltIn,
-        subject: &Subject,
-        chosen: &[Scenario],
-    ) -> Result<SuiteShare, Problem> {
-        let mut suite = suite::built_in(built_in)?;
-        suite.retain(|one| Self::default().reason_to_leave_out(one, subject, false).is_none());
-        let ids: BTreeSet<_> = chosen.iter().filter(|_| self.scenarios.is_none()).map(|one| &one.id).collect();
-        Ok(SuiteShare { selected: suite.iter().filter(|one| ids.contains(&one.id)).count(), suite: suite.len() })
+        Ok((scenarios.into_iter().skip(index - 1).step_by(count).collect(), whole))
     }
 
     fn reason_to_leave_out(&self, scenario: &Scenario, subject: &Subject, named: bool) -> Option<String> {

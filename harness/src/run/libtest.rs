@@ -47,7 +47,7 @@ pub(crate) fn again(test: &[&str]) -> Again {
 
 fn try_certify(built_in: &BuiltIn, subject: &Subject, mut arguments: Arguments) -> Result<ExitCode, Problem> {
     let selection = Selection { slow: true, ..Selection::default() };
-    let mut scenarios = selection.apply(built_in, subject)?;
+    let (mut scenarios, whole) = selection.apply(built_in, subject)?;
     if arguments.list {
         scenarios.sort_by(|a, b| a.id.cmp(&b.id));
     }
@@ -68,7 +68,7 @@ fn try_certify(built_in: &BuiltIn, subject: &Subject, mut arguments: Arguments) 
     let backend = backend()?;
     let jobs = arguments.test_threads.unwrap_or_else(|| jobs_for(subject, Nodes::One)).max(1);
     arguments.test_threads = Some(jobs);
-    let coverage = selection.coverage(built_in, subject, &scenarios)?;
+    let coverage = whole.share_of(&scenarios);
     let plan = Plan::new(subject, &scenarios, coverage, 1, again(&["--include-ignored", "--exact"]));
     let mut scratch = None;
     let path = match env::var_os("ACKID_OUT").filter(|path| !path.is_empty()) {

@@ -12,7 +12,7 @@ use crate::{
 pub fn list(built_in: &BuiltIn, selection: &Selection, subject_file: Option<&Path>) -> ExitCode {
     let list = || {
         let subject = read_subject(subject_file)?;
-        let mut scenarios = selection.apply(built_in, &subject)?;
+        let (mut scenarios, _) = selection.apply(built_in, &subject)?;
         scenarios.sort_by(|a, b| a.id.cmp(&b.id));
         let width = scenarios.iter().map(|scenario| scenario.id.chars().count()).max().unwrap_or(0);
         let terminal = Terminal::plain();
