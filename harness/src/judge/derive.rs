@@ -7,7 +7,7 @@ use super::{
     facts::Facts,
     fate::decide,
     semantics::{Leases, Log, Rules},
-    trace::{collect, memberships},
+    trace::collect,
 };
 use crate::model::{Event, Policy, Record, Semantics, Setup};
 
@@ -36,8 +36,8 @@ impl<'h> Facts<'h> {
         decide(&mut trace, &mut *rules);
         let mut advances: Vec<_> = trace.messages.iter().filter_map(|message| message.resolved).collect();
         advances.sort_unstable();
-        let (memberships, stimuli, calm, lapses) = (memberships(&trace), Vec::new(), Vec::new(), Vec::new());
-        let mut facts = Self { trace, rules, memberships, advances, stimuli, calm, lapses };
+        let (stimuli, calm, lapses) = (Vec::new(), Vec::new(), Vec::new());
+        let mut facts = Self { trace, rules, advances, stimuli, calm, lapses };
         find_calm(&mut facts);
         facts
     }

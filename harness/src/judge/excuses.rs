@@ -8,7 +8,7 @@ use std::{
 use super::{
     cause::{Blow, BlowKind, Cause, Excuse, Route},
     semantics::Rules,
-    trace::{Delivery, Injected, Message, Process, Trace},
+    trace::{Delivery, Injected, Letter, Message, Process, Trace},
 };
 use crate::model::{Answer, Fault, NEVER, ProcessId, Request, RequestFault, Signal, Span, TICK, Time};
 
@@ -34,14 +34,16 @@ pub(super) fn causes<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Mes
             found.extend(blow.into_iter().flat_map(|blow| delivery.out_of_turn(blow, Route::KeptBack)));
         }
     }
-    for letter in &message.letters {
-        let Some(at) = letter.faulted.filter(|&at| at <= open.to) else { continue };
-        let blow = trace.blow_on_request(letter.process, at, trace.is_faulted(letter.sent, at));
-        found.push(blow.reaching(at, Route::FailedEnding));
-    }
+    let failures = message.letters.iter().filter_map(|letter| failure_of(trace, letter));
+    found.extend(failures.filter(|cause| cause.at <= open.to));
     found.extend(rules.causes(trace, message, open));
     found.sort_by_key(|cause| cause.at);
     found
+}
+
+fn failure_of<'h>(trace: &Trace<'h>, letter: &Letter) -> Option<Cause<'h>> {
+    let at = letter.faulted?;
+    Some(trace.blow_on_request(letter.process, at, trace.is_faulted(letter.sent, at)).reaching(at, Route::FailedEnding))
 }
 
 /// The blows on processes that had the message, and each fault that was in force while one did.
@@ -167,8 +169,7 @@ pub(super) fn extra_letters<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec
         let frozen = freeze_within(trace, letter.process, Span { to: answered, ..under_way });
         let frozen = frozen.filter(|blow| !freezes.contains(&blow.at));
         freezes.extend(frozen.map(|blow| blow.at));
-        let faulted =
-            letter.faulted.map(|at| trace.blow_on_request(letter.process, at, trace.is_faulted(letter.sent, at)));
+        let faulted = failure_of(trace, letter).map(|cause| cause.blow);
         let is_cut = |blow: &&Blow| blow.process == Some(letter.process) && !matches!(blow.kind, BlowKind::Signal(_));
         let cut = trace.blows_within(under_way).iter().find(is_cut).copied();
         let slowed = trace.faults.iter().find(|fault| {

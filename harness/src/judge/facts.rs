@@ -14,7 +14,6 @@ use crate::model::{NEVER, Span, Time};
 pub(crate) struct Facts<'h> {
     pub(super) trace: Trace<'h>,
     pub(crate) rules: Box<dyn Rules<'h> + 'h>,
-    pub(crate) memberships: Vec<Membership>,
     /// When a message was first resolved, in order.
     pub(super) advances: Vec<Time>,
     /// When Ackid did something to the subject, or stopped doing it, in order.

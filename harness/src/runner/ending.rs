@@ -26,6 +26,10 @@ fn any_message(groups: &[Facts], matches: impl Fn(&Facts, &Message) -> bool) -> 
     groups.iter().any(|facts| facts.messages.iter().any(|message| matches(facts, message)))
 }
 
+fn has_overdue(facts: &Facts) -> bool {
+    facts.messages.iter().any(|message| facts.overdue(message).is_some())
+}
+
 /// The calls so far of each message that is owed and first in its partition, by the index of its group.
 type Debts = BTreeMap<(usize, MessageId), usize>;
 
@@ -49,12 +53,11 @@ fn has_moved(groups: &[Facts], earlier: &Debts, wanted: fn(usize, usize) -> usiz
 pub(super) async fn ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
     calm(stage).await?;
     if is_stuck_in_a_circle(stage).await? {
-        let reason = format!("a message was called over and over{}", stage.cast.last_output());
-        stage.venue.recorder.record(Event::GaveUp { reason });
+        stage.give_up("a message was called over and over");
         return read_back(stage).await;
     }
     // A restart hides a stall, so the probes come first.
-    let overdue = stage.journal.look(|groups| any_message(groups, |facts, message| facts.overdue(message).is_some()));
+    let overdue = stage.journal.look(|groups| groups.iter().any(has_overdue));
     let patience = if overdue { Patience::For(LAST_CHANCE) } else { Patience::Recovery };
     let mut resolved = probe(stage, patience).await?;
     if resolved {
@@ -67,10 +70,7 @@ pub(super) async fn ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
     let may_return = |facts: &Facts, message: &Message| message.is_due_at(facts.end) && message.settled.is_none();
     if !resolved {
         // Marks the time, so that the deadline which passed is on record before the restart.
-        stage
-            .venue
-            .recorder
-            .record(Event::GaveUp { reason: format!("a message was left unresolved{}", stage.cast.last_output()) });
+        stage.give_up("a message was left unresolved");
         if stage.journal.look(|groups| any_message(groups, may_return)) {
             restart(stage, Signal::Kill).await?;
             stage.wait(Patience::Recovery, |groups, _| !any_message(groups, may_return)).await?;
@@ -117,9 +117,7 @@ async fn is_stuck_in_a_circle(stage: &mut Stage<'_>) -> Result<bool, Halt> {
     if !stage.journal.look(|groups| groups.iter().any(circles)) {
         return Ok(false);
     }
-    let is_late = |facts: &Facts| {
-        !facts.missed_settlements().is_empty() || facts.messages.iter().any(|message| facts.overdue(message).is_some())
-    };
+    let is_late = |facts: &Facts| !facts.missed_settlements().is_empty() || has_overdue(facts);
     stage.wait(Patience::Settle, |groups, _| is_done(groups) || groups.iter().any(is_late)).await?;
     Ok(stage.journal.look(|groups| !is_done(groups) && groups.iter().any(is_late)))
 }
@@ -131,8 +129,7 @@ async fn await_return(stage: &mut Stage<'_>) -> Result<(), Halt> {
         groups.iter().all(|facts| facts.faults.is_empty() || is_back(facts))
     };
     if !stage.wait(Patience::Recovery, are_back).await? {
-        let reason = format!("an instance did not ask for work again{}", stage.cast.last_output());
-        stage.venue.recorder.record(Event::GaveUp { reason });
+        stage.give_up("an instance did not ask for work again");
     }
     Ok(())
 }
@@ -178,10 +175,7 @@ async fn redeliver_owed(stage: &mut Stage<'_>) -> Result<bool, Halt> {
 async fn wind_down(stage: &mut Stage<'_>) -> Result<(), Halt> {
     let missed = stage.journal.look(|groups| groups.iter().any(|facts| !facts.missed_settlements().is_empty()));
     if !missed && !stage.wait(Patience::Settle, |groups, _| is_settled(groups, None)).await? {
-        stage
-            .venue
-            .recorder
-            .record(Event::GaveUp { reason: format!("a message was left unsettled{}", stage.cast.last_output()) });
+        stage.give_up("a message was left unsettled");
     }
     let rescues = stage.venue.setup.policy.has_destination() && !stage.venue.setup.waived.contains(&Clause::Stranded);
     let leased = |groups: &[Facts], now| {

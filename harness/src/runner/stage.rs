@@ -117,6 +117,11 @@ impl<'a> Stage<'a> {
         self.journal.look(|groups| silences.iter().try_for_each(|silence| silence.check(tap, &groups[0])))
     }
 
+    /// Records what the subject failed to do in time, with its last output.
+    pub(super) fn give_up(&self, reason: &str) {
+        self.venue.recorder.record(Event::GaveUp { reason: format!("{reason}{}", self.cast.last_output()) });
+    }
+
     pub(super) async fn observe(&mut self) {
         if !self.faults.is_broker_away() {
             self.monitor.observe(&self.venue, self.cast.groups()).await;

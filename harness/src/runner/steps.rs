@@ -17,7 +17,7 @@ use crate::{
 pub(super) async fn play(mut stage: Stage<'_>, scenario: &Scenario) {
     let mut result = steps(&mut stage, scenario).await;
     if let Err(Halt::GaveUp(reason)) = result {
-        stage.venue.recorder.record(Event::GaveUp { reason: reason + &stage.cast.last_output() });
+        stage.give_up(&reason);
         result = Ok(());
     }
     if result.is_ok() {

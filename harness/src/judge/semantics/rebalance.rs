@@ -3,7 +3,7 @@
 use crate::{
     judge::{
         cause::{Blow, BlowKind},
-        trace::{Membership, Message, Process, Trace, memberships},
+        trace::{Message, Process, Trace},
     },
     model::{Event, ProcessId, Signal, Span, Time},
 };
@@ -28,7 +28,7 @@ pub(super) fn rebalances<'h>(trace: &Trace<'h>) -> Vec<Rebalance<'h>> {
     }
     found.sort_by_key(|step| step.at);
     let provocations = provocations(trace);
-    let stable = memberships(trace).into_iter().filter(Membership::is_balanced);
+    let stable = trace.memberships.iter().filter(|membership| membership.is_balanced());
     let stable: Vec<_> = stable.map(|membership| membership.span.from).collect();
     let times: Vec<_> = found.iter().map(|step| step.at).collect();
     for step in &mut found {

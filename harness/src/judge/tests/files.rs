@@ -32,8 +32,7 @@ fn refusal(bytes: impl AsRef<[u8]>) -> String {
 
 #[test]
 fn every_pair_is_judged_the_same_from_its_file() {
-    let paired = all_pairs().flat_map(|pair| pair.brokers.iter().flat_map(|&broker| (pair.histories)(broker)));
-    for history in paired.chain([verdict::expecting(&correct(), "m", "calls = 'attempts - 1'")]) {
+    for history in all_histories().chain([verdict::expecting(&correct(), "m", "calls = 'attempts - 1'")]) {
         let history = history.end();
         assert_eq!(judge_saved(saved(lines(&history).concat()).path()).unwrap(), history.outcome());
     }

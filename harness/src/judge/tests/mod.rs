@@ -116,6 +116,11 @@ fn all_pairs() -> impl Iterator<Item = &'static Pair> {
     families.into_iter().flatten()
 }
 
+/// Both histories of each pair, on each of its brokers.
+fn all_histories() -> impl Iterator<Item = History> {
+    all_pairs().flat_map(|pair| pair.brokers.iter().flat_map(|&broker| (pair.histories)(broker)))
+}
+
 #[test]
 fn every_clause_has_a_pair_whose_near_miss_exercises_it_on_each_of_its_brokers() {
     for &clause in Clause::ALL {

@@ -15,9 +15,8 @@ use crate::model::{Event, Record, Setup};
 
 /// The short histories of the pairs, which hold nearly every kind of event in an order that reaches every clause.
 static SEEDS: LazyLock<Vec<History>> = LazyLock::new(|| {
-    let all = all_pairs().flat_map(|pair| pair.brokers.iter().flat_map(|&broker| (pair.histories)(broker)));
     let rare = verdict::correct().event(Event::Grown { partitions: 3 });
-    all.chain([rare]).map(|history| history.end()).filter(|history| history.records.len() < 60).collect()
+    all_histories().chain([rare]).map(|history| history.end()).filter(|history| history.records.len() < 60).collect()
 });
 
 const POLICIES: [&str; 3] = [

@@ -16,8 +16,7 @@ use crate::judge::judge;
 const SAFETY: [Clause; 2] = [Clause::NotEarly, Clause::StoredFirst];
 
 static HISTORIES: LazyLock<Vec<History>> = LazyLock::new(|| {
-    let all = all_pairs().flat_map(|pair| pair.brokers.iter().flat_map(|&broker| (pair.histories)(broker)));
-    all.map(|history| history.end()).filter(|history| history.records.len() < 80).collect()
+    all_histories().map(|history| history.end()).filter(|history| history.records.len() < 80).collect()
 });
 
 static UNSAFE: LazyLock<Vec<&History>> =

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::{
     injected::Injected,
+    membership::memberships,
     message::Message,
     process::{Process, Rejection},
     settlement::Settlement,
@@ -72,6 +73,7 @@ pub(crate) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
             messages,
             strays: Vec::new(),
             processes: BTreeMap::new(),
+            memberships: Vec::new(),
             settlements: Vec::new(),
             faults: Vec::new(),
             holds: Vec::new(),
@@ -87,6 +89,7 @@ pub(crate) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
         collector.event(record.at, &record.event, group);
     }
     let mut trace = collector.trace;
+    trace.memberships = memberships(setup, records, &trace.processes);
     trace.policy = trace.timers.as_policy().over(&trace.policy);
     trace
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::sorted::Trace;
-use crate::model::{Event, NEVER, ProcessId, Signal, Span, Wire};
+use super::process::Process;
+use crate::model::{Event, NEVER, ProcessId, Record, Setup, Signal, Span, Wire};
 
 /// A time in which every running instance has synced, and each partition has one owner.
 pub(crate) struct Membership {
@@ -23,14 +23,18 @@ impl Membership {
     }
 }
 
-pub(crate) fn memberships(trace: &Trace) -> Vec<Membership> {
+pub(super) fn memberships(
+    setup: &Setup,
+    records: &[Record],
+    processes: &BTreeMap<ProcessId, Process>,
+) -> Vec<Membership> {
     let mut found: Vec<Membership> = Vec::new();
-    let mut partitions = trace.setup.partitions;
+    let mut partitions = setup.partitions;
     let mut running: BTreeMap<ProcessId, Option<&Vec<i32>>> = BTreeMap::new();
-    for record in trace.records {
+    for record in records {
         match &record.event {
             Event::Grown { partitions: more } => partitions = *more,
-            Event::Started { process, .. } if trace.processes.contains_key(process) => {
+            Event::Started { process, .. } if processes.contains_key(process) => {
                 running.insert(*process, None);
             }
             Event::Exited { process, .. } => _ = running.remove(process),

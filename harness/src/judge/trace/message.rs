@@ -73,13 +73,9 @@ impl<'h> Message<'h> {
         }
     }
 
-    /// The first cause that had reached it by this time. From then on its count of attempts may have begun anew.
-    pub(crate) fn cause_by(&self, time: Time) -> Option<&Cause<'h>> {
-        self.causes.first().filter(|cause| cause.at <= time)
-    }
-
+    /// No cause had reached it by this time. After one, its count of attempts may have begun anew.
     pub(crate) fn is_undisturbed_at(&self, time: Time) -> bool {
-        self.cause_by(time).is_none()
+        self.causes.first().is_none_or(|cause| cause.at > time)
     }
 
     pub(crate) fn excuses_by(&self, time: Time) -> usize {

@@ -12,7 +12,7 @@ mod work;
 
 pub(crate) use collector::collect;
 pub(crate) use injected::Injected;
-pub(crate) use membership::{Membership, memberships};
+pub(crate) use membership::Membership;
 pub(crate) use message::Message;
 pub(crate) use process::Process;
 pub(crate) use settlement::Settlement;

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use super::{
-    injected::Injected, message::Message, process::Process, settlement::Settlement, timers::Timers, work::Attempt,
+    injected::Injected, membership::Membership, message::Message, process::Process, settlement::Settlement,
+    timers::Timers, work::Attempt,
 };
 use crate::{
     judge::cause::{Blow, BlowKind},
@@ -33,6 +34,7 @@ pub(crate) struct Trace<'h> {
     /// The destination's contents that match no message; `None` until it was read back.
     pub(crate) stray_letters: Option<Vec<&'h Content>>,
     pub(crate) processes: BTreeMap<ProcessId, Process<'h>>,
+    pub(crate) memberships: Vec<Membership>,
     pub(crate) settlements: Vec<Settlement>,
     pub(crate) observations: Vec<(Time, &'h GroupState)>,
     pub(crate) faults: Vec<Injected<'h>>,
