@@ -18,8 +18,8 @@ pub enum Error {
     /// The client could not be created.
     #[error("cannot create the client, check its settings: {0}")]
     Client(String),
-    /// The broker refused the credentials or the mechanism, or its certificate is not trusted. Trying again would not
-    /// help, and could lock the account.
+    /// The broker refused the credentials, the mechanism or the client certificate, or its own certificate is not
+    /// trusted. Trying again would not help, and could lock the account.
     #[error("the login was rejected, correct it and restart: {0}")]
     LoginRejected(String),
     /// The poll-error strategy chose to stop.

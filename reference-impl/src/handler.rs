@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -69,7 +70,8 @@ impl Failure {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Calls {
-    /// Most calls in flight at once. Default 8.
+    /// Most calls in flight at once, over all sources. Default 8. If there are several and this is above 1, no source
+    /// gets the last slot too, so one whose calls hang does not stop the others.
     pub concurrency: usize,
     /// A call that takes longer is dropped. Default 60 s.
     pub timeout: Duration,
@@ -93,40 +95,54 @@ impl Calls {
 
 /// Runs a handler within its limits.
 pub(crate) struct Caller<H> {
-    handler: H,
-    slots: Semaphore,
-    timeout: Duration,
+    handler: Arc<H>,
+    slots: Arc<Semaphore>,
+    /// What one of several sources may have of the slots and of the line for them.
+    share: Option<Semaphore>,
+    calls: Calls,
+}
+
+/// The right to make one call.
+pub(crate) struct Slot<'a> {
+    _slot: SemaphorePermit<'a>,
+    _share: Option<SemaphorePermit<'a>>,
 }
 
 impl<H: Handler> Caller<H> {
     pub(crate) fn new(handler: H, calls: Calls) -> Self {
-        Self { handler, slots: Semaphore::new(calls.concurrency), timeout: calls.timeout }
+        Self { handler: handler.into(), slots: Semaphore::new(calls.concurrency).into(), share: None, calls }
+    }
+
+    /// The same handler and slots, for one source. One that `has_company` leaves a slot to the others.
+    pub(crate) fn for_source(&self, has_company: bool) -> Self {
+        let share = has_company.then(|| Semaphore::new(self.calls.concurrency.saturating_sub(1).max(1)));
+        Self { handler: Arc::clone(&self.handler), slots: Arc::clone(&self.slots), share, calls: self.calls }
     }
 
     /// Waits in line for the right to make one call.
-    pub(crate) async fn slot(&self) -> SemaphorePermit<'_> {
-        self.slots.acquire().await.expect("the semaphore is never closed")
+    pub(crate) async fn slot(&self) -> Slot<'_> {
+        let _share = match &self.share {
+            Some(share) => share.acquire().await.ok(),
+            None => None,
+        };
+        Slot { _share, _slot: self.slots.acquire().await.expect("the semaphore is never closed") }
     }
 
     /// The right to make one call, if there is no line.
-    pub(crate) fn free_slot(&self) -> Option<SemaphorePermit<'_>> {
-        self.slots.try_acquire().ok()
+    pub(crate) fn free_slot(&self) -> Option<Slot<'_>> {
+        let _share = self.share.as_ref().map(Semaphore::try_acquire).transpose().ok()?;
+        Some(Slot { _share, _slot: self.slots.try_acquire().ok()? })
     }
 
     /// Makes one call, and frees the slot when it ends.
-    pub(crate) async fn call(
-        &self,
-        _slot: SemaphorePermit<'_>,
-        message: &Message,
-        attempt: u32,
-    ) -> Result<(), Failure> {
+    pub(crate) async fn call(&self, _slot: Slot<'_>, message: &Message, attempt: u32) -> Result<(), Failure> {
         // The async block also catches a handler that panics before it returns its future.
         let call = AssertUnwindSafe(async { self.handler.handle(message, Context::of(message, attempt)).await });
         let mut call = pin!(call.catch_unwind());
         // A timer costs more than a short call does.
         let ended = match futures::poll!(&mut call) {
             Poll::Ready(ended) => Ok(ended),
-            Poll::Pending => tokio::time::timeout(self.timeout, call).await,
+            Poll::Pending => tokio::time::timeout(self.calls.timeout, call).await,
         };
         match ended {
             Ok(Ok(result)) => result,
@@ -134,7 +150,7 @@ impl<H: Handler> Caller<H> {
                 let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
                 Err(Failure::retryable(format_args!("the handler panicked: {}", text.unwrap_or("no message"))))
             }
-            Err(_) => Err(Failure::retryable(format_args!("the handler took longer than {:?}", self.timeout))),
+            Err(_) => Err(Failure::retryable(format_args!("the handler took longer than {:?}", self.calls.timeout))),
         }
     }
 }
@@ -168,6 +184,27 @@ mod tests {
         assert_eq!(call(1).await, Err(Failure::retryable("the handler panicked: boom")));
         assert_eq!(call(2).await, Err(Failure::retryable("the handler took longer than 1ms")));
         assert_eq!(call(3).await, Ok(()));
+    }
+
+    #[test]
+    fn sources_share_the_slots_and_none_takes_them_all() {
+        let all = Caller::new(ByAttempt, Calls { concurrency: 3, ..Calls::default() });
+        let (stuck, other, alone) = (all.for_source(true), all.for_source(true), all.for_source(false));
+        let slots = [&stuck, &stuck, &stuck, &other, &other].map(Caller::free_slot);
+        assert_eq!(slots.each_ref().map(Option::is_some), [true, true, false, true, false]);
+        drop(slots);
+        assert!([&alone; 3].map(Caller::free_slot).iter().all(Option::is_some));
+    }
+
+    #[tokio::test]
+    async fn with_one_slot_a_backlog_does_not_stand_in_line_before_another_source() {
+        let all = Caller::new(ByAttempt, Calls { concurrency: 1, ..Calls::default() });
+        let (busy, other) = (all.for_source(true), all.for_source(true));
+        let in_flight = busy.slot().await;
+        let (mut backlog, mut latecomer) = (pin!(busy.slot()), pin!(other.slot()));
+        assert!(futures::poll!(&mut backlog).is_pending() && futures::poll!(&mut latecomer).is_pending());
+        drop(in_flight);
+        assert!(futures::poll!(&mut backlog).is_pending() && futures::poll!(&mut latecomer).is_ready());
     }
 
     #[test]

@@ -18,5 +18,5 @@ mod sync;
 
 pub use error::Error;
 pub use handler::{Calls, Context, Failure, Handler};
-pub use login::Login;
+pub use login::{ClientCertificate, Login};
 pub use message::{Header, Message, Origin};

@@ -1,6 +1,5 @@
 //! The partitions one client owns: feeds their workers, pauses and rewinds them, and hands them over.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
@@ -10,14 +9,15 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext, Rebalance};
 use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Message as _};
-use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use rdkafka::{ClientContext, Offset};
 use tokio::sync::mpsc::UnboundedSender;
 use tracing::{info, warn};
 
 use super::batch::Batch;
 use super::lease::Lease;
 use super::ownership::Ownership;
-use super::poll_error::is_failed_dial;
+use super::partition::{self, ByPartition, Partition};
+use super::poll_error::{is_failed_dial, is_unavailable_topic};
 use super::worker::Spawn;
 use super::{Config, PollError};
 use crate::sync::lock;
@@ -31,7 +31,7 @@ pub(super) struct Assignment {
     pub(super) config: Arc<Config>,
     workers: Arc<dyn Spawn>,
     lease: Arc<Lease>,
-    lanes: Mutex<BTreeMap<i32, Lane>>,
+    lanes: Mutex<ByPartition<Lane>>,
     joined: AtomicBool,
     /// Until the first assignment, and from each revocation to the next.
     joining: AtomicBool,
@@ -81,15 +81,12 @@ impl Assignment {
             warn!(reason, "a broker is out of reach");
             return None;
         }
-        Some(PollError::classify(error, &reason))
-    }
-
-    pub(super) fn list(&self, partitions: impl IntoIterator<Item = i32>) -> TopicPartitionList {
-        let mut list = TopicPartitionList::new();
-        for partition in partitions {
-            list.add_partition(&self.config.topic, partition);
+        // A new client would meet it again, and each would interrupt the other topics.
+        if self.config.reads_several() && is_unavailable_topic(error, &reason) {
+            warn!(reason, "a topic cannot be read, going on with the others");
+            return None;
         }
-        list
+        Some(PollError::classify(error, &reason))
     }
 
     /// Starts no more calls, on these partitions or on any assigned later.
@@ -107,9 +104,9 @@ impl Assignment {
     pub(super) fn dispatch(&self, client: &Client, fetched: &BorrowedMessage<'_>) {
         let mut lanes = lock(&self.lanes);
         let owned = lanes.len();
-        let Some(lane) = lanes.get_mut(&fetched.partition()) else {
-            // Only a closing client has partitions without lanes.
-            self.pause(client, fetched.partition());
+        let Some(lane) = lanes.get_mut(fetched.topic(), fetched.partition()) else {
+            // The client is closing, or this is the dead-letter topic.
+            self.pause(client, &Partition::new(fetched.topic(), fetched.partition()));
             return;
         };
         lane.batch.push(fetched);
@@ -133,7 +130,7 @@ impl Assignment {
         let keeps_up =
             || lane.ownership.buffered() <= share || wait(CATCH_UP, || lane.ownership.buffered() <= share / 2);
         if !(lane.paused || taken && keeps_up()) {
-            lane.paused = self.pause(client, lane.ownership.partition);
+            lane.paused = self.pause(client, &lane.ownership.partition);
         }
     }
 
@@ -158,32 +155,36 @@ impl Assignment {
     }
 
     fn rewind(&self, client: &Client, lane: &mut Lane, offset: i64, now: Instant) {
-        let partition = lane.ownership.partition;
+        let partition = &lane.ownership.partition;
         lane.paused = lane.paused || self.pause(client, partition);
         if now < *lane.rewind_at.get_or_insert(now + self.config.rewind_pause) {
             return;
         }
         lane.rewind_at = None;
-        match client.seek(&self.config.topic, partition, Offset::Offset(offset), self.config.connection.io_timeout) {
+        match client.seek(&partition.topic, partition.number, Offset::Offset(offset), self.config.connection.io_timeout)
+        {
             Ok(()) => {
-                info!(partition, offset, "rewound");
+                info!(?partition, offset, "rewound");
                 lane.worker = self.spawn(&lane.ownership);
                 self.resume(client, lane);
             }
-            Err(error) => warn!(partition, offset, %error, "rewind failed, trying again"),
+            Err(error) => warn!(?partition, offset, %error, "rewind failed, trying again"),
         }
     }
 
-    fn pause(&self, client: &Client, partition: i32) -> bool {
-        client.pause(&self.list([partition])).inspect_err(|error| warn!(partition, %error, "pause failed")).is_ok()
+    fn pause(&self, client: &Client, partition: &Partition) -> bool {
+        client
+            .pause(&partition::list([partition]))
+            .inspect_err(|error| warn!(?partition, %error, "pause failed"))
+            .is_ok()
     }
 
     /// Resuming a partition that is not paused would make librdkafka drop its prefetch.
     fn resume(&self, client: &Client, lane: &mut Lane) {
         if lane.paused {
-            let partition = lane.ownership.partition;
-            let resumed = client.resume(&self.list([partition]));
-            lane.paused = resumed.inspect_err(|error| warn!(partition, %error, "resume failed")).is_err();
+            let partition = &lane.ownership.partition;
+            let resumed = client.resume(&partition::list([partition]));
+            lane.paused = resumed.inspect_err(|error| warn!(?partition, %error, "resume failed")).is_err();
         }
     }
 
@@ -191,15 +192,17 @@ impl Assignment {
         Arc::clone(&self.workers).spawn(Arc::clone(ownership), Arc::clone(&self.lease))
     }
 
-    fn assign(&self, partitions: &[i32]) {
+    fn assign(&self, partitions: &[Partition]) {
         info!(?partitions, "assigned");
         self.joined.store(true, SeqCst);
         self.joining.store(false, SeqCst);
         if self.closing.load(SeqCst) {
             return;
         }
-        for &partition in partitions {
-            let ownership = Arc::new(Ownership::new(partition));
+        // A pattern may match the dead-letter topic, whose letters would then go round for ever.
+        let dead_letter_topic = self.config.dead_letter_topic.as_deref();
+        for partition in partitions.iter().filter(|partition| Some(&*partition.topic) != dead_letter_topic) {
+            let ownership = Arc::new(Ownership::new(partition.clone()));
             let lane = Lane {
                 worker: self.spawn(&ownership),
                 ownership,
@@ -213,7 +216,7 @@ impl Assignment {
         }
     }
 
-    fn revoke(&self, client: &Client, partitions: &[i32]) {
+    fn revoke(&self, client: &Client, partitions: &[Partition]) {
         let lost = client.assignment_lost();
         info!(?partitions, lost, "revoked");
         self.joining.store(true, SeqCst);
@@ -244,10 +247,9 @@ impl ClientContext for Assignment {
 
 impl ConsumerContext for Assignment {
     fn pre_rebalance(&self, client: &Client, rebalance: &Rebalance<'_>) {
-        let numbers = |list: &TopicPartitionList| list.elements().iter().map(|at| at.partition()).collect::<Vec<_>>();
         match rebalance {
-            Rebalance::Assign(list) => self.assign(&numbers(list)),
-            Rebalance::Revoke(list) => self.revoke(client, &numbers(list)),
+            Rebalance::Assign(list) => self.assign(&Partition::all_of(list)),
+            Rebalance::Revoke(list) => self.revoke(client, &Partition::all_of(list)),
             Rebalance::Error(error) => warn!(%error, "rebalance failed"),
         }
     }

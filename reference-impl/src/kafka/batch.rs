@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rdkafka::message::{BorrowedMessage, Headers as _, Message as _};
 
+use super::partition::Partition;
 use crate::message::RawHeaders;
 use crate::{Header, Message, Origin};
 
@@ -83,12 +84,12 @@ impl Batch {
         batch
     }
 
-    pub(super) fn into_records(self, topic: &Arc<str>, partition: i32) -> impl Iterator<Item = Record> {
+    pub(super) fn into_records(self, partition: &Partition) -> impl Iterator<Item = Record> {
         let bytes = Bytes::from(self.bytes);
         self.entries.into_iter().map(move |Entry { offset, payload, key, headers, raw_headers }| {
             let part = |place: Option<Range<usize>>| place.map(|place| bytes.slice(place));
             let headers = headers.into_iter().map(|(name, value)| Header { name, value: part(value) }).collect();
-            let origin = Origin::Kafka { topic: Arc::clone(topic), partition, offset };
+            let origin = Origin::Kafka { topic: Arc::clone(&partition.topic), partition: partition.number, offset };
             (offset, Message { payload: part(payload), key: part(key), headers, origin, raw_headers })
         })
     }

@@ -15,6 +15,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use tracing::warn;
 
 use super::assignment::Client;
+use super::partition::{self, Partition};
 use crate::policy::Backoff;
 
 pub(super) struct Committer {
@@ -89,16 +90,18 @@ fn commit(client: &Client) -> KafkaResult<bool> {
     }
     let mut list = TopicPartitionList::new();
     for (position, ownership) in &due {
-        list.add_partition_offset(&config.topic, ownership.partition, Offset::Offset(*position))?;
+        let Partition { topic, number } = &ownership.partition;
+        list.add_partition_offset(topic, *number, Offset::Offset(*position))?;
     }
     client.commit(&list, CommitMode::Sync)?;
     let sent = due.len();
     // A commit that is refused for only some of its partitions still reports success.
     if sent > 1 {
-        let partitions = client.context().list(due.iter().map(|(_, ownership)| ownership.partition));
+        let partitions = partition::list(due.iter().map(|(_, ownership)| &ownership.partition));
         let stored = client.committed_offsets(partitions, config.connection.io_timeout)?;
         due.retain(|(position, ownership)| {
-            let found = stored.find_partition(&config.topic, ownership.partition).map(|found| found.offset());
+            let Partition { topic, number } = &ownership.partition;
+            let found = stored.find_partition(topic, *number).map(|found| found.offset());
             matches!(found, Some(Offset::Offset(offset)) if offset >= *position)
         });
     }
@@ -113,7 +116,8 @@ fn can_leave(client: &Client) -> bool {
     if !client.context().has_joined() {
         return true;
     }
-    let lookup = client.committed_offsets(client.context().list([0]), Duration::from_secs(1));
+    let any = Partition::new(client.context().config.named_topic().unwrap_or("any"), 0);
+    let lookup = client.committed_offsets(partition::list([&any]), Duration::from_secs(1));
     let code = lookup.err().and_then(|error| error.rdkafka_error_code());
     !matches!(code, Some(BrokerTransportFailure | OperationTimedOut | TimedOutQueue | WaitingForCoordinator))
 }

@@ -1,6 +1,6 @@
 //! The Kafka consumer's settings, and the librdkafka properties they become.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use rdkafka::ClientConfig;
@@ -41,8 +41,11 @@ pub enum Order {
 pub struct Config {
     /// The cluster.
     pub connection: Connection,
-    /// The topic to read. A group without commits starts at its beginning.
+    /// The topic to read. A group without commits starts at its beginning. One that starts with `^` is a regular
+    /// expression for whole names, and stands for every topic that matches, but for the dead-letter topic.
     pub topic: String,
+    /// Further topics or patterns to read in the same group. Default none.
+    pub more_topics: Vec<String>,
     /// The group id.
     pub group: String,
     /// Where permanent and used-up messages go. Default none.
@@ -79,6 +82,7 @@ impl Config {
         Self {
             connection,
             topic: topic.into(),
+            more_topics: Vec::new(),
             group: group.into(),
             dead_letter_topic: None,
             policy: KafkaPolicy::default(),
@@ -96,15 +100,33 @@ impl Config {
         }
     }
 
+    /// Each topic and pattern once, since librdkafka refuses a list with repeats.
+    pub(super) fn topics(&self) -> Vec<&str> {
+        let all = self.more_topics.iter().chain([&self.topic]).map(String::as_str);
+        all.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub(super) fn reads_several(&self) -> bool {
+        is_pattern(&self.topic) || self.more_topics.iter().any(|topic| *topic != self.topic)
+    }
+
+    /// One to ask a broker about, unless there are only patterns.
+    pub(super) fn named_topic(&self) -> Option<&str> {
+        self.topics().into_iter().find(|topic| !is_pattern(topic))
+    }
+
     pub(super) fn validate(&self) -> Result<(), Error> {
         let is_topic = |name: &str| {
             (1..=249).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
         };
         let topic_rule = "it must be 1 to 249 letters, digits, dots, underscores or hyphens";
-        require(is_topic(&self.topic), "topic", topic_rule)?;
+        let is_source = |name: &String| is_topic(name) || is_pattern(name) && !name.contains('\0');
+        let source_rule = format!("{topic_rule}, or a pattern that starts with ^");
+        require(is_source(&self.topic), "topic", &source_rule)?;
+        require(self.more_topics.iter().all(is_source), "more_topics", &source_rule)?;
         require(self.dead_letter_topic.as_deref().is_none_or(is_topic), "dead_letter_topic", topic_rule)?;
-        let loops = self.dead_letter_topic.as_ref() == Some(&self.topic);
-        require(!loops, "dead_letter_topic", "it must differ from the topic that is read")?;
+        let loops = self.dead_letter_topic.as_deref().is_some_and(|topic| self.topics().contains(&topic));
+        require(!loops, "dead_letter_topic", "it must differ from every topic that is read")?;
         require(!self.group.is_empty(), "group", "it must not be empty")?;
         require(self.policy.attempts > 0, "attempts", "it must be at least 1")?;
         require_timeout(self.session_timeout, "session_timeout")?;
@@ -163,6 +185,10 @@ impl Config {
     }
 }
 
+fn is_pattern(topic: &str) -> bool {
+    topic.starts_with('^')
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -180,7 +206,19 @@ mod tests {
     fn dead_letters_may_not_loop_back() {
         let mut config = Config::new(Connection::new(""), "payments", "billing");
         assert!(config.validate().is_ok());
-        config.dead_letter_topic = Some("payments".into());
-        assert!(matches!(config.validate(), Err(Error::Setting { name, .. }) if name == "dead_letter_topic"));
+        config.more_topics = vec!["refunds".into()];
+        for topic in ["payments", "refunds"] {
+            config.dead_letter_topic = Some(topic.into());
+            assert!(matches!(config.validate(), Err(Error::Setting { name, .. }) if name == "dead_letter_topic"));
+        }
+    }
+
+    #[test]
+    fn a_topic_that_is_named_twice_is_one_source() {
+        let mut config = Config::new(Connection::new(""), "payments", "billing");
+        config.more_topics = vec!["payments".into()];
+        assert_eq!((config.topics(), config.reads_several()), (vec!["payments"], false));
+        config.more_topics.push(String::new());
+        assert!(matches!(config.validate(), Err(Error::Setting { name, .. }) if name == "more_topics"));
     }
 }

@@ -9,10 +9,9 @@ use rdkafka::error::KafkaError;
 use rdkafka::{ClientConfig, ClientContext};
 
 use crate::error::{require, require_timeout};
-use crate::{Error, Login};
+use crate::login::{Secret, require_tls};
+use crate::{ClientCertificate, Error, Login};
 
-/// The others need a system library, or a way to fetch tokens, that this build lacks.
-const MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
 /// Second names of properties that the library sets. With both given, which one wins would be left to chance.
 const ALIASES: [(&str, &str); 7] = [
     ("sasl.mechanisms", "sasl.mechanism"),
@@ -27,21 +26,52 @@ const ALIASES: [(&str, &str); 7] = [
 const AT_LEAST: [(&str, &str); 2] =
     [("fetch.max.bytes", "message.max.bytes"), ("reconnect.backoff.max.ms", "reconnect.backoff.ms")];
 
+/// How a user name and password are checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mechanism {
+    /// Sends the password as it is, so use it with TLS.
+    Plain,
+    /// SCRAM with SHA-256.
+    #[default]
+    ScramSha256,
+    /// SCRAM with SHA-512.
+    ScramSha512,
+}
+
+impl Mechanism {
+    /// The others need a system library, or a way to fetch tokens, that this build lacks.
+    pub const ALL: &[Self] = &[Self::Plain, Self::ScramSha256, Self::ScramSha512];
+
+    /// Its name in SASL, such as `SCRAM-SHA-512`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "PLAIN",
+            Self::ScramSha256 => "SCRAM-SHA-256",
+            Self::ScramSha512 => "SCRAM-SHA-512",
+        }
+    }
+}
+
 /// The address of a cluster and the way in. It has no `Debug`, as `properties` may hold secrets.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Connection {
     /// Comma-separated `host:port` addresses.
     pub servers: String,
-    /// Logs in with SCRAM-SHA-256, unless the property `sasl.mechanism` is `PLAIN` or `SCRAM-SHA-512`.
+    /// A user name and password. Default none.
     pub login: Option<Login>,
+    /// Default SCRAM-SHA-256. The property `sasl.mechanism` overrides it.
+    pub mechanism: Mechanism,
     /// Connects with TLS, and trusts the authorities in this PEM file alone. Default none.
     pub tls_ca: Option<PathBuf>,
+    /// Shown to brokers that ask for one. It needs `tls_ca`. Default none.
+    pub tls_certificate: Option<ClientCertificate>,
     /// How long a connection may stay silent before it is replaced. Default 10 s.
     pub io_timeout: Duration,
     /// How soon added partitions and restored permissions are noticed. Default 10 s.
     pub metadata_refresh: Duration,
-    /// librdkafka properties for every client, such as a client certificate. They override the library's choices.
+    /// librdkafka properties for every client, such as `ssl.key.password`. They override the library's choices.
     pub properties: BTreeMap<String, String>,
 }
 
@@ -51,7 +81,9 @@ impl Connection {
         Self {
             servers: servers.into(),
             login: None,
+            mechanism: Mechanism::default(),
             tls_ca: None,
+            tls_certificate: None,
             io_timeout: Duration::from_secs(10),
             metadata_refresh: Duration::from_secs(10),
             properties: BTreeMap::new(),
@@ -59,6 +91,9 @@ impl Connection {
     }
 
     pub(super) fn validate(&self) -> Result<(), Error> {
+        let has_password = matches!(self.login, None | Some(Login(Secret::Password { .. })));
+        require(has_password, "login", "Kafka takes a user name and password, and no token or credentials file")?;
+        require_tls(self.tls_certificate.as_ref(), self.tls_ca.as_ref())?;
         require_timeout(self.io_timeout, "io_timeout")?;
         require_timeout(self.metadata_refresh, "metadata_refresh")
     }
@@ -83,12 +118,17 @@ impl Connection {
         if let Some(authorities) = &self.tls_ca {
             config.set("security.protocol", "SSL").set("ssl.ca.location", authorities.to_string_lossy());
         }
-        if let Some(login) = &self.login {
+        if let Some(ClientCertificate { chain, key }) = &self.tls_certificate {
+            config
+                .set("ssl.certificate.location", chain.to_string_lossy())
+                .set("ssl.key.location", key.to_string_lossy());
+        }
+        if let Some(Login(Secret::Password { username, password })) = &self.login {
             config
                 .set("security.protocol", if self.tls_ca.is_some() { "SASL_SSL" } else { "SASL_PLAINTEXT" })
-                .set("sasl.username", &login.username)
-                .set("sasl.password", &login.password)
-                .set("sasl.mechanism", "SCRAM-SHA-256");
+                .set("sasl.username", username)
+                .set("sasl.password", password)
+                .set("sasl.mechanism", self.mechanism.name());
         }
         for (name, value) in role {
             config.set(*name, *value);
@@ -121,8 +161,9 @@ where
     C: ClientContext,
     T: FromClientConfigAndContext<C>,
 {
-    let is_built_in = config.get("sasl.mechanism").is_none_or(|mechanism| MECHANISMS.contains(&mechanism));
-    require(is_built_in, "sasl.mechanism", &format!("it must be one of {}", MECHANISMS.join(", ")))?;
+    let built_in: Vec<_> = Mechanism::ALL.iter().map(|mechanism| mechanism.name()).collect();
+    let is_built_in = config.get("sasl.mechanism").is_none_or(|mechanism| built_in.contains(&mechanism));
+    require(is_built_in, "sasl.mechanism", &format!("it must be one of {}", built_in.join(", ")))?;
     config.create_with_context(context).map_err(|error| match error {
         KafkaError::ClientConfig(_, problem, name, _) => Error::Setting { name, problem },
         other => Error::Client(other.to_string()),
@@ -137,13 +178,23 @@ mod tests {
 
     #[test]
     fn each_mechanism_on_offer_is_built_in() {
-        for mechanism in MECHANISMS {
+        for mechanism in Mechanism::ALL.iter().map(|mechanism| mechanism.name()) {
             let mut connection = Connection::new("");
             connection.login = Some(Login::new("app", "secret"));
             connection.properties.insert("sasl.mechanisms".into(), mechanism.into());
             let config = connection.client_config(&[]);
             assert_eq!((config.get("sasl.mechanism"), config.get("sasl.mechanisms")), (Some(mechanism), None));
             create::<_, BaseProducer>(&config, DefaultProducerContext).unwrap();
+        }
+    }
+
+    #[test]
+    fn a_login_that_would_go_unused_is_refused() {
+        let (mut token, mut certificate) = (Connection::new(""), Connection::new(""));
+        token.login = Some(Login::token("secret"));
+        certificate.tls_certificate = Some(ClientCertificate::new("app.pem", "app.key"));
+        for (connection, setting) in [(token, "login"), (certificate, "tls_certificate")] {
+            assert!(matches!(connection.validate(), Err(Error::Setting { name, .. }) if name == setting));
         }
     }
 

@@ -19,7 +19,7 @@ const LEAVE: Duration = Duration::from_secs(2);
 /// A cycle that lasted this long was no part of a crash loop.
 const STEADY: Duration = Duration::from_secs(3);
 
-/// Reads one topic as a member of a group, and calls a handler for each message, in [order](super::Order).
+/// Reads one or several topics as a member of a group, and calls a handler for each message, in [order](super::Order).
 pub struct Consumer<H> {
     config: Config,
     handler: H,

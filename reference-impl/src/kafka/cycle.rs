@@ -56,7 +56,9 @@ pub(super) fn open(
 ) -> Result<Running, Error> {
     let no_thread = |error| Error::Client(format!("cannot start a thread: {error}"));
     let client: Arc<Client> = Arc::new(create(&config.client_config(), Assignment::new(Arc::clone(config), workers))?);
-    client.subscribe(&[&config.topic]).map_err(|error| Error::Client(error.to_string()))?;
+    // Only a pattern can be refused: the names are checked.
+    let invalid = |error| Error::Setting { name: "topic".into(), problem: format!("a pattern is not valid ({error})") };
+    client.subscribe(&config.topics()).map_err(invalid)?;
     let committer = Committer::start(Arc::clone(&client)).map_err(no_thread)?;
     let failed = CancellationToken::new();
     let cycle = Cycle { client, committer, supervisor, shutdown, failed: failed.clone(), cut_off_at: Cell::default() };
@@ -130,7 +132,7 @@ impl Cycle {
             return Ok(());
         }
         self.cut_off_at.set(None);
-        let answer = self.client.fetch_metadata(Some(&config.topic), CONTACT).map(drop);
+        let answer = self.client.fetch_metadata(config.named_topic(), CONTACT).map(drop);
         answer.map_err(|error| PollError::new(PollErrorKind::Fatal, format!("no known broker answers: {error}")))
     }
 

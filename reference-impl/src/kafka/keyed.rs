@@ -11,6 +11,7 @@ use super::lease::Lease;
 use super::ownership::Ownership;
 use super::window::Window;
 use super::worker::{Round, Workers};
+use crate::handler::Caller;
 use crate::sync::lock;
 use crate::{Handler, Message};
 
@@ -27,6 +28,7 @@ impl<H: Handler> Workers<H> {
     /// Returns the first owed offset, once all before it are resolved and no call is in flight.
     pub(super) async fn work_by_key(
         self: &Arc<Self>,
+        caller: &Arc<Caller<H>>,
         ownership: &Arc<Ownership>,
         lease: &Arc<Lease>,
         mut batches: UnboundedReceiver<Batch>,
@@ -35,8 +37,9 @@ impl<H: Handler> Workers<H> {
         let mut rounds = JoinSet::new();
         let start = |rounds: &mut JoinSet<_>, next: Option<(i64, (Message, Arc<Buffered>))>| {
             let Some((offset, (message, buffered))) = next else { return };
-            let (this, lease) = (Arc::clone(self), Arc::clone(lease));
-            rounds.spawn(async move { (offset, this.round(&buffered.0, &lease, &message).await, message.key) });
+            let (this, caller, lease) = (Arc::clone(self), Arc::clone(caller), Arc::clone(lease));
+            rounds
+                .spawn(async move { (offset, this.round(&caller, &buffered.0, &lease, &message).await, message.key) });
         };
         let mut stopped = false;
         loop {
@@ -51,7 +54,7 @@ impl<H: Handler> Workers<H> {
                 batch = ownership.stopping.run_until_cancelled(batches.recv()), if has_room => match batch.flatten() {
                     Some(batch) => {
                         let buffered = Arc::new(Buffered(Arc::clone(ownership), batch.weight()));
-                        for (offset, message) in batch.into_records(&self.topic, ownership.partition) {
+                        for (offset, message) in batch.into_records(&ownership.partition) {
                             start(&mut rounds, window.admit(offset, message.key.clone(), (message, Arc::clone(&buffered))));
                         }
                     }

@@ -14,6 +14,7 @@ mod dead_letters;
 mod keyed;
 mod lease;
 mod ownership;
+mod partition;
 mod poll_error;
 mod publisher;
 mod strategy;
@@ -22,7 +23,7 @@ mod window;
 mod worker;
 
 pub use config::{Config, GroupProtocol, Order};
-pub use connection::Connection;
+pub use connection::{Connection, Mechanism};
 pub use consumer::Consumer;
 pub use poll_error::{PollError, PollErrorKind};
 pub use publisher::{Published, Publisher};

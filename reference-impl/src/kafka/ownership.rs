@@ -7,11 +7,13 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 
 use tokio_util::sync::CancellationToken;
 
+use super::partition::Partition;
+
 const NO_OFFSET: i64 = -1;
 
 /// Every assignment gets a new one, so a late result from an earlier period can never be committed.
 pub(super) struct Ownership {
-    pub(super) partition: i32,
+    pub(super) partition: Partition,
     /// No new call may start.
     pub(super) stopping: CancellationToken,
     /// The partition is gone: results no longer count. Implies `stopping`.
@@ -26,7 +28,7 @@ pub(super) struct Ownership {
 }
 
 impl Ownership {
-    pub(super) fn new(partition: i32) -> Self {
+    pub(super) fn new(partition: Partition) -> Self {
         let released = CancellationToken::new();
         Self {
             partition,
@@ -95,7 +97,7 @@ mod tests {
 
     #[test]
     fn a_position_is_offered_until_confirmed_and_never_falls() {
-        let ownership = Ownership::new(0);
+        let ownership = Ownership::new(Partition::new("orders", 0));
         assert_eq!(ownership.uncommitted(), None);
         ownership.resolve(0);
         assert_eq!(ownership.uncommitted(), Some(1));

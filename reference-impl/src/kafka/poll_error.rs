@@ -2,6 +2,8 @@
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
+use crate::login::CERTIFICATE_ALERTS;
+
 /// What an error means for the client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -10,7 +12,7 @@ pub enum PollErrorKind {
     Transient,
     /// This client is unusable, though a new one may work.
     Fatal,
-    /// The broker refused the credentials or the mechanism, or its certificate is not trusted.
+    /// The broker refused the credentials, the mechanism or the client certificate, or its certificate is not trusted.
     LoginRejected,
 }
 
@@ -37,6 +39,7 @@ impl PollError {
         let cut_short =
             ["failed: Local:", "Disconnected", "Failed to acquire"].iter().any(|sign| reason.contains(sign));
         let kind = match error.rdkafka_error_code() {
+            _ if refuses_certificate(reason) => PollErrorKind::LoginRejected,
             Some(Authentication) if !cut_short => PollErrorKind::LoginRejected,
             Some(SaslAuthenticationFailed | UnsupportedSASLMechanism) => PollErrorKind::LoginRejected,
             // A handshake that was cut short has this code too.
@@ -57,6 +60,28 @@ pub(super) fn is_failed_dial(error: &KafkaError, reason: &str) -> bool {
         && ["in state CONNECT", "in state TRY_CONNECT", "in state APIVERSION_QUERY", "in state SSL_HANDSHAKE"]
             .iter()
             .any(|state| reason.contains(state))
+        && !refuses_certificate(reason)
+}
+
+/// Whether it only says that one topic is missing or denied, in a way that the client gets over by itself once that
+/// ends. It does not get over a denied lookup of offsets.
+pub(super) fn is_unavailable_topic(error: &KafkaError, reason: &str) -> bool {
+    use RDKafkaErrorCode::{TopicAuthorizationFailed, UnknownPartition, UnknownTopic, UnknownTopicOrPartition};
+    match error.rdkafka_error_code() {
+        Some(UnknownTopicOrPartition | UnknownTopic | UnknownPartition) => true,
+        Some(TopicAuthorizationFailed) => {
+            ["Subscribed topic not available", "Fetch from broker"].iter().any(|sign| reason.contains(sign))
+        }
+        _ => false,
+    }
+}
+
+/// Under TLS 1.3 the alert comes after the handshake, as a failed read with the code of any lost connection.
+/// OpenSSL's names for alerts change between versions, and their numbers do not.
+fn refuses_certificate(reason: &str) -> bool {
+    let digits =
+        reason.split_once("SSL alert number ").and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next());
+    digits.and_then(|digits| digits.parse().ok()).is_some_and(|alert| CERTIFICATE_ALERTS.contains(&alert))
 }
 
 #[cfg(test)]
@@ -85,5 +110,29 @@ mod tests {
         ] {
             assert_eq!(PollError::classify(&KafkaError::Global(code), reason).kind, kind, "{reason}");
         }
+    }
+
+    #[test]
+    fn an_alert_about_the_certificate_is_a_rejection_wherever_it_arrives() {
+        let first_read = |cause| format!("Receive failed: {cause} (after 1ms in state APIVERSION_QUERY)");
+        let handshake = |cause| format!("SSL handshake failed: {cause} (after 9ms in state SSL_HANDSHAKE)");
+        for (cause, kind) in [
+            ("error:0A000414:SSL routines::sslv3 alert certificate revoked: SSL alert number 44", LoginRejected),
+            ("error:0A00045C:SSL routines::tlsv13 alert certificate required: SSL alert number 116", LoginRejected),
+            ("error:0A000438:SSL routines::tlsv1 alert internal error: SSL alert number 80", Transient),
+            ("Disconnected: connection reset by peer", Transient),
+        ] {
+            let lost = KafkaError::Global(BrokerTransportFailure);
+            assert_eq!(PollError::classify(&lost, &first_read(cause)).kind, kind, "{cause}");
+            assert_eq!(PollError::classify(&KafkaError::Global(SSL), &handshake(cause)).kind, kind, "{cause}");
+            assert_eq!(is_failed_dial(&lost, &first_read(cause)), kind == Transient, "{cause}");
+        }
+    }
+
+    #[test]
+    fn a_denied_topic_needs_a_new_client_only_if_its_offsets_were_denied() {
+        let denied = KafkaError::MessageConsumption(TopicAuthorizationFailed);
+        assert!(is_unavailable_topic(&denied, "Fetch from broker 1 failed: Broker: Topic authorization failed"));
+        assert!(!is_unavailable_topic(&denied, "Failed to fetch committed offset for group \"billing\" topic orders"));
     }
 }

@@ -4,8 +4,26 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{require, require_timeout};
+use crate::login::require_tls;
 use crate::policy::NatsPolicy;
-use crate::{Calls, Error, Login};
+use crate::{Calls, ClientCertificate, Error, Login};
+
+/// A further stream to read.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Source {
+    /// The stream's name.
+    pub stream: String,
+    /// Reads only the subjects that match. Default all.
+    pub filter_subject: Option<String>,
+}
+
+impl Source {
+    /// All of `stream`.
+    pub fn new(stream: impl Into<String>) -> Self {
+        Self { stream: stream.into(), filter_subject: None }
+    }
+}
 
 /// The settings of one NATS consumer. It has no `Debug`, as a server's URL may hold a secret.
 #[derive(Clone)]
@@ -13,20 +31,24 @@ use crate::{Calls, Error, Login};
 pub struct Config {
     /// Comma-separated `nats://host:port` addresses.
     pub servers: String,
-    /// Default none.
+    /// A password, a token or a credentials file. Default none.
     pub login: Option<Login>,
     /// Connects with TLS, and trusts the authorities in this PEM file alone. Default none.
     pub tls_ca: Option<PathBuf>,
+    /// Shown to servers that ask for one. It needs `tls_ca`. Default none.
+    pub tls_certificate: Option<ClientCertificate>,
     /// How long a connection may stay silent before it is replaced. Default 10 s.
     pub io_timeout: Duration,
     /// The JetStream domain that holds the stream. Default that of the server.
     pub domain: Option<String>,
     /// The stream to read. A new durable starts at its beginning.
     pub stream: String,
+    /// Further streams, each read through a durable of the same name. Default none.
+    pub more_streams: Vec<Source>,
     /// The durable consumer. One that exists is used as it is. A missing one is made from these settings, and
     /// follows them when they change.
     pub durable: String,
-    /// Reads only the subjects that match. Default all.
+    /// Reads only the subjects of `stream` that match. Default all.
     pub filter_subject: Option<String>,
     /// Where permanent and used-up messages go. Another stream must capture it. Default none.
     pub dead_letter_subject: Option<String>,
@@ -34,11 +56,12 @@ pub struct Config {
     pub policy: NatsPolicy,
     /// Limits on handler calls.
     pub calls: Calls,
-    /// Keeps stream order by allowing one unacknowledged message across all instances. Default off.
+    /// Keeps each stream's order by allowing one unacknowledged message across all instances. Default off.
     pub ordered: bool,
-    /// Messages held beyond the concurrency. A crash costs each of them a delivery, but never its call. Default 512.
+    /// Messages held beyond the concurrency, for each stream. A crash costs each of them a delivery, but never its
+    /// call. Default 512.
     pub prefetch: usize,
-    /// Bytes held, calls in flight included. Default 16 MiB.
+    /// Bytes held, calls in flight included. The streams get equal shares. Default 16 MiB.
     pub prefetch_bytes: usize,
 }
 
@@ -49,9 +72,11 @@ impl Config {
             servers: servers.into(),
             login: None,
             tls_ca: None,
+            tls_certificate: None,
             io_timeout: Duration::from_secs(10),
             domain: None,
             stream: stream.into(),
+            more_streams: Vec::new(),
             durable: durable.into(),
             filter_subject: None,
             dead_letter_subject: None,
@@ -63,7 +88,23 @@ impl Config {
         }
     }
 
-    pub(super) fn validate(&self) -> Result<(), Error> {
+    /// Valid settings for each stream, as if it were read alone.
+    pub(super) fn for_each_stream(&self) -> Result<Vec<Self>, Error> {
+        let first = Source { stream: self.stream.clone(), filter_subject: self.filter_subject.clone() };
+        let prefetch_bytes = self.prefetch_bytes / (1 + self.more_streams.len());
+        let mut all = Vec::<Self>::new();
+        for Source { stream, filter_subject } in [first].into_iter().chain(self.more_streams.clone()) {
+            let is_new = all.iter().all(|earlier| earlier.stream != stream);
+            require(is_new, "more_streams", &format!("`{stream}` is named twice; name each stream once"))?;
+            let alone = Self { stream, filter_subject, prefetch_bytes, more_streams: Vec::new(), ..self.clone() };
+            alone.validate()?;
+            all.push(alone);
+        }
+        Ok(all)
+    }
+
+    fn validate(&self) -> Result<(), Error> {
+        require_tls(self.tls_certificate.as_ref(), self.tls_ca.as_ref())?;
         let is_token = |name: &str| {
             !name.is_empty() && !name.contains(|c: char| c <= ' ' || c.is_whitespace() || ".*>".contains(c))
         };
@@ -82,5 +123,31 @@ impl Config {
         require_timeout(self.io_timeout, "io_timeout")?;
         self.policy.backoff.map_or(Ok(()), |backoff| backoff.validate())?;
         self.calls.validate()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(more: &str) -> Result<Vec<Config>, Error> {
+        let mut config = Config::new("", "orders", "billing");
+        (config.filter_subject, config.more_streams) = (Some("orders.eu".into()), vec![Source::new(more)]);
+        config.for_each_stream()
+    }
+
+    #[test]
+    fn each_stream_has_its_own_filter_and_a_share_of_the_bytes() {
+        let all = with("refunds").unwrap();
+        let parts: Vec<_> =
+            all.iter().map(|it| (&*it.stream, it.filter_subject.as_deref(), it.prefetch_bytes)).collect();
+        assert_eq!(parts, [("orders", Some("orders.eu"), 8 << 20), ("refunds", None, 8 << 20)]);
+    }
+
+    #[test]
+    fn a_further_stream_is_checked_like_the_first_and_may_not_repeat_it() {
+        for (more, setting) in [("refunds.>", "stream"), ("orders", "more_streams")] {
+            assert!(matches!(with(more), Err(Error::Setting { name, .. }) if name == setting));
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_nats::ConnectOptions;
+use futures::future::join_all;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
@@ -11,9 +12,11 @@ use super::Config;
 use super::delivery::Deliveries;
 use super::link::Link;
 use super::puller::Puller;
+use crate::halt::Halt;
+use crate::handler::Caller;
 use crate::{Error, Handler};
 
-/// Reads one stream through a durable pull consumer, and calls a handler for each message.
+/// Reads one or several streams through durable pull consumers, and calls a handler for each message.
 pub struct Consumer<H> {
     config: Config,
     handler: H,
@@ -26,7 +29,7 @@ impl<H: Handler> Consumer<H> {
         Self { config, handler, options: ConnectOptions::new() }
     }
 
-    /// Starts from these options, for other kinds of login.
+    /// Starts from these options, such as for a login with a bare nkey.
     /// Their timeouts, reconnect settings and event callback are replaced.
     #[must_use]
     pub fn connect_options(self, options: ConnectOptions) -> Self {
@@ -39,35 +42,53 @@ impl<H: Handler> Consumer<H> {
     /// Fails on an invalid setting, a rejected login, a durable that cannot be used, and a dead letter that can never
     /// be stored. Everything else is tried again.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        self.config.validate()?;
+        let (config, configs) = (&self.config, self.config.for_each_stream()?);
         // Also ends the calls and the reconnecting if this future is dropped.
         let abort = CancellationToken::new();
         let _abort = abort.clone().drop_guard();
-        let link = Link::open(&self.config, self.options, &abort).await?;
-        let deliveries = Arc::new(Deliveries::new(self.config, link, self.handler, abort));
-        let puller = Puller::new(Arc::clone(&deliveries)).await?;
+        let link = Link::open(config, self.options, &abort).await?;
+        let (caller, halt) = (Caller::new(self.handler, config.calls), Arc::new(Halt::new(abort.child_token())));
+        let has_company = configs.len() > 1;
+        let open = |config| {
+            let caller = caller.for_source(has_company);
+            Arc::new(Deliveries::new(config, link.clone(), caller, Arc::clone(&halt), abort.clone()))
+        };
+        let streams: Vec<_> = configs.into_iter().map(open).collect();
+        let mut readers = Vec::new();
+        for deliveries in &streams {
+            readers.push(read(deliveries, Puller::new(deliveries, &streams).await?));
+        }
 
-        let stop = &deliveries.halt.stop;
         let consume = async {
-            tokio::join!(puller.run(), deliveries.rescue_stranded());
-            deliveries.tasks.close();
-            deliveries.tasks.wait().await;
+            join_all(readers).await;
             // A nak may still be queued.
-            if deliveries.link.is_up() {
-                timeout(deliveries.config.io_timeout, deliveries.link.client.flush()).await.ok();
+            if link.is_up() {
+                timeout(config.io_timeout, link.client.flush()).await.ok();
             }
         };
         let deadline = async {
-            stop.run_until_cancelled(shutdown).await;
-            stop.cancel();
-            sleep(deliveries.config.calls.drain_timeout).await;
+            halt.stop.run_until_cancelled(shutdown).await;
+            halt.stop.cancel();
+            sleep(config.calls.drain_timeout).await;
             warn!("the drain timed out, leaving the remaining messages to be redelivered");
         };
         tokio::select! {
-            reason = deliveries.link.rejection.reason() => Err(Error::LoginRejected(reason)),
-            () = consume => deliveries.halt.result(),
-            () = deadline => deliveries.halt.result(),
-            () = deliveries.keep_alive() => Ok(()),
+            reason = link.rejection.reason() => Err(Error::LoginRejected(reason)),
+            () = consume => halt.result(),
+            () = deadline => halt.result(),
         }
+    }
+}
+
+/// Reads one stream until the consumer stops and the messages in hand are finished.
+async fn read<H: Handler>(deliveries: &Deliveries<H>, puller: Puller<H>) {
+    let work = async {
+        tokio::join!(puller.run(), deliveries.rescue_stranded());
+        deliveries.tasks.close();
+        deliveries.tasks.wait().await;
+    };
+    tokio::select! {
+        () = work => {}
+        () = deliveries.keep_alive() => {}
     }
 }

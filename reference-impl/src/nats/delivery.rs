@@ -26,7 +26,7 @@ use crate::{Failure, Handler, Header, Message, Origin};
 /// How often an ordered consumer asks whether the message before its own has been rescued.
 const RESCUE_POLL: Duration = Duration::from_millis(100);
 
-/// What a consumer's tasks share.
+/// What the tasks of one stream share.
 pub(super) struct Deliveries<H> {
     pub(super) config: Config,
     pub(super) link: Link,
@@ -37,7 +37,9 @@ pub(super) struct Deliveries<H> {
     pub(super) room: Notify,
     pub(super) tasks: TaskTracker,
     pub(super) caller: Caller<H>,
-    pub(super) halt: Halt,
+    pub(super) halt: Arc<Halt>,
+    /// When a pull was last answered.
+    pub(super) answered: Mutex<Option<Instant>>,
     /// Held while in-progress acks go out: one that followed a nak would undo its delay.
     pub(super) renewing: tokio::sync::Mutex<()>,
     stream: Arc<str>,
@@ -45,10 +47,16 @@ pub(super) struct Deliveries<H> {
 }
 
 impl<H: Handler> Deliveries<H> {
-    pub(super) fn new(config: Config, link: Link, handler: H, abort: CancellationToken) -> Self {
+    pub(super) fn new(
+        config: Config,
+        link: Link,
+        caller: Caller<H>,
+        halt: Arc<Halt>,
+        abort: CancellationToken,
+    ) -> Self {
         Self {
             stream: config.stream.as_str().into(),
-            caller: Caller::new(handler, config.calls),
+            caller,
             ledger: Ledger::new(&config, link.clone()),
             config,
             link,
@@ -56,7 +64,8 @@ impl<H: Handler> Deliveries<H> {
             holdings: Mutex::default(),
             room: Notify::new(),
             tasks: TaskTracker::new(),
-            halt: Halt::new(abort.child_token()),
+            halt,
+            answered: Mutex::default(),
             renewing: tokio::sync::Mutex::default(),
             abort,
         }

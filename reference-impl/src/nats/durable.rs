@@ -183,6 +183,7 @@ impl Binder<'_> {
     }
 
     fn unusable(&self, problem: String) -> BindError {
+        let problem = format!("on the stream `{}`, {problem}", self.config.stream);
         Error::Durable { name: self.config.durable.clone(), problem }.into()
     }
 }

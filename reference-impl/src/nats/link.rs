@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::{Client, ClientError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, ServerError, jetstream};
+use async_nats::{Client, ClientError, ConnectOptions, Event, ServerAddr, ServerError, jetstream};
 use tokio::sync::{SetOnce, broadcast, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::holdings::{MessageId, Receipt};
-use super::{Config, tls};
+use super::{Config, login, tls};
 use crate::Error;
 use crate::policy::Backoff;
 
@@ -70,24 +70,28 @@ impl Link {
         let (rejection, complaints) = (Rejection::default(), broadcast::Sender::new(64));
         let complain = complaints.clone();
         let (reject, rejected, closed) = (rejection.clone(), rejection.clone(), closed.clone());
-        let options = match config.tls_ca.as_deref().map(|file| tls::client_config(file, rejection.clone())) {
-            Some(Ok(tls)) => options.require_tls(true).tls_client_config(tls),
-            Some(Err(error)) => {
-                let problem = format!("it must be a PEM file of certificates ({error})");
-                return Err(Error::Setting { name: "tls_ca".into(), problem });
+        let refused = rejection.clone();
+        let options = match &config.tls_ca {
+            Some(authorities) => {
+                let tls = tls::client_config(authorities, config.tls_certificate.as_ref(), rejection.clone())?;
+                options.require_tls(true).tls_client_config(tls)
             }
             None => options,
         };
-        let options = match &config.login {
-            Some(login) => options.user_and_password(login.username.clone(), login.password.clone()),
-            None => options,
-        };
+        let options = login::apply(config.login.as_ref(), options).await?;
         let client = options
             .retry_on_initial_connect()
             .max_reconnects(None)
             .connection_timeout(config.io_timeout)
             .request_timeout(Some(config.io_timeout))
             .ping_interval(config.io_timeout)
+            .reconnect_to_server_callback(move |pool, _| {
+                if let Some(reason) = login::certificate_refusal(&pool) {
+                    refused.report(reason);
+                }
+                // The choice of the next server stays with async-nats.
+                std::future::ready(None)
+            })
             .reconnect_delay_callback(move |attempt| {
                 // async-nats goes on reconnecting even after its client is dropped, and this is the only brake.
                 if rejected.0.initialized() || closed.is_cancelled() {
@@ -100,7 +104,7 @@ impl Link {
                 match event {
                     Event::Connected => drop(set_up.send_replace(true)),
                     Event::Disconnected => drop(set_up.send_replace(false)),
-                    Event::ClientError(ClientError::Other(text)) if is_rejection(&text) => reject.report(text),
+                    Event::ClientError(ClientError::Other(text)) if login::is_rejection(&text) => reject.report(text),
                     Event::ServerError(ServerError::Other(text)) => drop(complain.send(text)),
                     _ => {}
                 }
@@ -156,11 +160,4 @@ impl Link {
             timeout(self.io_timeout, replaced).await.ok();
         }
     }
-}
-
-/// A failed reconnect is reported only as the text of its kind.
-fn is_rejection(text: &str) -> bool {
-    [ConnectErrorKind::AuthorizationViolation, ConnectErrorKind::Authentication]
-        .iter()
-        .any(|kind| kind.to_string() == text)
 }

@@ -1,7 +1,8 @@
 //! The NATS JetStream consumer.
 //!
-//! One task pulls as many messages as there is room for, and each delivery gets a task of its own. Beside them
-//! run the in-progress acks and the rescue of stranded messages.
+//! Each stream is pulled for as many messages as it has room for, and each delivery gets a task of its own. Beside
+//! them run the stream's in-progress acks and the rescue of its stranded messages. Streams share only the connection,
+//! the slots for calls and the end.
 
 mod acks;
 mod api;
@@ -14,11 +15,12 @@ mod feedback;
 mod holdings;
 mod ledger;
 mod link;
+mod login;
 mod puller;
 mod rescue;
 mod salvage;
 mod stored;
 mod tls;
 
-pub use config::Config;
+pub use config::{Config, Source};
 pub use consumer::Consumer;

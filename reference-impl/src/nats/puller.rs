@@ -3,7 +3,7 @@
 //! async-nats has its own message stream, but that buffers where no in-progress ack can reach.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_nats::jetstream::consumer::pull::BatchConfig;
 use async_nats::{StatusCode, Subscriber};
@@ -38,6 +38,8 @@ enum Trouble {
 
 pub(super) struct Puller<H> {
     deliveries: Arc<Deliveries<H>>,
+    /// The streams that share the connection.
+    others: Vec<Arc<Deliveries<H>>>,
     /// Each pull is answered at `prefix.number`, which tells its status from that of an earlier one.
     prefix: String,
     inbox: Subscriber,
@@ -50,11 +52,21 @@ pub(super) struct Puller<H> {
 }
 
 impl<H: Handler> Puller<H> {
-    pub(super) async fn new(deliveries: Arc<Deliveries<H>>) -> Result<Self, Error> {
+    pub(super) async fn new(deliveries: &Arc<Deliveries<H>>, all: &[Arc<Deliveries<H>>]) -> Result<Self, Error> {
+        let others = all.iter().filter(|other| !Arc::ptr_eq(other, deliveries)).cloned().collect();
         let client = &deliveries.link.client;
         let prefix = client.new_inbox();
         let inbox = client.subscribe(format!("{prefix}.*")).await.map_err(|error| Error::Client(error.to_string()))?;
-        Ok(Self { deliveries, prefix, inbox, pulls: 0, failures: 0, latest: 0, must_salvage: false })
+        Ok(Self {
+            deliveries: Arc::clone(deliveries),
+            others,
+            prefix,
+            inbox,
+            pulls: 0,
+            failures: 0,
+            latest: 0,
+            must_salvage: false,
+        })
     }
 
     /// Pulls until the consumer stops. Open pulls are seen to their end, as dropping them would waste deliveries.
@@ -71,32 +83,65 @@ impl<H: Handler> Puller<H> {
                     Err(trouble) => trouble,
                 },
             };
-            warn!(%trouble, "pulling interrupted");
+            warn!(stream = deliveries.config.stream, %trouble, "pulling interrupted");
             if matches!(trouble, Trouble::Disconnected) {
                 self.must_salvage = true;
                 continue;
             }
             if matches!(trouble, Trouble::Silence | Trouble::Bind(BindError::ForNow(ApiError::Unanswered { .. }))) {
-                deliveries.link.replace(session).await;
+                if self.others_are_answered() {
+                    self.subscribe_again().await;
+                } else {
+                    deliveries.link.replace(session).await;
+                }
             }
             self.failures = self.failures.saturating_add(1);
             Backoff::RECOVERY.wait(self.failures).await;
         }
     }
 
+    /// The connection is sound then, and replacing it would cost the other streams the deliveries under way.
+    fn others_are_answered(&self) -> bool {
+        let lately = self.deliveries.config.io_timeout.max(EXPIRY * 2);
+        self.others.iter().any(|other| lock(&other.answered).is_some_and(|at| at.elapsed() < lately))
+    }
+
+    /// Renews a subscription that was denied, as a new connection would.
+    async fn subscribe_again(&mut self) {
+        match self.deliveries.link.client.subscribe(format!("{}.*", self.prefix)).await {
+            Ok(inbox) => {
+                self.accept_arrived();
+                self.inbox = inbox;
+            }
+            Err(error) => warn!(%error, "cannot subscribe again"),
+        }
+    }
+
+    fn accept_arrived(&mut self) {
+        while let Some(Some(message)) = self.inbox.next().now_or_never() {
+            if message.reply.is_some() {
+                self.latest = self.deliveries.accept(message).unwrap_or(self.latest);
+            }
+        }
+    }
+
+    fn note_answer(&mut self) {
+        self.failures = 0;
+        if !self.others.is_empty() {
+            *lock(&self.deliveries.answered) = Some(Instant::now());
+        }
+    }
+
     /// On every connection, since a restarted server may have lost the durable.
     async fn bind(&mut self) -> Result<(), BindError> {
-        let Deliveries { config, link, ledger, terms, .. } = &*self.deliveries;
+        let deliveries = Arc::clone(&self.deliveries);
+        let Deliveries { config, link, ledger, terms, .. } = &*deliveries;
         let earlier = terms.borrow().clone();
         let (durable, now) = Binder { config, link, ledger }.bind(&earlier).await?;
         terms.send_replace(now);
         if self.must_salvage {
             // Those that arrived before the connection was lost.
-            while let Some(Some(message)) = self.inbox.next().now_or_never() {
-                if message.reply.is_some() {
-                    self.latest = self.deliveries.accept(message).unwrap_or(self.latest);
-                }
-            }
+            self.accept_arrived();
             if let Err(error) = self.deliveries.salvage(&durable.info, self.latest).await {
                 warn!(%error, "cannot look for messages that the client cannot receive");
             }
@@ -126,10 +171,12 @@ impl<H: Handler> Puller<H> {
                 // Also with no pull open, since one from before a reconnect may still deliver.
                 // A stored message can have a status too, but only a delivery has a reply subject.
                 Some(message) = self.inbox.next() => if message.reply.is_some() {
-                    (wanted, self.failures) = (wanted.saturating_sub(1), 0);
+                    wanted = wanted.saturating_sub(1);
+                    self.note_answer();
                     self.latest = deliveries.accept(message).unwrap_or(self.latest);
                 } else if wanted > 0 && self.ends_latest_pull(message)? {
-                    (wanted, self.failures) = (0, 0);
+                    wanted = 0;
+                    self.note_answer();
                 },
                 () = deliveries.room.notified() => {}
                 () = stop.cancelled(), if !stopping => {}

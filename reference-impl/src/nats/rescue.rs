@@ -101,9 +101,13 @@ impl<H: Handler> Deliveries<H> {
     async fn resolve(&self, id: MessageId, message: &Message, calls: u32) -> ControlFlow<bool> {
         let mut attempts = self.policy().max_deliver.saturating_add(calls);
         let error = if calls < MAX_CALLS {
-            let Some(slot) = self.halt.stop.run_until_cancelled(self.caller.slot()).await else { return Break(false) };
+            // The slot is given back between tries, so that a ledger that is out of order holds up no other stream.
+            let begin = || async {
+                let Some(slot) = self.halt.stop.run_until_cancelled(self.caller.slot()).await else { return Ok(None) };
+                self.ledger.mark(id, Progress::Calls(calls + 1)).await.map(|()| Some(slot))
+            };
+            let Some(slot) = insist("write to the ledger", begin).await else { return Break(false) };
             warn!(origin = %message.origin, "calling for a message that the server gave up on");
-            insist("write to the ledger", || self.ledger.mark(id, Progress::Calls(calls + 1))).await;
             attempts = attempts.saturating_add(1);
             self.caller.call(slot, message, attempts).await.err().map(|failure| failure.to_string())
         } else {

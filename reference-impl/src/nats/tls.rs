@@ -1,16 +1,20 @@
-//! Tells an untrusted certificate from a broken connection, which async-nats reports in the same words.
+//! Sets TLS up so that an untrusted certificate can be told from a broken connection, which async-nats reports in the
+//! same words.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use async_nats::rustls::client::WebPkiServerVerifier;
 use async_nats::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use async_nats::rustls::client::{WantsClientCert, WebPkiServerVerifier};
 use async_nats::rustls::crypto::ring;
-use async_nats::rustls::pki_types::pem::PemObject;
-use async_nats::rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use async_nats::rustls::{self, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use async_nats::rustls::pki_types::pem::{self, PemObject};
+use async_nats::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use async_nats::rustls::{self, ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 use super::link::Rejection;
+use crate::{ClientCertificate, Error};
+
+type Builder = ConfigBuilder<ClientConfig, WantsClientCert>;
 
 /// rustls's own checks, whose verdict on a certificate is also passed to the link.
 #[derive(Debug)]
@@ -19,7 +23,21 @@ struct Reporting {
     rejection: Rejection,
 }
 
-pub(super) fn client_config(authorities: &Path, rejection: Rejection) -> Result<ClientConfig, async_nats::Error> {
+pub(super) fn client_config(
+    authorities: &Path,
+    certificate: Option<&ClientCertificate>,
+    rejection: Rejection,
+) -> Result<ClientConfig, Error> {
+    let invalid = |name: &str, problem| Error::Setting { name: name.into(), problem };
+    let builder = trusting(authorities, rejection)
+        .map_err(|error| invalid("tls_ca", format!("it must be a PEM file of certificates ({error})")))?;
+    let Some(certificate) = certificate else { return Ok(builder.with_no_client_auth()) };
+    showing(certificate, builder).map_err(|error| {
+        invalid("tls_certificate", format!("it must be PEM files of a certificate and of its key ({error})"))
+    })
+}
+
+fn trusting(authorities: &Path, rejection: Rejection) -> Result<Builder, async_nats::Error> {
     let mut roots = RootCertStore::empty();
     for certificate in CertificateDer::pem_file_iter(authorities)? {
         roots.add(certificate?)?;
@@ -31,10 +49,18 @@ pub(super) fn client_config(authorities: &Path, rejection: Rejection) -> Result<
     let provider = Arc::new(ring::default_provider());
     let checks = WebPkiServerVerifier::builder_with_provider(roots.into(), Arc::clone(&provider)).build()?;
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    Ok(builder
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Reporting { checks, rejection }))
-        .with_no_client_auth())
+    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(Reporting { checks, rejection })))
+}
+
+fn showing(certificate: &ClientCertificate, builder: Builder) -> Result<ClientConfig, async_nats::Error> {
+    // The parser's other errors quote the file, and the key may stand in either.
+    let discreet = |error| match error {
+        pem::Error::Io(error) => format!("a file cannot be read: {error}"),
+        _ => "a file holds something else, or a key with a password".to_owned(),
+    };
+    let chain = CertificateDer::pem_file_iter(&certificate.chain).and_then(Iterator::collect).map_err(discreet)?;
+    let key = PrivateKeyDer::from_pem_file(&certificate.key).map_err(discreet)?;
+    Ok(builder.with_client_auth_cert(chain, key)?)
 }
 
 impl ServerCertVerifier for Reporting {

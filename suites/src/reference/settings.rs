@@ -1,12 +1,13 @@
 //! Turns the `ACKID_*` variables into the reference consumer's settings.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use ackid_reference::kafka::{self, GroupProtocol, Order};
+use ackid_reference::kafka::{self, GroupProtocol, Mechanism, Order};
 use ackid_reference::policy::{Backoff, Mode};
-use ackid_reference::{Calls, Login, nats};
+use ackid_reference::{Calls, ClientCertificate, Login, nats};
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(super) enum SettingError {
@@ -14,6 +15,8 @@ pub(super) enum SettingError {
     Missing(&'static str),
     #[error("{0} is invalid: {1}")]
     Invalid(&'static str, String),
+    #[error("more than one of ACKID_USERNAME, ACKID_TOKEN and ACKID_CREDENTIALS is set; keep one")]
+    SeveralLogins,
 }
 
 type Result<T> = std::result::Result<T, SettingError>;
@@ -36,12 +39,16 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
     pub(super) fn kafka(&self) -> Result<kafka::Config> {
         let mut connection = kafka::Connection::new(self.required::<String>("ACKID_SERVERS")?);
         connection.login = self.login()?;
+        let mechanisms: Vec<_> = Mechanism::ALL.iter().map(|&mechanism| (mechanism.name(), mechanism)).collect();
+        connection.mechanism = self.choice("ACKID_SASL_MECHANISM", &mechanisms)?.unwrap_or_default();
         connection.tls_ca = self.optional("ACKID_TLS_CA")?;
+        connection.tls_certificate = self.certificate()?;
         connection.io_timeout = self.millis("ACKID_IO_TIMEOUT_MS")?.unwrap_or(connection.io_timeout);
         connection.metadata_refresh = Duration::from_secs(1);
 
-        let (topic, group): (String, String) = (self.required("ACKID_SOURCE")?, self.required("ACKID_GROUP")?);
+        let ((topic, more_topics), group) = (self.sources()?, self.required::<String>("ACKID_GROUP")?);
         let mut config = kafka::Config::new(connection, topic, group);
+        config.more_topics = more_topics;
         config.dead_letter_topic = self.optional("ACKID_DEAD_LETTER")?;
         config.calls = self.calls()?;
         let orders = [("partition", Order::Partition), ("key", Order::Key)];
@@ -66,10 +73,12 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
     }
 
     pub(super) fn nats(&self) -> Result<nats::Config> {
-        let (stream, durable): (String, String) = (self.required("ACKID_SOURCE")?, self.required("ACKID_GROUP")?);
+        let ((stream, more_streams), durable) = (self.sources()?, self.required::<String>("ACKID_GROUP")?);
         let mut config = nats::Config::new(self.required::<String>("ACKID_SERVERS")?, stream, durable);
+        config.more_streams = more_streams.into_iter().map(nats::Source::new).collect();
         config.login = self.login()?;
         config.tls_ca = self.optional("ACKID_TLS_CA")?;
+        config.tls_certificate = self.certificate()?;
         config.io_timeout = self.millis("ACKID_IO_TIMEOUT_MS")?.unwrap_or(config.io_timeout);
         config.dead_letter_subject = self.optional("ACKID_DEAD_LETTER")?;
         config.calls = self.calls()?;
@@ -80,9 +89,29 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
         Ok(config)
     }
 
+    /// The first, and the rest.
+    fn sources(&self) -> Result<(String, Vec<String>)> {
+        let list: String = self.required("ACKID_SOURCE")?;
+        let mut names = list.split(',').map(|name| name.trim().to_owned());
+        Ok((names.next().unwrap_or_default(), names.collect()))
+    }
+
     fn login(&self) -> Result<Option<Login>> {
-        let Some(username) = self.optional::<String>("ACKID_USERNAME")? else { return Ok(None) };
-        Ok(Some(Login::new(username, self.required::<String>("ACKID_PASSWORD")?)))
+        match (self.0("ACKID_USERNAME"), self.0("ACKID_TOKEN"), self.0("ACKID_CREDENTIALS")) {
+            (None, None, None) => Ok(None),
+            (Some(username), None, None) => Ok(Some(Login::new(username, self.required::<String>("ACKID_PASSWORD")?))),
+            (None, Some(token), None) => Ok(Some(Login::token(token))),
+            (None, None, Some(path)) => Ok(Some(Login::credentials_file(path))),
+            _ => Err(SettingError::SeveralLogins),
+        }
+    }
+
+    fn certificate(&self) -> Result<Option<ClientCertificate>> {
+        if self.0("ACKID_TLS_CERT").or(self.0("ACKID_TLS_KEY")).is_none() {
+            return Ok(None);
+        }
+        let file = |name| self.required::<PathBuf>(name);
+        Ok(Some(ClientCertificate::new(file("ACKID_TLS_CERT")?, file("ACKID_TLS_KEY")?)))
     }
 
     fn calls(&self) -> Result<Calls> {
@@ -148,6 +177,21 @@ mod tests {
         assert_eq!(with(&[]).nats().unwrap().policy.backoff, None);
         let steady = with(&[("ACKID_BACKOFF_MS", "250")]).nats().unwrap().policy.backoff.unwrap();
         assert_eq!(steady.gap(3, 0.9), Duration::from_millis(250));
+    }
+
+    #[test]
+    fn the_source_is_a_list() {
+        let variables = with(&[("ACKID_SOURCE", "orders, refunds")]);
+        let (kafka, nats) = (variables.kafka().unwrap(), variables.nats().unwrap());
+        assert_eq!([kafka.topic, kafka.more_topics.concat()], ["orders", "refunds"]);
+        assert_eq!([&nats.stream, &nats.more_streams[0].stream], ["orders", "refunds"]);
+    }
+
+    #[test]
+    fn half_a_login_and_two_logins_are_refused() {
+        assert_eq!(with(&[("ACKID_TLS_KEY", "app.key")]).kafka().err(), Some(SettingError::Missing("ACKID_TLS_CERT")));
+        let both = with(&[("ACKID_TOKEN", "secret"), ("ACKID_CREDENTIALS", "app.creds")]);
+        assert_eq!(both.nats().err(), Some(SettingError::SeveralLogins));
     }
 
     #[test]

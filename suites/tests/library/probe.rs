@@ -34,7 +34,7 @@ pub(crate) struct Call {
     pub(crate) message: Message,
 }
 
-/// Fails for good on `bad`, and always but retryably on `flaky`.
+/// Fails for good on `bad`, always but retryably on `flaky`, and never ends a call on `stuck`.
 pub(crate) struct Probe {
     calls: UnboundedSender<Call>,
     /// It ends no call at all.
@@ -48,6 +48,7 @@ impl Handler for Probe {
         self.calls.send(Call { word: word.into(), attempt: context.attempt, message: message.clone() }).ok();
         match word {
             _ if self.hangs => std::future::pending().await,
+            "stuck" => std::future::pending().await,
             "bad" => Err(Failure::permanent("bad")),
             "flaky" => Err(Failure::retryable("flaky")),
             _ => Ok(()),

@@ -3,6 +3,7 @@
 mod dead_letters;
 mod raw;
 mod settings;
+mod sources;
 mod strategies;
 
 use std::net::SocketAddr;

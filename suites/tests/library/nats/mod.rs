@@ -1,8 +1,10 @@
 //! A nats-server for each test, with the streams `orders` and `dead`.
 
+mod certificates;
 mod dead_letters;
 mod durables;
 mod odd_headers;
+mod sources;
 mod stranded;
 
 use std::time::Duration;
