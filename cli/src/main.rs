@@ -10,7 +10,7 @@ use std::{
 
 use ackid_harness::{
     Broker,
-    internal::{self, Backend, BenchOptions, ExploreOptions, Nodes, RunOptions, Selection, Shard},
+    internal::{self, Backend, BenchOptions, ExploreOptions, LearnOptions, Nodes, RunOptions, Selection, Shard},
 };
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 use clap_complete::Shell;
@@ -70,10 +70,18 @@ enum Command {
         #[arg(long, value_name = "DIR", default_value = ".")]
         out: PathBuf,
     },
-    /// Write a subject file and a consumer that passes, in the current folder
+    /// Write a subject file in the current folder: for your service, or with a consumer that passes
     Init {
-        #[arg(long, ignore_case = true)]
-        lang: init::Language,
+        /// Write a consumer in this language too
+        #[arg(long, ignore_case = true, required_unless_present = "from", conflicts_with = "from")]
+        lang: Option<init::Language>,
+        /// Start the COMMAND that follows `--`, and learn the file from what it does
+        #[arg(long)]
+        from: bool,
+        #[command(flatten)]
+        options: Box<LearnOptions>,
+        #[command(flatten)]
+        backend: BackendChoice,
     },
     /// Give a clause's rule, why it matters and the usual fix
     Explain {
@@ -206,7 +214,8 @@ fn main() -> ExitCode {
         Command::Doctor(choice) => internal::doctor(choice.backend),
         Command::Check { dir } => internal::check(&dir),
         Command::Compare { dirs, out } => internal::compare(&dirs, &out),
-        Command::Init { lang } => match init::write(lang) {
+        Command::Init { lang: None, options, backend, .. } => internal::learn(&options, backend.backend),
+        Command::Init { lang: Some(lang), .. } => match init::write(lang) {
             Ok(advice) => print(advice.as_bytes()),
             Err(error) => {
                 eprintln!("error: {error}");

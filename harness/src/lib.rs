@@ -9,6 +9,8 @@ mod help;
 mod history;
 mod input;
 mod judge;
+mod learn;
+mod messages;
 mod model;
 mod report;
 mod rig;
@@ -32,6 +34,7 @@ pub mod internal {
         command::{BuiltIn, REFERENCE_ARGUMENT, Selection, SessionError, Shard, reference_subject},
         explore::{ExploreOptions, explore},
         help::{doctor, explain},
+        learn::{LearnOptions, learn},
         model::Nodes,
         rig::{Backend, UnknownBackend},
         run::{RunOptions, certify, check, compare, list, run},

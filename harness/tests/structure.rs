@@ -13,13 +13,13 @@ use walkdir::WalkDir;
 /// A folder may import only from the rows below its own.
 const LAYERS: &[&[&str]] = &[
     &["workbench", "help"],
-    &["run", "explore", "bench"],
+    &["run", "explore", "bench", "learn"],
     &["command"],
     &["report"],
     &["runner"],
     &["brokers", "downstreams"],
     &["rig"],
-    &["judge"],
+    &["judge", "messages"],
     &["scenario"],
     &["subject", "history"],
     &["input"],

@@ -1,6 +1,13 @@
 //! `ackid bench`: plays each run in turn, and writes the results.
 
-use std::{collections::BTreeSet, fs::File, path::Path, process::ExitCode, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    path::Path,
+    process::ExitCode,
+    sync::Arc,
+    time::Duration,
+};
 
 use clap::ValueEnum;
 use tokio::runtime::Runtime;
@@ -11,7 +18,7 @@ use super::{
     page::bench_page,
     profile::{Load, Profile},
     results::{Case, Results, Run, Unmeasured},
-    sources::{MAX_GIBIBYTES, Sources, first_size, has_destination, most_messages},
+    sources::{MAX_GIBIBYTES, Sources, first_size, most_messages},
     table::table,
 };
 use crate::{
@@ -121,7 +128,7 @@ fn cases<'s>(
                 let messages = first_size(&case, &options.settings);
                 if messages > most_messages(&options.settings) {
                     return Err(Problem::TooMuch(messages, MAX_GIBIBYTES));
-                } else if profile.has_errors() && !has_destination(subject) {
+                } else if profile.has_errors() && !subject.claims_destination() {
                     let reason = "it needs a dead-letter destination, which the subject does not claim".to_owned();
                     results.unmeasured.push(Unmeasured { case, verdict: Verdict::Skipped, reason });
                 } else if (profile, load) == (Profile::Failover, Load::Rate) {
@@ -163,19 +170,33 @@ async fn play(
         results.stack += &format!("{}{}", if done > 0 { "; " } else { "" }, runner.stack().description());
         let mut sources = Sources::new(&runner, results.settings, folder);
         let all = async {
+            let mut surveyed = BTreeMap::new();
             for (case, subject) in runs {
                 terminal.note(&format!("[{}/{}] {case}", done + 1, queue.len()));
                 let logs = logs_of(case, done);
-                match sources.run(case, subject, &logs).await {
-                    Ok(run) => results.runs.push(Run { folder: logs, ..run }),
-                    Err(reason) => results.unmeasured.push(inconclusive(case, reason)),
+                if !surveyed.contains_key(&subject.name) {
+                    surveyed
+                        .insert(&subject.name, runner.survey(subject, &[case.broker], &folder.join(BROKER_LOGS)).await);
+                }
+                match &surveyed[&subject.name] {
+                    Err(misfit) => return Err(Problem::Stack(misfit.to_string())),
+                    Ok(subject) if case.load == Load::Backlog && subject.habits(case.broker).starts_at_latest => {
+                        let reason =
+                            "the subject starts at the latest message, and so passes a backlog over".to_owned();
+                        results.unmeasured.push(Unmeasured { case: case.clone(), verdict: Verdict::Skipped, reason });
+                    }
+                    Ok(subject) => match sources.run(case, subject, &logs).await {
+                        Ok(run) => results.runs.push(Run { folder: logs, ..run }),
+                        Err(reason) => results.unmeasured.push(inconclusive(case, reason)),
+                    },
                 }
                 done += 1;
             }
+            Ok(())
         };
-        let finished = signals.unless_received(all).await.is_some();
+        let finished = signals.unless_received(all).await;
         signals.unless_received(runner.stack().stop()).await;
-        if !finished {
+        if finished.transpose()?.is_none() {
             break;
         }
     }

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     downstreams::http::Tally,
-    model::{Broker, Content, FIRST_LONG_ID, GroupState, LONG_ID_PREFIX, MessageId, ProcessId},
+    model::{Broker, Content, FIRST_LONG_ID, GroupState, Inputs, LONG_ID_PREFIX, MessageId, ProcessId},
     scenario::Reply,
     sync::lock,
 };
@@ -118,25 +118,27 @@ impl Ledger {
     }
 
     /// The messages that are not done. With `passed`, only those that the subject has gone past.
-    pub(crate) fn missing(&self, passed: Option<&GroupState>) -> Vec<u32> {
+    pub(crate) fn missing(&self, passed: Option<&[GroupState]>) -> Vec<u32> {
         let tally = self.tally();
         let open = tally.done.zeroes().map(|number| number as u32);
-        let Some(state) = passed else { return open.collect() };
+        let Some(states) = passed else { return open.collect() };
         let partitions = self.workload.partitions() as usize;
         // NATS counts from 1, and its ack floor stops at the first message that awaits an ack.
-        let mut taken = vec![state.delivered; partitions];
-        for next in state.next.iter().filter(|_| self.workload.broker == Broker::Kafka) {
-            taken.get_mut(next.partition as usize).into_iter().for_each(|taken| *taken = next.offset);
+        let mut taken = vec![0; partitions * self.workload.inputs as usize];
+        for (state, next) in states.iter().flat_map(|state| state.next.iter().map(move |next| (state, next))) {
+            let (input, partition) = Inputs::split(next.partition);
+            let count = if self.workload.broker == Broker::Kafka { next.offset } else { state.delivered };
+            taken.get_mut(input * partitions + partition as usize).into_iter().for_each(|taken| *taken = count);
         }
-        let mut frontier = vec![0; partitions];
+        let mut frontier = vec![0; taken.len()];
         for number in 0..tally.ok.len() as u32 {
-            let partition = self.workload.partition(number);
+            let partition = self.workload.lane(number);
             taken[partition] -= 1;
             if taken[partition] >= 0 || tally.ok[number as usize] {
                 frontier[partition] = number + 1;
             }
         }
-        open.filter(|&number| number < frontier[self.workload.partition(number)]).collect()
+        open.filter(|&number| number < frontier[self.workload.lane(number)]).collect()
     }
 
     pub(crate) fn drop_done(&self, numbers: &mut Vec<u32>) {
@@ -184,21 +186,23 @@ impl Ledger {
 #[async_trait]
 impl Tally for Ledger {
     /// Plays the handler for a subject that makes a request for each call.
-    async fn call(&self, id: Option<MessageId>) -> Reply {
-        let Some(number) = self.tally().number(id) else { return Reply::Permanent };
-        let work = self.workload.work(number);
+    async fn call(&self, ids: &[Option<MessageId>]) -> Reply {
+        let numbers: Option<Vec<_>> = ids.iter().map(|id| self.tally().number(*id)).collect();
+        let Some(numbers) = numbers else { return Reply::Permanent };
+        let work = numbers.iter().map(|&number| self.workload.work(number)).max().unwrap_or_default();
         if !work.is_zero() {
             tokio::time::sleep(work).await;
         }
         let mut tally = self.tally();
-        match self.workload.first_reply(number) {
-            Reply::Permanent => Reply::Permanent,
-            Reply::Retryable if tally.failed_once.insert(number) => Reply::Retryable,
-            _ => {
-                tally.count(&self.workload, number, self.now());
-                Reply::Ok
-            }
-        }
+        let reply = Reply::worst(numbers.iter().map(|&number| match self.workload.first_reply(number) {
+            Reply::Retryable if !tally.failed_once.insert(number) => Reply::Ok,
+            reply => reply,
+        }));
+        numbers
+            .iter()
+            .filter(|_| reply == Reply::Ok)
+            .for_each(|&number| tally.count(&self.workload, number, self.now()));
+        reply
     }
 
     /// Takes lines of `ID MICROSECONDS`, and says whether they all were such.

@@ -12,7 +12,6 @@ use super::{
 use crate::{
     brokers::{Booking, BookingRequest},
     command::BROKER_LOGS,
-    model::Clause,
     report::Terminal,
     rig::StackError,
     runner::Runner,
@@ -24,12 +23,8 @@ const FIRST_BACKLOG_BYTES: u32 = 8 << 20;
 /// A backlog that ran out is made this much larger than the goodput so far calls for.
 const HEADROOM: f64 = 1.3;
 
-pub(super) fn has_destination(subject: &Subject) -> bool {
-    subject.policy.dead_letter != Some(false) && !subject.unsupported.contains(&Clause::Routed)
-}
-
 fn workload(case: &Case, settings: &Settings) -> Workload {
-    Workload { settings: *settings, broker: case.broker, has_errors: case.profile.has_errors() }
+    Workload { settings: *settings, broker: case.broker, has_errors: case.profile.has_errors(), feeds: 1, inputs: 1 }
 }
 
 pub(super) fn first_size(case: &Case, settings: &Settings) -> u32 {
@@ -93,7 +88,16 @@ impl<'a> Sources<'a> {
         logs: &str,
     ) -> Result<(Run, u32), String> {
         let (service, workload) = (&subject.deployment, workload(case, &self.settings));
-        let is_standard = !service.names.any() && service.message.body.is_none() && has_destination(subject);
+        let (feeds, inputs) =
+            (service.names.feeds(case.broker).len().max(1) as u32, service.names.source.len().max(1) as u32);
+        let workload = Workload { feeds, inputs, ..workload };
+        if messages > service.message.most_ids() {
+            return Err(format!("the id in the sample has no room for {messages} messages; take one with a larger id"));
+        }
+        let is_standard = !service.names.any()
+            && service.message.is_standard()
+            && service.logins.method(case.broker).is_none()
+            && subject.claims_destination();
         let stops_nodes = case.profile == Profile::Failover;
         let may_share = is_standard && case.load == Load::Backlog && !workload.has_errors && !stops_nodes;
         // It would wait for ever to have the cluster to itself.
@@ -127,8 +131,9 @@ impl<'a> Sources<'a> {
         let request = BookingRequest {
             broker: workload.broker,
             partitions: workload.partitions() as i32,
-            login: false,
-            dead_letter: has_destination(subject),
+            login: subject.deployment.logins.method(workload.broker),
+            free_sources: 1,
+            dead_letter: subject.claims_destination(),
             own_broker: stops_nodes,
             source_hint: "bench".to_owned(),
             fixed: subject.deployment.names.clone(),

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     brokers::Booking,
+    downstreams::http::Purpose,
     model::{
         ConnectionFault, FIRST_LONG_ID, Fault, HISTORY_FORMAT, MessageId, NodeAction, NodeFault, Role, Semantics,
         Setup, Signal,
@@ -49,7 +50,8 @@ pub(crate) async fn measure(
     let measure = async {
         fs::create_dir_all(folder)?;
         let (setup, ledger) = (setup(case, subject, booking, workload), Arc::new(Ledger::new(workload, messages)));
-        let stage = runner.stage(Venue::open(&setup, subject, booking, folder, Some(ledger.clone()))?);
+        let stage = runner.stage(Venue::open(&setup, subject, booking, folder, Purpose::Benchmark(ledger.clone()))?);
+        stage.venue.catalogue.add_range(FIRST_LONG_ID..FIRST_LONG_ID + messages);
         let mut trial = Trial { stage, ledger, workload, usage: Usage::default(), run: Run::empty(case.clone()) };
         let played = trial.play(messages).await;
         trial.stage.cast.clean_up().await;
@@ -65,7 +67,8 @@ fn setup(case: &Case, subject: &Subject, booking: &Booking, workload: Workload) 
         scenario: format!("{}/bench/{}-{}", case.broker, case.profile, case.load),
         broker: case.broker,
         subject: subject.name.clone(),
-        source: names.source.clone(),
+        inputs: names.inputs.clone(),
+        batches: subject.deployment.downstream.batch,
         // One backlog serves many runs, each as a group of its own.
         group: subject.deployment.names.group.clone().unwrap_or_else(|| format!("{}-{}", names.group, random_word(6))),
         partitions: workload.partitions() as i32,
@@ -103,7 +106,9 @@ impl Trial<'_> {
         self.ledger.sum_up(window, &mut self.run);
         self.run.lost = lost.len();
         let shown = lost.iter().take(LOST_IDS_SHOWN);
-        self.run.lost_ids = shown.map(|number| MessageId(FIRST_LONG_ID + number).text()).collect();
+        self.run.lost_ids = shown
+            .map(|number| self.stage.venue.subject.deployment.message.id_text(MessageId(FIRST_LONG_ID + number)))
+            .collect();
         Ok(())
     }
 
@@ -234,14 +239,14 @@ impl Trial<'_> {
             // The rest of a backlog is not due, unless the subject has stopped.
             let goes_on = || ledger.is_drained() || ledger.active().is_some_and(|active| active.end > end);
             if !self.stage.wait(Patience::For(patience), |_, _| goes_on()).await? {
-                ledger.note_dead_letters(&booking.dead_letters().await?);
+                ledger.note_dead_letters(&self.stage.venue.dead_letters().await?);
                 return Ok(ledger.missing(None));
             }
             passed = Some(booking.observe(&setup.group).await?);
         }
-        let (mut missing, mut moved) = (ledger.missing(passed.as_ref()), ledger.now());
+        let (mut missing, mut moved) = (ledger.missing(passed.as_deref()), ledger.now());
         loop {
-            let (letters, before) = (booking.dead_letters().await?, missing.len());
+            let (letters, before) = (self.stage.venue.dead_letters().await?, missing.len());
             self.run.dead_letters = letters.len();
             ledger.note_dead_letters(&letters);
             ledger.drop_done(&mut missing);

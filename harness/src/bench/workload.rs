@@ -5,9 +5,9 @@ use std::{ops::Range, time::Duration};
 use super::options::Settings;
 use crate::{
     brokers::{Booking, Outgoing, PublishOptions},
+    messages::payload,
     model::{Broker, FIRST_LONG_ID, MessageId},
     rig::StackError,
-    runner::payload,
     scenario::{Publish, Reply},
     subject::MessageShape,
 };
@@ -22,6 +22,9 @@ pub(crate) struct Workload {
     pub(crate) settings: Settings,
     pub(crate) broker: Broker,
     pub(crate) has_errors: bool,
+    /// Messages take turns among this many topics or NATS subjects, and so many topics or streams hold them.
+    pub(crate) feeds: u32,
+    pub(crate) inputs: u32,
 }
 
 impl Workload {
@@ -31,6 +34,15 @@ impl Workload {
 
     pub(crate) fn partition(&self, number: u32) -> usize {
         (number % self.settings.keys % self.partitions()) as usize
+    }
+
+    fn feed(&self, number: u32) -> usize {
+        (number % self.settings.keys / self.partitions() % self.feeds) as usize
+    }
+
+    /// The index of its partition among those of all the sources.
+    pub(crate) fn lane(&self, number: u32) -> usize {
+        self.feed(number).min(self.inputs as usize - 1) * self.partitions() as usize + self.partition(number)
     }
 
     /// How its first call ends. Each thousand has the same share of failures, shifted so that they fall on all keys.
@@ -67,17 +79,23 @@ impl Workload {
     ) -> Result<(), StackError> {
         let chunk = (CHUNK_BYTES / self.settings.size).max(1);
         for first in numbers.clone().step_by(chunk as usize) {
-            let messages = (first..numbers.end.min(first + chunk)).map(|number| self.message(number, shape));
-            booking.publish(messages.collect(), PublishOptions::default()).await?;
+            let mut messages: Vec<_> =
+                (first..numbers.end.min(first + chunk)).map(|number| self.message(number, shape)).collect();
+            // A stream's order is that of the numbers, so only topics and streams are set apart.
+            messages.sort_by_key(|message| message.feed.min(self.inputs as usize - 1));
+            booking.publish(messages, PublishOptions::default()).await?;
         }
         Ok(())
     }
 
     fn message(&self, number: u32, shape: &MessageShape) -> Outgoing {
         let (id, size) = (MessageId(FIRST_LONG_ID + number), self.settings.size as usize);
-        let (body, headers) = if let Some(template) = &shape.body {
-            let publish = Publish { size: if template.can_grow() { size } else { 0 }, ..Publish::default() };
-            (payload::body(id, &publish, shape), payload::headers(id, &publish, &shape.headers))
+        let (body, headers) = if !shape.is_standard() {
+            let publish = Publish {
+                size: if shape.body.as_ref().is_none_or(|body| body.can_grow()) { size } else { 0 },
+                ..Publish::default()
+            };
+            (payload::body(id, &publish, shape), payload::headers(id, &publish, shape))
         } else {
             let call = match self.first_reply(number) {
                 Reply::Permanent => 'p',
@@ -89,7 +107,7 @@ impl Workload {
             (Some(payload::padded(id, head.as_bytes(), br#""}"#, size)), Vec::new())
         };
         let key = Some(format!("k{}", number % self.settings.keys));
-        Outgoing { partition: self.partition(number) as i32, key, body, headers }
+        Outgoing { feed: self.feed(number), partition: self.partition(number) as i32, key, body, headers }
     }
 }
 
@@ -98,7 +116,7 @@ impl Workload {
     pub(super) fn of(options: &str) -> Self {
         let options =
             <super::BenchOptions as clap::Parser>::parse_from(["bench"].into_iter().chain(options.split(' ')));
-        Self { settings: options.settings, broker: Broker::Kafka, has_errors: true }
+        Self { settings: options.settings, broker: Broker::Kafka, has_errors: true, feeds: 1, inputs: 1 }
     }
 }
 

@@ -13,6 +13,7 @@ use super::{
     tenure::Tenure,
 };
 use crate::{
+    messages::Catalogue,
     model::{BrokerFault, Content, FaultId, GroupState, LinkFault, Policy, Position},
     rig::{Result, StackError, toxiproxy::Proxy},
     sync::lock,
@@ -93,8 +94,8 @@ impl Booking {
         self.explained(self.holding.share.publish(&messages, options).await).await
     }
 
-    /// The default state if the group or durable does not exist, and an error while the broker is killed.
-    pub(crate) async fn observe(&self, group: &str) -> Result<GroupState> {
+    /// Default states if the group or durable does not exist, and an error while the broker is killed.
+    pub(crate) async fn observe(&self, group: &str) -> Result<Vec<GroupState>> {
         self.explained(self.holding.share.observe(group).await).await
     }
 
@@ -103,8 +104,8 @@ impl Booking {
         self.explained(self.holding.share.stored().await).await
     }
 
-    pub(crate) async fn dead_letters(&self) -> Result<Vec<Content>> {
-        self.explained(self.holding.share.dead_letters().await).await
+    pub(crate) async fn dead_letters(&self, catalogue: &Catalogue) -> Result<Vec<Content>> {
+        self.explained(self.holding.share.dead_letters(catalogue).await).await
     }
 
     /// Raises the source's partition count to this.

@@ -4,6 +4,7 @@ mod booking;
 mod compose;
 mod driver;
 pub(crate) mod kafka;
+mod login;
 pub(crate) mod nats;
 mod outage;
 mod registry;
@@ -15,6 +16,9 @@ mod tenure;
 mod tests;
 
 pub(crate) use booking::Booking;
+pub(crate) use login::credentials_file;
+pub(crate) use login::wrong_login;
 pub(crate) use registry::driver_of;
+pub(crate) use request::Names;
 pub(crate) use request::{BookingRequest, Outgoing, PublishOptions};
 pub(crate) use stack::{Attach, Stack, StackOptions};

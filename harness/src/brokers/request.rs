@@ -1,11 +1,12 @@
 //! What a scenario asks of the stack, and the names it gets back.
 
-use std::{fmt, net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf};
 
 use bytes::Bytes;
 
+use super::login::new_login;
 use crate::{
-    model::{Broker, Codec, Transaction},
+    model::{Broker, Codec, Inputs, Login, LoginMethod, Semantics, Several, Transaction},
     rig::random_word,
     subject::FixedNames,
 };
@@ -17,26 +18,32 @@ const MAX_HINT_CHARS: usize = 40;
 pub(crate) struct BookingRequest {
     pub(crate) broker: Broker,
     pub(crate) partitions: i32,
-    pub(crate) login: bool,
+    pub(crate) login: Option<LoginMethod>,
     pub(crate) dead_letter: bool,
     /// The scenario will kill the broker or one of its nodes, so it shares it with no other.
     pub(crate) own_broker: bool,
     /// The start of every name, such as `payments`.
     pub(crate) source_hint: String,
-    /// With any of these the booking gets a broker of its own too, where they can clash with nothing.
+    /// How many sources to make up, if none is fixed.
+    pub(crate) free_sources: usize,
     pub(crate) fixed: FixedNames,
     /// The folder for the log of a broker that serves this booking alone.
     pub(crate) logs: PathBuf,
 }
 
+/// As the subject knows them.
 #[derive(Clone, Debug)]
 pub(crate) struct Names {
-    pub(crate) source: String,
+    pub(crate) inputs: Inputs,
+    /// Where messages are published: the topics, or what the streams capture.
+    pub(crate) feeds: Vec<String>,
     pub(crate) group: String,
     pub(crate) dead_letter: Option<String>,
     pub(crate) login: Option<Login>,
-    /// NATS: what the subjects of the source begin with.
-    pub(crate) subject_prefix: String,
+    /// Goes before every name on the broker, so that bookings with the same fixed names can share one.
+    pub(crate) namespace: Option<String>,
+    /// Where a precreated durable pushes to, and for which queue group.
+    pub(crate) push: (Option<String>, Option<String>),
 }
 
 impl Names {
@@ -44,35 +51,24 @@ impl Names {
         // These characters are legal in topics, streams, subjects and durables alike.
         let legal = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '-' };
         let hint: String = request.source_hint.chars().take(MAX_HINT_CHARS).map(legal).collect();
-        let unique = format!("{hint}-{}", random_word(8));
-        let FixedNames { source, group, dead_letter, subject_prefix } = request.fixed.clone();
-        let source = source.unwrap_or_else(|| unique.clone());
-        Self {
-            group: group.unwrap_or_else(|| format!("{unique}-group")),
-            dead_letter: request.dead_letter.then(|| dead_letter.unwrap_or_else(|| format!("{unique}.dead-letter"))),
-            login: request.login.then(|| Login::random(format!("{unique}-user"))),
-            // One level down, so that the source does not capture `<source>.dead-letter`.
-            subject_prefix: subject_prefix.unwrap_or_else(|| format!("{source}.events")),
-            source,
+        let (unique, mut fixed) = (format!("{hint}-{}", random_word(8)), request.fixed.clone());
+        if fixed.source.is_empty() {
+            let further = (2..=request.free_sources).map(|number| format!("{unique}-{number}"));
+            let has_subjects = fixed.feeds(request.broker).len() > 1;
+            fixed.source = Several([unique.clone()].into_iter().chain(further.filter(|_| !has_subjects)).collect());
         }
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Login {
-    pub(crate) username: String,
-    pub(crate) password: String,
-}
-
-impl Login {
-    pub(crate) fn random(username: String) -> Self {
-        Self { username, password: random_word(24) }
-    }
-}
-
-impl fmt::Debug for Login {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Login").field("username", &self.username).finish_non_exhaustive()
+        let is_log = request.broker.semantics() == Semantics::Log;
+        Self {
+            feeds: fixed.feeds(request.broker),
+            inputs: Inputs { sources: fixed.source, retry: if is_log { fixed.retry.0 } else { Vec::new() } },
+            group: fixed.group.unwrap_or_else(|| format!("{unique}-group")),
+            dead_letter: request
+                .dead_letter
+                .then(|| fixed.dead_letter.unwrap_or_else(|| format!("{unique}.dead-letter"))),
+            login: request.login.map(|method| new_login(method, format!("{unique}-user"))),
+            namespace: request.fixed.any().then(|| format!("{}.", random_word(8))),
+            push: (fixed.deliver_subject, fixed.queue_group),
+        }
     }
 }
 
@@ -85,8 +81,10 @@ pub(crate) struct Node {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Outgoing {
+    /// Its index among the booking's feeds.
+    pub(crate) feed: usize,
     pub(crate) partition: i32,
-    /// Kafka's record key; on NATS the last token of the subject.
+    /// Kafka's record key; on NATS it fills the wildcards of the subject.
     pub(crate) key: Option<String>,
     pub(crate) body: Option<Bytes>,
     pub(crate) headers: Vec<(String, String)>,

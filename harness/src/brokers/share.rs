@@ -7,6 +7,7 @@ use nix::sys::signal::Signal;
 
 use super::request::{Outgoing, PublishOptions};
 use crate::{
+    messages::Catalogue,
     model::{Content, GroupState, Policy, Position, Role},
     rig::{Result, StackError},
 };
@@ -19,7 +20,7 @@ pub(crate) enum Access {
     DeadLetter,
 }
 
-/// One scenario's part of a broker: its source, its dead-letter destination and its user.
+/// One scenario's part of a broker: its sources, its dead-letter destination and its user.
 #[async_trait]
 pub(crate) trait Share: Send + Sync {
     async fn create(&self, partitions: i32) -> Result<()>;
@@ -30,11 +31,12 @@ pub(crate) trait Share: Send + Sync {
 
     async fn publish(&self, messages: &[Outgoing], options: PublishOptions) -> Result<Vec<Position>>;
 
-    async fn observe(&self, group: &str) -> Result<GroupState>;
+    /// One state for all the sources, or one for each.
+    async fn observe(&self, group: &str) -> Result<Vec<GroupState>>;
 
     async fn stored(&self) -> Result<Vec<(Position, i64)>>;
 
-    async fn dead_letters(&self) -> Result<Vec<Content>>;
+    async fn dead_letters(&self, catalogue: &Catalogue) -> Result<Vec<Content>>;
 
     async fn truncate(&self) -> Result<()>;
 

@@ -129,9 +129,6 @@ impl Stack {
             _ if self.is_attached && request.own_broker => {
                 "it kills the broker, which Ackid does only to one that it started".to_owned()
             }
-            _ if self.is_attached && request.fixed.any() => {
-                "the subject has fixed names, which Ackid uses only on a broker that it started".to_owned()
-            }
             Some(supply) => return Ok(&**supply),
             None => format!("this run has no {}", request.broker.title()),
         };

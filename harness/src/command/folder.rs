@@ -1,5 +1,6 @@
 //! A run's folder: claims it, clears what an earlier run left there, and writes the reports.
 
+use crate::runner::survey;
 use std::{
     collections::BTreeSet,
     fs::{self, File, TryLockError},
@@ -17,7 +18,10 @@ use super::{
     plan::Plan,
     saved,
 };
-use crate::report::{Report, Wording};
+use crate::{
+    model::Broker,
+    report::{Report, Wording},
+};
 
 const DEFAULT_PARENT: &str = "ackid-runs";
 
@@ -108,7 +112,11 @@ pub(crate) fn replace(path: &Path, text: &str) -> Result<(), Problem> {
 }
 
 fn folders(root: &Path, plan: &Plan) -> impl Iterator<Item = PathBuf> {
-    plan.slots.iter().map(|slot| root.join(slot.folder())).chain([root.join(BROKER_LOGS)])
+    plan.slots
+        .iter()
+        .map(|slot| root.join(slot.folder()))
+        .chain(Broker::ALL.map(|broker| survey::folder(&root.join(BROKER_LOGS), broker)))
+        .chain([root.join(BROKER_LOGS)])
 }
 
 /// What is there under the names that a run with this plan writes.

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     model::{Broker, Nodes},
     report::SuiteShare,
-    scenario::{NO_TLS, Scenario},
+    scenario::Scenario,
     subject::{Pattern, Subject},
 };
 
@@ -112,8 +112,8 @@ impl Selection {
             Some("scenarios for a cluster need --nodes 3".to_owned())
         } else if scenario.reference_only && !subject.is_reference && !named {
             Some("some are for the reference consumer only".to_owned())
-        } else if scenario.tls && subject.tls.is_none() && !named {
-            Some(NO_TLS.to_owned())
+        } else if let Some(reason) = scenario.unmet_need(subject).filter(|_| !named) {
+            Some(reason)
         } else if scenario.slow && !self.slow && !named {
             Some("slow scenarios need --slow, or their exact id".to_owned())
         } else {

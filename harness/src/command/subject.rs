@@ -33,7 +33,10 @@ pub(crate) fn default_jobs() -> usize {
     (16 * thread::available_parallelism().map_or(1, NonZero::get)).min(64)
 }
 
-/// A service with fixed names takes a broker for each scenario, and often has a fixed port too.
 pub(crate) fn jobs_for(subject: &Subject, nodes: Nodes) -> usize {
-    if subject.deployment.names.any() { 1 } else { default_jobs() / nodes.count() }
+    if subject.habits.values().any(|habits| habits.runs_alone && !habits.is_exclusive) {
+        1
+    } else {
+        default_jobs() / nodes.count()
+    }
 }

@@ -53,10 +53,15 @@ fn try_explore(options: &ExploreOptions, backend: Backend) -> Result<u8, Problem
         let Some(stack) = signals.unless_received(Stack::start(stack, &brokers)).await else { return Ok(false) };
         let runner = &Arc::new(Runner::new(stack.map_err(|error| Problem::Stack(error.to_string()))?));
         terminal.note(&format!("Brokers: {}", runner.stack().description()));
-        let (jobs, subject) = (options.jobs.map_or_else(|| jobs_for(&subject, nodes), usize::from), &subject);
-        let (terminal, again, folder, summary) = (&terminal, &again, &mut folder, &mut summary);
-        let mut phases = Phases { options, subject, runner, jobs, terminal, again, folder, summary };
-        let ended = signals.unless_received(phases.run(&Generator { subject, brokers: &brokers, nodes, seed })).await;
+        let explored = async {
+            let surveyed = runner.survey(&subject, &brokers, &folder.path.join(BROKER_LOGS)).await;
+            let subject = &surveyed.map_err(|misfit| Problem::Stack(misfit.to_string()))?;
+            let jobs = options.jobs.map_or_else(|| jobs_for(subject, nodes), usize::from);
+            let (terminal, again, folder, summary) = (&terminal, &again, &mut folder, &mut summary);
+            let mut phases = Phases { options, subject, runner, jobs, terminal, again, folder, summary };
+            phases.run(&Generator { subject, brokers: &brokers, nodes, seed }).await
+        };
+        let ended = signals.unless_received(explored).await;
         signals.unless_received(runner.stack().stop()).await;
         ended.transpose().map(|ended| ended.is_some())
     });

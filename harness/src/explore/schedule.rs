@@ -90,7 +90,7 @@ impl Schedule {
 
     fn refused_step(&self, subject: &Subject) -> Option<usize> {
         match self.scenario("explore/draft") {
-            Ok(scenario) => scenario.steps.iter().position(|step| scenario::obstacle(step, subject).is_some()),
+            Ok(scenario) => scenario.obstacle(subject).map(|(index, _)| index),
             Err(ScenarioError::Step { index, .. }) => Some(index),
             Err(ScenarioError::Setting(_)) => None,
         }

@@ -45,6 +45,13 @@ impl Narrator<'_, '_> {
             Event::Signalled { process, signal } => by(process, signal.to_string()),
             Event::Exited { process, status } => by(process, format!("exited ({status})")),
             Event::CallStarted { process, .. } => by(process, self.call_started(at, here)?),
+            Event::Unrouted { process, request, status, .. } => {
+                by(process, format!("{request} -> {status}, which is no call"))
+            }
+            Event::CallEnded { answer: Answer::Collateral, .. } => {
+                let call = self.message?.collateral.iter().find(|call| call.ended == at)?;
+                by(&call.process, "its batch failed over another message".to_owned())
+            }
             Event::CallEnded { answer, .. } => {
                 let (index, call) = self.message?.attempts.iter().enumerate().find(|(_, call)| call.ended == at)?;
                 let answer = if *answer == Answer::Abandoned {
@@ -52,7 +59,15 @@ impl Narrator<'_, '_> {
                 } else {
                     answer.to_string()
                 };
-                by(&call.process, format!("call {} -> {answer}", index + 1))
+                by(
+                    &call.process,
+                    format!(
+                        "call {}{} -> {answer}{}",
+                        index + 1,
+                        if call.batch.is_some() { ", in a batch" } else { "" },
+                        call.status_remark()
+                    ),
+                )
             }
             Event::FaultBegan { fault: kind, .. } => Some(format!("fault injected: {kind}")),
             Event::FaultEnded { id } => {
@@ -81,7 +96,8 @@ impl Narrator<'_, '_> {
 
     fn wire(&mut self, at: Time, wire: &Wire, here: bool) -> Option<String> {
         let (facts, message) = (self.facts, self.message);
-        let is_own = |offset: &i64| message.is_some_and(|message| message.position.offset == *offset);
+        let is_own =
+            |partition, offset| message.is_some_and(|message| message.position == Position { partition, offset });
         Some(match wire {
             Wire::Connected { .. } if message.is_none() => "connected".to_owned(),
             Wire::Disconnected { .. } if message.is_none() => "disconnected".to_owned(),
@@ -93,20 +109,33 @@ impl Narrator<'_, '_> {
             Wire::Denied => "authorization denied".to_owned(),
             Wire::Garbage { reason } => format!("sent garbage ({reason})"),
             Wire::Assigned { generation, partitions, .. } => {
-                format!("assigned {partitions:?} in generation {generation}")
+                let inputs = &facts.setup.inputs;
+                let name = |&number: &i32| {
+                    if inputs.names().count() > 1 { inputs.partition(number) } else { number.to_string() }
+                };
+                format!(
+                    "assigned [{}] in generation {generation}",
+                    partitions.iter().map(name).collect::<Vec<_>>().join(", ")
+                )
             }
             Wire::Fetched { from } if here => format!("fetch from {}", facts.rules.place(facts, *from)),
-            Wire::Delivered { count, .. } if here || message?.deliveries.iter().any(|delivery| delivery.at == at) => {
-                if facts.rules.retries_in_process() {
+            Wire::Delivered { count, first, .. }
+                if here || message?.deliveries.iter().any(|delivery| delivery.at == at) =>
+            {
+                if facts.setup.inputs.is_retry(first.partition) {
+                    format!("delivered from {}", facts.setup.inputs.name(first.partition))
+                } else if facts.rules.retries_in_process() {
                     "delivered".to_owned()
                 } else {
                     format!("delivery {count} of {}", facts.limit)
                 }
             }
-            Wire::Nak { offset, delay_ms } if is_own(offset) => format!("nak, with a delay of {delay_ms} ms"),
+            Wire::Nak { partition, offset, delay_ms } if is_own(*partition, *offset) => {
+                format!("nak, with a delay of {delay_ms} ms")
+            }
             Wire::SettlementSent { request, position, kind } => {
                 let bears = message.is_none_or(|message| match kind {
-                    SettlementKind::Commit => position.partition == message.position.partition,
+                    SettlementKind::Commit => message.positions().any(|own| own.partition == position.partition),
                     _ => *position == message.position,
                 });
                 let repeated =
@@ -117,7 +146,7 @@ impl Narrator<'_, '_> {
                 self.requests.insert(*request, "settlement");
                 match kind {
                     SettlementKind::Commit => {
-                        format!("commit {}[{}] = {}", facts.setup.source, position.partition, position.offset)
+                        format!("commit {} = {}", facts.setup.inputs.partition(position.partition), position.offset)
                     }
                     _ => format!("{kind} {}", facts.rules.place(facts, *position)),
                 }
@@ -125,6 +154,10 @@ impl Narrator<'_, '_> {
             Wire::DeadLetterSent { request, .. } if message?.letters.iter().any(|letter| letter.sent == at) => {
                 self.requests.insert(*request, "dead letter");
                 "dead letter sent".to_owned()
+            }
+            Wire::ForwardSent { request, .. } if message?.forwards.iter().any(|forward| forward.write.sent == at) => {
+                self.requests.insert(*request, "forward");
+                "forward to a retry topic sent".to_owned()
             }
             Wire::Tampered { request } => format!("{} hit by the fault", self.requests.get(request)?),
             Wire::Answered { request, refusal, withheld } => {

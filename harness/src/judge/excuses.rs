@@ -34,7 +34,8 @@ pub(super) fn causes<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Mes
             found.extend(blow.into_iter().flat_map(|blow| delivery.out_of_turn(blow, Route::KeptBack)));
         }
     }
-    let failures = message.letters.iter().filter_map(|letter| failure_of(trace, letter));
+    let writes = message.letters.iter().chain(message.forwards.iter().map(|forward| &forward.write));
+    let failures = writes.filter_map(|write| failure_of(trace, write));
     found.extend(failures.filter(|cause| cause.at <= open.to));
     found.extend(rules.causes(trace, message, open));
     found.sort_by_key(|cause| cause.at);
@@ -89,18 +90,19 @@ fn kept_back<'h>(trace: &Trace<'h>, message: &Message, delivery: &Delivery, done
 
 /// One for each time that the message came back, if a cause had reached it since it last came.
 pub(super) fn excuses<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Message<'h>) -> Vec<Excuse<'h>> {
-    if message.causes.is_empty() && message.stranding.is_none() {
+    if message.causes.is_empty() && message.stranding.is_none() && message.forwards.len() < 2 {
         return Vec::new();
     }
     let rereads = rules.rereads(trace, message).into_iter().map(|index| &message.attempts[index]);
-    let mut arrivals: Vec<_> = message.deliveries.iter().map(|delivery| (delivery.at, None)).collect();
-    arrivals.extend(rereads.map(|attempt| (attempt.started, Some(attempt.process))));
+    let mut arrivals: Vec<_> = message.deliveries.iter().map(|delivery| (delivery.copy, delivery.at, None)).collect();
+    arrivals.extend(rereads.map(|attempt| (None, attempt.started, Some(attempt.process))));
     arrivals.sort_unstable();
     let (mut found, mut rescuers) = (from_memory(trace, message), Vec::new());
     let spent: BTreeSet<_> = found.iter().map(|excuse| excuse.cause.at).collect();
     let is_usable = |cause: &&Cause| cause.route != Route::Slowed && !spent.contains(&cause.at);
-    for pair in arrivals.windows(2) {
-        let ((earlier, _), (at, reader)) = (pair[0], pair[1]);
+    // Each copy in a retry topic may come back by itself.
+    for pair in arrivals.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
+        let ((_, earlier, _), (_, at, reader)) = (pair[0], pair[1]);
         if !rules.retries_in_process() && reader.is_none() && message.failed_within(earlier..at) {
             continue;
         }
@@ -111,6 +113,8 @@ pub(super) fn excuses<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Me
         rescuers.push(reader);
         found.extend(cause.copied().or(stranding).map(|cause| Excuse { cause, at }));
     }
+    let twins = doubted_writes(trace, message.forwards.iter().map(|forward| &forward.write));
+    found.extend(twins.into_iter().map(|cause| Excuse { cause, at: cause.at }));
     found.sort_by_key(|excuse| excuse.at);
     found
 }
@@ -151,7 +155,9 @@ pub(super) struct Repeat<'h> {
 pub(super) fn repeats<'m, 'h>(message: &'m Message<'h>) -> impl Iterator<Item = Repeat<'h>> + 'm {
     let (mut unspent, mut coming) = (Vec::new(), message.excuses.iter().copied().peekable());
     message.attempts.windows(2).filter_map(move |pair| {
-        let after = pair[0].answer.filter(|answer| matches!(answer, Answer::Ok | Answer::Permanent))?;
+        let after = pair[0]
+            .answer
+            .filter(|answer| matches!(answer, Answer::Ok | Answer::Permanent) && !pair[0].is_shared_failure())?;
         let at = pair[1].started;
         unspent.extend(std::iter::from_fn(|| coming.next_if(|excuse| excuse.at <= at)));
         Some(Repeat { at, after, excuse: unspent.pop() })
@@ -161,9 +167,22 @@ pub(super) fn repeats<'m, 'h>(message: &'m Message<'h>) -> impl Iterator<Item = 
 /// The causes that each allow one more copy of the message's dead letter.
 pub(super) fn extra_letters<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec<Cause<'h>> {
     let mut found: Vec<_> = message.excuses.iter().map(|excuse| excuse.cause).collect();
-    let mut freezes = Vec::new();
-    // Its writer cannot know whether such a write was stored.
-    for letter in message.letters.iter().rev().skip(1) {
+    found.extend(doubted_writes(trace, message.letters.iter()));
+    // Every process hears that a message is stranded.
+    if let Some(cause) = message.stranding {
+        let is_left = |run: &&Process| run.signalled(Signal::Kill).or(run.exited).is_none_or(|gone| gone > cause.at);
+        found.extend(trace.processes.values().filter(is_left).map(|_| cause));
+    }
+    found
+}
+
+/// What kept its writer from knowing whether a write was stored, for each that another followed.
+fn doubted_writes<'w, 'h>(
+    trace: &Trace<'h>,
+    writes: impl DoubleEndedIterator<Item = &'w Letter<'w>>,
+) -> Vec<Cause<'h>> {
+    let (mut found, mut freezes) = (Vec::new(), Vec::new());
+    for letter in writes.rev().skip(1) {
         let answered = letter.confirmed.or(letter.faulted).unwrap_or(trace.end);
         let under_way = Span { from: letter.sent, to: answered + IN_TRANSIT };
         let frozen = freeze_within(trace, letter.process, Span { to: answered, ..under_way });
@@ -177,11 +196,6 @@ pub(super) fn extra_letters<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec
         });
         let blow = faulted.or(frozen).or(cut).or(slowed.map(Injected::blow));
         found.extend(blow.map(|blow| blow.reaching(letter.sent, Route::Direct)));
-    }
-    // Every process hears that a message is stranded.
-    if let Some(cause) = message.stranding {
-        let is_left = |run: &&Process| run.signalled(Signal::Kill).or(run.exited).is_none_or(|gone| gone > cause.at);
-        found.extend(trace.processes.values().filter(is_left).map(|_| cause));
     }
     found
 }

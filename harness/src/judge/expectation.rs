@@ -7,7 +7,7 @@ use super::{
     facts::Facts,
     trace::{Attempt, Message},
 };
-use crate::model::{Departure, Expectation, Policy};
+use crate::model::{Departure, Expectation, Policy, Setup};
 
 /// The first expectation that was missed, and whether a fault or the like may explain it. One that none explains goes first.
 pub(super) fn first_miss(facts: &Facts) -> Option<(Breach, bool)> {
@@ -32,7 +32,9 @@ pub(super) fn first_miss(facts: &Facts) -> Option<(Breach, bool)> {
 pub(super) fn departures(facts: &Facts) -> BTreeSet<Departure> {
     let pace = |policy: &Policy| (policy.session_timeout(), policy.ack_wait());
     let by_wire = (pace(&facts.policy) != pace(&facts.setup.policy)).then_some(Departure::Pace);
-    facts.setup.departures.iter().copied().chain(by_wire).collect()
+    let Setup { batches, inputs, .. } = facts.setup;
+    let by_shape = (*batches || inputs.names().count() > 1).then_some(Departure::Shape);
+    facts.setup.departures.iter().copied().chain(by_wire).chain(by_shape).collect()
 }
 
 /// Whether anything happened in this history that would have gone otherwise under the scenario's own policy.
@@ -42,6 +44,14 @@ pub(super) fn came_into_play(facts: &Facts, departure: Departure) -> bool {
         Departure::Mode => messages.any(|message| message.used_up.is_some() || message.lost_to_crash),
         Departure::Retries => {
             messages.any(|message| message.failed().is_some() || message.attempts.iter().any(Attempt::may_be_retried))
+        }
+        Departure::Shape => {
+            let is_batched =
+                |message: &Message| message.attempts.iter().chain(&message.collateral).any(|one| one.batch.is_some());
+            // With several topics, an even share may leave one instance nothing of the first.
+            let is_shared_out =
+                facts.setup.inputs.names().count() > 1 && facts.memberships.iter().any(|one| one.shares.len() > 1);
+            is_shared_out || messages.any(|message| is_batched(message) || !message.forwards.is_empty())
         }
         Departure::Pace => !facts.holds.is_empty() || !facts.faults.is_empty() || !facts.blows.is_empty(),
     }

@@ -64,7 +64,7 @@ fn describe(facts: &Facts, Cause { blow, route, .. }: Cause) -> String {
     };
     let how = match route {
         Route::Direct | Route::Slowed => "",
-        Route::FailedEnding => "a commit or dead letter that failed through ",
+        Route::FailedEnding => "a commit or a write that failed through ",
         Route::KeptBack => "a delivery kept back by ",
         Route::Rebalance => "a rebalance after ",
         Route::StaleOwner => "a delivery to the partition's former owner after ",

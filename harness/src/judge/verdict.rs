@@ -18,7 +18,8 @@ const SHOWN_PER_CLAUSE: usize = 3;
 
 pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
     let groups = Facts::per_group(setup, records);
-    let (loss, (trusted, doubt)) = (groups.iter().find_map(broker_loss::fatal), doubt(records));
+    let loss = groups.iter().find_map(broker_loss::fatal);
+    let (trusted, doubt) = misrouted(records).map_or_else(|| doubt(records), |reason| (Time::ZERO, Some(reason)));
     let mut outcome = Outcome {
         seconds: records.last().map_or(0.0, |last| last.at.as_secs_f64()),
         reason: None,
@@ -57,6 +58,7 @@ pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
         Event::Skipped { reason } => Some((Verdict::Skipped, reason.clone())),
         _ => None,
     });
+    let skipped = skipped.or_else(|| held_in_a_batch(&groups));
     let doubt = loss.or(doubt).or_else(|| unplayed(setup, &groups));
     let unfinished = skipped.or(doubt.map(|reason| (Verdict::Inconclusive, reason)));
     outcome.finished = unfinished.is_none();
@@ -87,6 +89,29 @@ fn doubt(records: &[Record]) -> (Time, Option<String>) {
         }
     }
     (NEVER, gave_up.or(Some("the run was cut short; run the scenario again".to_owned())))
+}
+
+/// The subject's calls all went to another route than its file has, so nothing can be said of its messages.
+fn misrouted(records: &[Record]) -> Option<String> {
+    let mut events = records
+        .iter()
+        .map(|record| &record.event)
+        .filter(|event| matches!(event, Event::CallStarted { .. } | Event::Unrouted { message: Some(_), .. }));
+    let Some(Event::Unrouted { request, status, .. }) = events.next() else { return None };
+    let reason =
+        format!("the subject made no call, and its request {request} got {status}; check `route` under [handler]");
+    events.all(|event| matches!(event, Event::Unrouted { .. })).then_some(reason)
+}
+
+/// A scenario may hold one message and wait for another, which cannot come about if they share a request.
+fn held_in_a_batch(groups: &[Facts]) -> Option<(Verdict, String)> {
+    let is_in_the_way = |facts: &Facts| {
+        facts.complete && facts.holds.iter().any(|hold| hold.is_shared && hold.span.contains(facts.gave_up))
+    };
+    groups
+        .iter()
+        .any(is_in_the_way)
+        .then(|| (Verdict::Skipped, "it waits for a message that is held with its batch".to_owned()))
 }
 
 /// Why a scenario that ran to its end was not played as it is written.

@@ -7,12 +7,13 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 /// A scenario's ids start with this, so that they can be found in a payload of any shape.
 pub(crate) const ID_PREFIX: &str = "ackid-m";
 pub(crate) const ID_HEADER: &str = "ackid-id";
-const ID_DIGITS: usize = 6;
+pub(crate) const ID_DIGITS: usize = 6;
 /// A benchmark needs more ids than six digits give. Its own begin here, so that all have one length.
 pub(crate) const FIRST_LONG_ID: u32 = 100_000_000;
 pub(crate) const LONG_ID_PREFIX: &str = "ackid-n";
-const LONG_ID_DIGITS: usize = 9;
-const ID_SEARCH_BYTES: usize = 4096;
+pub(crate) const LONG_ID_DIGITS: usize = 9;
+/// A lone message has its id in this many bytes from its start.
+pub(crate) const ID_SEARCH_BYTES: usize = 4096;
 const MAX_HEADERS: usize = 64;
 const MAX_TEXT_CHARS: usize = 256;
 
@@ -28,7 +29,7 @@ impl MessageId {
     }
 
     pub(crate) fn find_in(bytes: &[u8]) -> Option<Self> {
-        let head = String::from_utf8_lossy(&bytes[..bytes.len().min(ID_SEARCH_BYTES)]);
+        let head = String::from_utf8_lossy(head_of(bytes));
         let after = |prefix, digits| head.split_once(prefix)?.1.get(..digits)?.parse().ok().map(Self);
         after(ID_PREFIX, ID_DIGITS).or_else(|| after(LONG_ID_PREFIX, LONG_ID_DIGITS))
     }
@@ -49,20 +50,23 @@ impl Digest {
 /// Takes in a body piece by piece, and keeps only what `Content` needs of it.
 #[derive(Default)]
 pub(crate) struct BodySummary {
-    head: Vec<u8>,
+    pub(crate) head: Vec<u8>,
     size: usize,
     hash: Xxh3Default,
 }
 
 impl BodySummary {
-    pub(crate) fn add(&mut self, piece: &[u8]) {
-        self.head.extend_from_slice(&piece[..piece.len().min(ID_SEARCH_BYTES - self.head.len())]);
+    pub(crate) fn add(&mut self, piece: &[u8], head_size: usize) {
+        self.head.extend_from_slice(&piece[..piece.len().min(head_size - self.head.len())]);
         self.size += piece.len();
         self.hash.update(piece);
     }
 
-    pub(crate) fn content<'a>(self, headers: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Content {
-        Content { body: Digest { size: self.size, hash: self.hash.digest() }, ..Content::of(&self.head, None, headers) }
+    pub(crate) fn content<'a>(&self, headers: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Content {
+        Content {
+            body: Digest { size: self.size, hash: self.hash.digest() },
+            ..Content::of(head_of(&self.head), None, headers)
+        }
     }
 }
 
@@ -110,4 +114,8 @@ impl Content {
 /// Escaping keeps different bytes different, which a lossy conversion would not.
 fn text(bytes: &[u8]) -> CompactString {
     bytes.escape_ascii().take(MAX_TEXT_CHARS).map(char::from).collect()
+}
+
+pub(crate) fn head_of(body: &[u8]) -> &[u8] {
+    &body[..body.len().min(ID_SEARCH_BYTES)]
 }

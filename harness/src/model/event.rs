@@ -61,11 +61,26 @@ pub(crate) enum Event {
         content: Content,
         /// The scenario keeps the answer back for a while.
         held: bool,
+        /// The first call of its request, if that carries several messages.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        batch: Option<u64>,
     },
     /// Recorded before the answer is written.
     CallEnded {
         call: u64,
         answer: Answer,
+        /// The HTTP status, where the subject's file has several for this answer.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        status: Option<u16>,
+    },
+    /// The handler got a request that is neither a call nor for a stub.
+    Unrouted {
+        process: ProcessId,
+        /// Its method and path.
+        request: String,
+        status: u16,
+        /// The message that it is about, if it names one.
+        message: Option<MessageId>,
     },
     /// The harness itself ran this late, up to now.
     Stalled {

@@ -29,6 +29,9 @@ pub(crate) enum Answer {
     Permanent,
     /// The subject hung up before the answer.
     Abandoned,
+    /// Its request failed over another message of the batch.
+    #[schemars(skip)]
+    Collateral,
 }
 
 /// A number, or one relative to the policy.

@@ -76,9 +76,16 @@ pub(crate) enum ConnectionFault {
     Hold,
     /// Live connections get an RST, and new ones a certificate from an issuer that the subject does not know.
     UntrustedCertificate,
+    /// Live connections get an RST, and on new ones the subject's own certificate is refused as revoked.
+    WithdrawCertificate,
 }
 
 impl ConnectionFault {
+    /// It makes TLS handshakes fail.
+    pub(crate) fn is_about_certificates(self) -> bool {
+        matches!(self, Self::UntrustedCertificate | Self::WithdrawCertificate)
+    }
+
     pub(crate) fn is_lasting(self) -> bool {
         !matches!(self, Self::Reset | Self::Close | Self::HalfOpen)
     }
@@ -109,6 +116,8 @@ pub(crate) enum Request {
     Settlement,
     /// A write to the dead-letter destination.
     DeadLetter,
+    /// Kafka: a write to a retry topic.
+    Forward,
     /// Kafka's OffsetFetch.
     OffsetLookup,
     /// Kafka's Heartbeat or ConsumerGroupHeartbeat.

@@ -46,3 +46,8 @@ impl HeaderNames {
 pub(crate) fn is_the_brokers_own(name: &str) -> bool {
     name.to_ascii_lowercase().starts_with("nats-")
 }
+
+/// The span id beside it may change, since a consumer may open a span of its own.
+pub(crate) fn trace_id(traceparent: &str) -> &str {
+    traceparent.split('-').nth(1).unwrap_or(traceparent)
+}

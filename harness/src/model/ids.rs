@@ -9,7 +9,7 @@ pub(crate) struct ProcessId(pub(crate) u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct FaultId(pub(crate) u32);
 
-/// Where a message is stored. On NATS the partition is 0 and the offset is the stream sequence.
+/// Where a message is stored. `Inputs` numbers the partitions. A NATS stream has one, and the offset is its sequence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Position {
     pub(crate) partition: i32,

@@ -37,6 +37,8 @@ pub(crate) enum Departure {
     Retries,
     /// Timers, concurrency and order.
     Pace,
+    /// Batches, retry topics and several sources.
+    Shape,
 }
 
 /// Settings as a scenario or subject file states them; what is left out has a default.

@@ -10,6 +10,7 @@ use super::{
     content::{Content, MessageId},
     expectation::Expectation,
     headers::HeaderNames,
+    inputs::Inputs,
     policy::{Departure, Policy},
     timeouts::Timeouts,
 };
@@ -22,7 +23,8 @@ pub(crate) struct Setup {
     pub(crate) scenario: String,
     pub(crate) broker: Broker,
     pub(crate) subject: String,
-    pub(crate) source: String,
+    #[serde(flatten)]
+    pub(crate) inputs: Inputs,
     pub(crate) group: String,
     pub(crate) partitions: i32,
     pub(crate) policy: Policy,
@@ -44,6 +46,9 @@ pub(crate) struct Setup {
     pub(crate) random: bool,
     #[serde(default)]
     pub(crate) headers: HeaderNames,
+    /// One request may carry many messages.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) batches: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +62,9 @@ pub(crate) struct Publication {
     /// What orders it: the record key, or the last token of the NATS subject.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) key: Option<String>,
+    /// The topic or subject that it went to, if the subject reads several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) feed: Option<String>,
     pub(crate) content: Content,
     /// The subject may refuse it without a call.
     #[serde(default)]

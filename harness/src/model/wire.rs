@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{content::Content, ids::Position, policy::GroupProtocol};
+use super::{
+    content::{Content, MessageId},
+    ids::Position,
+    policy::GroupProtocol,
+};
 
 /// What a subject sends is recorded on arrival at the tap, before any fault acts on it.
 /// What the broker sends is recorded just before it is passed on.
@@ -26,7 +30,7 @@ pub(crate) enum Wire {
     Denied,
     /// Kafka: JoinGroup, LeaveGroup or their like in the consumer protocol. The assignment no longer stands.
     Unassigned,
-    /// Kafka: the member's whole share of the source, from SyncGroup or ConsumerGroupHeartbeat.
+    /// Kafka: the process's whole share of the inputs, from SyncGroup or ConsumerGroupHeartbeat.
     Assigned {
         /// The member epoch, in the consumer protocol.
         generation: i32,
@@ -69,11 +73,15 @@ pub(crate) enum Wire {
     },
     /// NATS: a negative ack.
     Nak {
+        #[serde(default, skip_serializing_if = "is_first")]
+        partition: i32,
         offset: i64,
         delay_ms: u64,
     },
     /// NATS: an in-progress ack.
     InProgress {
+        #[serde(default, skip_serializing_if = "is_first")]
+        partition: i32,
         offset: i64,
     },
     /// One record on its way to the dead-letter destination.
@@ -84,11 +92,34 @@ pub(crate) enum Wire {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         unreplicated: bool,
     },
-    /// A fault held, dropped or refused this settlement or dead letter, or its reply.
+    /// One record on its way to a retry topic.
+    ForwardSent {
+        request: u64,
+        content: Content,
+    },
+    /// Where the broker put that record.
+    ForwardPlaced {
+        request: u64,
+        position: Position,
+    },
+    /// Kafka: the process joins or leaves a further group, as some do to read retry topics.
+    Regrouped,
+    /// NATS: the durable pushes its messages, to one subscriber or to a queue group.
+    Pushed {
+        is_shared: bool,
+    },
+    /// The subject used a name. Recorded only in a survey.
+    Named {
+        usage: Usage,
+        name: String,
+        /// What it wrote there, if that was a message of the survey.
+        message: Option<MessageId>,
+    },
+    /// A fault held, dropped or refused this settlement or write, or its reply.
     Tampered {
         request: u64,
     },
-    /// The answer to a settlement or dead letter reached the tap, or the tap made up a refusal.
+    /// The answer to a settlement or a write reached the tap, or the tap made up a refusal.
     Answered {
         request: u64,
         refusal: Option<String>,
@@ -146,4 +177,25 @@ pub(crate) enum SettlementKind {
     Commit,
     Ack,
     Term,
+}
+
+fn is_first(partition: &i32) -> bool {
+    *partition == 0
+}
+
+/// What a subject does with a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Usage {
+    /// It asks for a topic that is not there, or looks a stream up.
+    Seeks,
+    /// It reads a topic or a stream.
+    Reads,
+    /// It wants the messages of a NATS subject.
+    Filters,
+    /// It joins a group, or uses a durable.
+    Joins,
+    /// It creates that durable.
+    Creates,
+    Writes,
 }

@@ -19,7 +19,5 @@ pub(crate) use error::{Context, REQUEST, Result, StackError, patiently, within};
 pub(crate) use notify::Notify;
 pub(crate) use port::Port;
 pub(crate) use random::random_word;
-#[cfg(feature = "workbench")]
-pub(crate) use reaper::Folder;
-pub(crate) use reaper::{Chore, Guard};
+pub(crate) use reaper::{Chore, Folder, Guard};
 pub(crate) use tool::Tool;

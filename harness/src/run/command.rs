@@ -10,9 +10,7 @@ use std::{
 use super::execute::Execution;
 use crate::{
     brokers::Attach,
-    command::{
-        BuiltIn, Plan, Problem, RunFolder, Selection, exit, folder, jobs_for, ownership, read_subject, run_again,
-    },
+    command::{BuiltIn, Plan, Problem, RunFolder, Selection, exit, folder, ownership, read_subject, run_again},
     model::Broker,
     report::{Again, Conclusion, Terminal, complain, counted},
     rig::Backend,
@@ -105,7 +103,7 @@ fn try_run(built_in: &BuiltIn, selection: &Selection, options: &RunOptions) -> R
         backend: options.backend,
         attach: options.attach(),
         nodes: selection.nodes,
-        jobs: options.jobs.unwrap_or_else(|| jobs_for(&subject, selection.nodes)),
+        jobs: options.jobs,
         fail_fast: options.fail_fast,
         terminal: &terminal,
         on_finish: &mut |entry| terminal.finished(entry),

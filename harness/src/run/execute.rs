@@ -13,7 +13,7 @@ use tokio::{
 
 use crate::{
     brokers::{Attach, Stack, StackOptions},
-    command::{BROKER_LOGS, Plan, Problem, RunFolder, Signals, Slot},
+    command::{BROKER_LOGS, Plan, Problem, RunFolder, Signals, Slot, jobs_for},
     model::{Nodes, Outcome},
     report::{Conditions, Entry, Report, Terminal},
     rig::Backend,
@@ -32,7 +32,8 @@ pub(crate) struct Execution<'a> {
     pub(crate) backend: Backend,
     pub(crate) attach: Option<Attach>,
     pub(crate) nodes: Nodes,
-    pub(crate) jobs: usize,
+    /// How many scenarios run at once, if the user has chosen.
+    pub(crate) jobs: Option<usize>,
     pub(crate) fail_fast: bool,
     pub(crate) terminal: &'a Terminal,
     /// Called once for each slot of the plan.
@@ -41,7 +42,7 @@ pub(crate) struct Execution<'a> {
 
 pub(crate) struct Ending {
     pub(crate) report: Report,
-    /// Why the brokers did not start.
+    /// Why the brokers did not start, or how the subject does not fit its file.
     pub(crate) stack_error: Option<String>,
 }
 
@@ -79,7 +80,18 @@ impl Execution<'_> {
                     self.terminal.note(&format!("Brokers: {}", started.description()));
                     stack = Some(started.description());
                     let runner = Arc::new(Runner::new(started));
-                    stopped_because = self.run_slots(&runner, &mut waiting, &mut signals, &mut entries).await.into();
+                    let logs = self.folder.path().join(BROKER_LOGS);
+                    match signals.unless_received(runner.survey(self.subject, &brokers, &logs)).await {
+                        Some(Ok(subject)) => {
+                            stopped_because =
+                                self.run_slots(&runner, &subject, &mut waiting, &mut signals, &mut entries).await.into()
+                        }
+                        Some(Err(misfit)) => {
+                            (stopped_because, stack_error) =
+                                (format!("the subject does not fit its file\n{misfit}"), Some(misfit.to_string()))
+                        }
+                        None => {}
+                    }
                     signals.unless_received(runner.stack().stop()).await;
                 }
                 Some(Err(error)) => {
@@ -100,18 +112,23 @@ impl Execution<'_> {
     async fn run_slots(
         &mut self,
         runner: &Arc<Runner>,
+        subject: &Subject,
         waiting: &mut VecDeque<&Slot>,
         signals: &mut Signals,
         entries: &mut Vec<Entry>,
     ) -> &'static str {
         let scenarios: HashMap<_, _> = self.scenarios.iter().map(|scenario| (&scenario.id, scenario)).collect();
+        let jobs = self.jobs.unwrap_or_else(|| jobs_for(subject, self.nodes));
+        if jobs == 1 && self.jobs.is_none() {
+            self.terminal.note("A second copy of the subject exits, as with a fixed port, so scenarios run one at a time. Pass it ${ACKID_PORT}.");
+        }
         let mut tasks = JoinSet::new();
         let mut running: Vec<(task::Id, &Slot)> = Vec::new();
         let reason = loop {
-            while running.len() < self.jobs
+            while running.len() < jobs
                 && let Some(slot) = waiting.pop_front()
             {
-                let (runner, scenario, subject) = (runner.clone(), scenarios[&slot.id].clone(), self.subject.clone());
+                let (runner, scenario, subject) = (runner.clone(), scenarios[&slot.id].clone(), subject.clone());
                 let folder = self.folder.path().join(slot.folder());
                 running.push((tasks.spawn(async move { runner.run(&scenario, &subject, &folder).await }).id(), slot));
             }

@@ -66,8 +66,8 @@ fn try_certify(built_in: &BuiltIn, subject: &Subject, mut arguments: Arguments) 
     }
 
     let backend = backend()?;
-    let jobs = arguments.test_threads.unwrap_or_else(|| jobs_for(subject, Nodes::One)).max(1);
-    arguments.test_threads = Some(jobs);
+    let jobs = arguments.test_threads.map(|threads| threads.max(1));
+    arguments.test_threads = Some(jobs.unwrap_or_else(|| jobs_for(subject, Nodes::One)));
     let coverage = whole.share_of(&scenarios);
     let plan = Plan::new(subject, &scenarios, coverage, 1, again(&["--include-ignored", "--exact"]));
     let mut scratch = None;

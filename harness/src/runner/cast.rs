@@ -49,14 +49,14 @@ impl Cast {
         if service.precreated_durable && self.instances.values().all(|instance| instance.group != group) {
             venue.booking.create_group(&group, &policy).await?;
         }
-        let endpoint = Endpoint::open(venue.handler.clone(), id, service.clone()).await.map_err(|error| {
+        let endpoint = Endpoint::open(venue.handler.clone(), id).await.map_err(|error| {
             let interface = service.reach.interface;
             Halt::Void(format!("cannot listen on {interface}: {error}; check `listen_on` and the limit on open files"))
         })?;
         let servers = venue.tap.open(id, &group).await?;
 
         let port = Port::free()?;
-        let mut variables = variables(venue, &endpoint, start, &group, &servers);
+        let mut variables = variables(venue, &endpoint, start, &group, &servers)?;
         let word = format!("ackid-{}", random_word(12));
         let mark = format!("ACKID_PROCESS={word}");
         variables.extend([("ACKID_PORT", port.number().to_string()), ("ACKID_PROCESS", word)]);

@@ -63,6 +63,15 @@ pub(super) async fn awaited(stage: &mut Stage<'_>, step: &Await) -> Result<(), H
             let enough = |groups: &[Facts], _| calls(groups, of, step.what == Awaited::Answer) >= count;
             (stage.wait(recovery, enough).await?, format!("call {count} of {whom} never came"))
         }
+        Awaited::Forwarded => {
+            let confirmed =
+                |message: &Message| message.forwards.iter().filter(|one| one.write.confirmed.is_some()).count();
+            let forwarded = |facts: &Facts| named(facts, of).all(|message| confirmed(message) >= count);
+            (
+                stage.wait(recovery, |groups, _| groups.iter().all(forwarded)).await?,
+                format!("{whom} was never forwarded to a retry topic"),
+            )
+        }
         Awaited::UsedUp => {
             let used_up = |facts: &Facts| named(facts, of).all(|message| message.used_up.is_some());
             (stage.wait(recovery, |groups, _| groups.iter().all(used_up)).await?, format!("{whom} was never used up"))

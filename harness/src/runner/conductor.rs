@@ -1,16 +1,26 @@
 //! Gives each scenario its booking, plays it, and has its history judged.
 
-use std::{fs, num::NonZero, path::Path, thread};
+use std::{borrow::Cow, fs, num::NonZero, path::Path, thread};
 
 use tokio::sync::Semaphore;
 
-use super::{cutoff::Cutoff, halt::Halt, stage::Stage, stall::StallMeter, steps::play, venue::Venue};
+use super::{
+    cutoff::Cutoff,
+    halt::Halt,
+    stage::Stage,
+    stall::StallMeter,
+    steps::play,
+    survey,
+    survey::{Depth, Misfit, Sighting},
+    venue::Venue,
+};
 use crate::{
     brokers::{Booking, BookingRequest, Stack},
+    downstreams::http::Purpose,
     judge::judge,
-    model::{HISTORY_FORMAT, Outcome, Policy, Setup, Verdict},
+    model::{Broker, HISTORY_FORMAT, Outcome, Policy, Setup, Verdict},
     rig::StackError,
-    scenario::Scenario,
+    scenario::{Need, Scenario},
     subject::{Subject, Tls},
 };
 
@@ -61,21 +71,14 @@ impl Runner {
         cutoff: &Cutoff,
     ) -> Result<Outcome, Halt> {
         let policy = scenario.fit(subject).map_err(Halt::Skipped)?;
-        fs::create_dir_all(folder)?;
-        let request = BookingRequest {
-            broker: scenario.broker,
-            partitions: scenario.partitions,
-            login: scenario.login,
-            dead_letter: policy.has_destination(),
-            own_broker: scenario.kills_broker(),
-            source_hint: scenario.source.clone(),
-            fixed: subject.deployment.names.clone(),
-            logs: folder.to_owned(),
-        };
-        let booking = self.stack.book(request).await?;
-        let setup = setup(scenario, subject, policy, &booking);
+        // The reference consumer shows a certificate wherever it is given one.
+        let mut subject = Cow::Borrowed(subject);
+        if scenario.needs == Some(Need::Certificate) {
+            subject.to_mut().deployment.logins.certificate = true;
+        }
+        let (subject, (booking, setup)) = (&*subject, self.book(scenario, &subject, policy, folder).await?);
         let outcome = async {
-            let venue = Venue::open(&setup, subject, &booking, folder, None)?;
+            let venue = Venue::open(&setup, subject, &booking, folder, Purpose::Scenario)?;
             let recorder = venue.recorder.clone();
             let _meter = self.stalls.report_to(recorder.clone());
             tokio::select! {
@@ -89,6 +92,65 @@ impl Runner {
         outcome
     }
 
+    async fn book(
+        &self,
+        scenario: &Scenario,
+        subject: &Subject,
+        policy: Policy,
+        folder: &Path,
+    ) -> Result<(Booking, Setup), Halt> {
+        fs::create_dir_all(folder)?;
+        let request = BookingRequest {
+            broker: scenario.broker,
+            partitions: scenario.partitions,
+            login: scenario.login_of(subject),
+            dead_letter: policy.has_destination(),
+            own_broker: scenario.kills_broker(),
+            source_hint: scenario.source.clone(),
+            free_sources: scenario.fewest_sources(),
+            fixed: subject.deployment.names.clone(),
+            logs: folder.to_owned(),
+        };
+        let booking = self.stack.book(request).await?;
+        let setup = setup(scenario, subject, policy, &booking);
+        Ok((booking, setup))
+    }
+
+    /// Runs the subject on a few messages, with no fault. The error is a failure on Ackid's side.
+    pub(crate) async fn watch(
+        &self,
+        subject: &Subject,
+        broker: Broker,
+        depth: Depth,
+        folder: &Path,
+    ) -> Result<Sighting, Halt> {
+        let scenario = survey::scenario(subject, broker);
+        let (booking, setup) = self.book(&scenario, subject, subject.policy.over(&scenario.policy), folder).await?;
+        let sighting = async {
+            let venue = Venue::open(&setup, subject, &booking, folder, Purpose::Survey)?;
+            let _meter = self.stalls.report_to(venue.recorder.clone());
+            survey::play(self.stage(venue), depth).await
+        };
+        let sighting = sighting.await;
+        booking.close().await;
+        sighting
+    }
+
+    /// The subject with its habits, or how it does not fit its file.
+    pub(crate) async fn survey(&self, subject: &Subject, brokers: &[Broker], logs: &Path) -> Result<Subject, Misfit> {
+        let mut known = subject.clone();
+        let brokers = brokers.iter().filter(|broker| !subject.is_reference && subject.brokers.contains(broker));
+        // One at a time, since it may have a fixed port. NATS is up long before Kafka.
+        for &broker in brokers.rev() {
+            // The scenarios will say what is wrong with a broker.
+            if let Ok(sighting) = self.watch(subject, broker, Depth::Fit, &survey::folder(logs, broker)).await {
+                survey::check(&sighting, subject)?;
+                known.habits.insert(broker, sighting.habits());
+            }
+        }
+        Ok(known)
+    }
+
     pub(crate) fn stage<'a>(&'a self, venue: Venue<'a>) -> Stage<'a> {
         Stage::new(venue, &self.startups)
     }
@@ -100,7 +162,8 @@ fn setup(scenario: &Scenario, subject: &Subject, policy: Policy, booking: &Booki
         scenario: scenario.id.clone(),
         broker: scenario.broker,
         subject: subject.name.clone(),
-        source: booking.names().source.clone(),
+        inputs: booking.names().inputs.clone(),
+        batches: subject.deployment.downstream.batch,
         group: booking.names().group.clone(),
         partitions: scenario.partitions,
         departures: policy.departures(&scenario.policy, scenario.broker),

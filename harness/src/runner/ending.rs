@@ -137,7 +137,7 @@ async fn await_return(stage: &mut Stage<'_>) -> Result<(), Halt> {
 async fn probe(stage: &mut Stage<'_>, patience: Patience) -> Result<bool, Halt> {
     let count = Some(stage.publisher.partitions.unsigned_abs()).filter(|&count| count > 1);
     let probe = Publish { name: "final probe".to_owned(), count, spread: true, ..Publish::default() };
-    stage.publisher.publish(&stage.venue, &[(&probe, None)]).await?;
+    stage.publisher.publish_everywhere(&stage.venue, &probe).await?;
     stage.wait(patience, |groups, _| is_resolved(groups, None)).await
 }
 
@@ -210,7 +210,7 @@ async fn read_back(stage: &mut Stage<'_>) -> Result<(), Halt> {
 
 async fn read_destination(stage: &mut Stage<'_>) -> Result<(), Halt> {
     if stage.venue.setup.policy.has_destination() {
-        let letters = stage.venue.booking.dead_letters().await?;
+        let letters = stage.venue.dead_letters().await?;
         stage.venue.recorder.record(Event::ReadBack { letters });
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! Hands each fault to the component that carries it out, and records when it begins and ends.
 
 use super::{cast::Cast, halt::Halt, venue::Venue};
-use crate::model::{BrokerFault, Event, Fault, FaultId, LinkFault, NodeAction, NodeFault, ProcessId};
+use crate::model::{BrokerFault, Event, Fault, FaultId, LinkFault, LoginMethod, NodeAction, NodeFault, ProcessId};
 
 #[derive(Default)]
 pub(crate) struct Faults {
@@ -36,6 +36,7 @@ impl Faults {
                 }
                 venue.booking.begin_link_fault(id, fault).await?;
             }
+            Fault::Broker(BrokerFault::RevokePassword) if has_plain_login(venue) => venue.tap.revoke_password(true),
             Fault::Broker(fault) => venue.booking.begin_broker_fault(*fault).await?,
             Fault::Node(NodeFault { action, node, .. }) => match (action, node.map_or(0, |node| usize::from(node) - 1))
             {
@@ -90,6 +91,7 @@ impl Faults {
                 let resets = Fault::Link(LinkFault::ResetPeer);
                 venue.tap.expect_resets(self.unhealed.iter().any(|(_, other)| *other == resets));
             }
+            Fault::Broker(BrokerFault::RevokePassword) if has_plain_login(venue) => venue.tap.revoke_password(false),
             Fault::Broker(fault) => venue.booking.end_broker_fault(fault).await?,
             Fault::Node(_) => {
                 self.await_failover(venue, cast).await?;
@@ -99,4 +101,8 @@ impl Faults {
         venue.recorder.record(Event::FaultEnded { id });
         Ok(())
     }
+}
+
+fn has_plain_login(venue: &Venue) -> bool {
+    venue.booking.names().login.as_ref().is_some_and(|login| login.method == LoginMethod::Plain)
 }

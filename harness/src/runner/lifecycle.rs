@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{cast::Instance, halt::Halt, patience::Patience, silence::Silence, stage::Stage};
 use crate::{
     judge::Facts,
-    model::{Event, ProcessId, Signal},
+    model::{Event, Inputs, ProcessId, Signal, Time},
     scenario::Start,
 };
 
@@ -37,7 +37,8 @@ pub(crate) async fn start_together(stage: &mut Stage<'_>, starts: Vec<Start>) ->
         start(stage, one).await?;
     }
     if starts.len() > 1 {
-        return await_balance(stage).await;
+        await_balance(stage).await?;
+        return await_positions(stage).await;
     }
     // One instance needs no group, if it assigns itself the partitions.
     let working = |facts: &Facts| {
@@ -48,6 +49,35 @@ pub(crate) async fn start_together(stage: &mut Stage<'_>, starts: Vec<Start>) ->
         stage
             .wait(Patience::Recovery, |groups, _| {
                 groups.iter().all(|facts| working(facts) || facts.balanced().is_some())
+            })
+            .await?;
+        await_positions(stage).await?;
+    }
+    Ok(())
+}
+
+/// Each partition of the inputs has been fetched by its present owner, which has then chosen where to begin.
+pub(super) fn has_positions(facts: &Facts, partitions: i32) -> bool {
+    let inputs = &facts.setup.inputs;
+    let is_fetched = |partition: i32| {
+        facts.processes.values().filter(|process| process.exited.is_none()).any(|process| {
+            let assigned =
+                process.assignments.last().filter(|_| !inputs.is_retry(partition)).map_or(Time::ZERO, |(at, _)| *at);
+            process.fetches.iter().any(|(at, from)| *at > assigned && from.partition == partition)
+        })
+    };
+    let retry = (inputs.sources.len()..inputs.names().count()).map(|input| Inputs::number(input, 0));
+    !facts.rules.settles_prefix() || inputs.source_partitions(partitions).chain(retry).all(is_fetched)
+}
+
+/// A subject that starts at the latest message is owed nothing that was published before it chose its position.
+pub(super) async fn await_positions(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    let (venue, partitions) = (&stage.venue, stage.publisher.partitions);
+    if venue.subject.habits(venue.setup.broker).starts_at_latest && stage.faults.unhealed.is_empty() {
+        let is_rejected = |facts: &Facts| facts.processes.values().any(|process| process.rejected().is_some());
+        stage
+            .wait(Patience::Recovery, |groups, _| {
+                groups.iter().all(|facts| has_positions(facts, partitions) || is_rejected(facts))
             })
             .await?;
     }
@@ -165,5 +195,6 @@ pub(super) async fn grow(stage: &mut Stage<'_>, partitions: i32) -> Result<(), H
     if !stage.wait(Patience::For(DISCOVERY), |groups, _| groups.iter().all(|facts| facts.balanced().is_some())).await? {
         restart(stage, Signal::Terminate).await?;
     }
-    await_balance(stage).await
+    await_balance(stage).await?;
+    await_positions(stage).await
 }

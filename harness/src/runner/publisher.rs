@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{halt::Halt, payload, venue::Venue};
+use super::{halt::Halt, venue::Venue};
 use crate::{
     brokers::{Outgoing, PublishOptions},
-    model::{Content, Event, MessageId, Publication, Semantics, Transaction},
+    messages::payload,
+    model::{Event, Inputs, MessageId, Publication, Semantics, Transaction},
     scenario::Publish,
 };
 
@@ -39,6 +40,13 @@ impl Publisher {
         }
     }
 
+    /// The same messages on every source.
+    pub(super) async fn publish_everywhere(&mut self, venue: &Venue<'_>, step: &Publish) -> Result<(), Halt> {
+        let sources = (1..=venue.booking.names().feeds.len() as u8).map(std::num::NonZeroU8::new);
+        let steps: Vec<_> = sources.map(|source| Publish { source, ..step.clone() }).collect();
+        self.publish(venue, &steps.iter().map(|step| (step, None)).collect::<Vec<_>>()).await
+    }
+
     fn announce(
         &mut self,
         venue: &Venue,
@@ -52,27 +60,31 @@ impl Publisher {
         let lane = step.keys.map_or(index, |keys| index % keys);
         let key = step.keys.map(|_| format!("{}-{lane}", step.key.as_deref().unwrap_or("key"))).or(step.key.clone());
         let spread = step.spread.then(|| lane as i32 % self.partitions);
-        let partition = owned.or(spread).or(step.partition).filter(|_| is_log).unwrap_or(0);
+        let (feed, partition) =
+            owned.map_or((step.feed(), spread.or(step.partition).filter(|_| is_log).unwrap_or(0)), Inputs::split);
+        let feeds = &venue.booking.names().feeds;
         let shape = &venue.subject.deployment.message;
-        let (body, headers) = (payload::body(id, step, shape), payload::headers(id, step, &shape.headers));
+        let (body, headers) = (payload::body(id, step, shape), payload::headers(id, step, shape));
 
-        let content = Content::of(
+        let content = venue.catalogue.copy(
             body.as_deref().unwrap_or_default(),
             key.as_deref().filter(|_| is_log).map(str::as_bytes),
             headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())),
         );
+        venue.catalogue.add(id, body.as_deref().unwrap_or_default(), &content);
         venue.handler.expect_message(id, content.body, step.clone());
         venue.recorder.record(Event::Published(Box::new(Publication {
             message: id,
             name: step.name.clone(),
             number: step.count.map(|_| index + 1),
             key: key.clone(),
+            feed: feeds.get(feed).filter(|_| feeds.len() > 1).cloned(),
             content,
             undecodable: step.body.is_undecodable(),
             transactional: step.transaction.is_some(),
             aborted: step.transaction == Some(Transaction::Aborted),
         })));
-        (id, Outgoing { partition, key, body, headers })
+        (id, Outgoing { feed, partition, key, body, headers })
     }
 }
 

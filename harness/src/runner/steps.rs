@@ -4,13 +4,13 @@ use super::{
     conditions::awaited,
     ending::ending,
     halt::Halt,
-    lifecycle::{await_balance, grow, send_signal, start, start_together},
+    lifecycle::{await_balance, await_positions, grow, send_signal, start, start_together},
     patience::Patience,
     stage::Stage,
 };
 use crate::{
     model::Event,
-    scenario::{Healing, Publish, Scenario, Start, Step},
+    scenario::{Healing, Need, Publish, Scenario, Start, Step},
 };
 
 /// Always closes the history.
@@ -44,7 +44,9 @@ async fn steps(stage: &mut Stage<'_>, scenario: &Scenario) -> Result<(), Halt> {
         }
         _ => false,
     };
-    for steps in scenario.steps.chunk_by(together) {
+    let turns =
+        if scenario.needs == Some(Need::Answers) { stage.venue.subject.deployment.downstream.turns() } else { 1 };
+    for steps in (0..turns).flat_map(|_| scenario.steps.chunk_by(together)) {
         let timers =
             stage.journal.look(|groups| groups.iter().map(|facts| facts.timers.as_policy()).collect::<Vec<_>>());
         timers.iter().try_for_each(|shown| scenario.accepts(shown)).map_err(Halt::Skipped)?;
@@ -66,7 +68,12 @@ async fn step(stage: &mut Stage<'_>, steps: &[Step]) -> Result<(), Halt> {
             let length = stage.journal.length_of(*window);
             stage.wait(Patience::For(length), |_, _| false).await?;
         }
-        Step::Start(instance) => start(stage, instance).await?,
+        Step::Start(instance) => {
+            start(stage, instance).await?;
+            if stage.publisher.published == 0 {
+                await_positions(stage).await?;
+            }
+        }
         Step::Signal { instance, signal } => send_signal(stage, instance, *signal).await?,
         Step::Inject { fault, instance } => stage.inject(fault, instance.as_deref()).await?,
         Step::Heal(Healing::All) => stage.heal().await?,
@@ -97,5 +104,10 @@ async fn owned_partition(stage: &mut Stage<'_>, step: &Publish) -> Result<Option
     let owned = stage
         .journal
         .look(|groups| groups.iter().find_map(|facts| facts.balanced()?.shares.get(&process?)?.first().copied()));
-    owned.map(Some).ok_or_else(|| Halt::GaveUp(format!("instance {owner} owns no partition")))
+    match owned {
+        Some(partition) if stage.venue.setup.inputs.is_retry(partition) => {
+            Err(Halt::Skipped(format!("instance {owner} was given retry topics only")))
+        }
+        owned => owned.map(Some).ok_or_else(|| Halt::GaveUp(format!("instance {owner} owns no partition"))),
+    }
 }

@@ -1,21 +1,20 @@
 //! What stays the same all through one scenario.
 
-use std::{
-    fs, io,
-    path::{self, Path, PathBuf},
-    sync::Arc,
-};
+use std::{io, path::Path, sync::Arc};
 
+use super::secrets::Secrets;
 use crate::{
     brokers::{Booking, driver_of},
-    downstreams::http::{Handler, Tally},
+    downstreams::http::{Handler, Purpose},
     history::{HISTORY, Recorder},
-    model::{Event, Setup},
-    rig::tap::{Certificates, Tap, TapConfig},
+    messages::Catalogue,
+    model::{Content, Event, Setup},
+    rig::{
+        StackError,
+        tap::{Certificates, Tap, TapConfig},
+    },
     subject::Subject,
 };
-
-pub(crate) const AUTHORITY_FILE: &str = "ackid-ca.pem";
 
 pub(crate) struct Venue<'a> {
     pub(crate) setup: &'a Setup,
@@ -24,39 +23,45 @@ pub(crate) struct Venue<'a> {
     pub(super) folder: &'a Path,
     pub(super) recorder: Recorder,
     pub(super) tap: Tap,
-    /// The certificate that the subject is to trust, if it connects with TLS.
-    pub(super) authority: Option<PathBuf>,
+    pub(super) secrets: Secrets,
+    pub(crate) catalogue: Arc<Catalogue>,
     pub(super) handler: Arc<Handler>,
 }
 
 impl<'a> Venue<'a> {
-    /// Begins the history. With a tally, it records no single message.
+    /// Begins the history.
     pub(crate) fn open(
         setup: &'a Setup,
         subject: &'a Subject,
         booking: &'a Booking,
         folder: &'a Path,
-        tally: Option<Arc<dyn Tally>>,
+        purpose: Purpose,
     ) -> io::Result<Self> {
         let recorder = Recorder::create(&folder.join(HISTORY))?;
         recorder.record(Event::Began(Box::new(setup.clone())));
-        let tls = setup.tls.then(|| Certificates::for_host(&subject.deployment.reach.host)).transpose()?;
-        let authority = tls.as_ref().map(|certificates| {
-            let file = path::absolute(folder.join(AUTHORITY_FILE))?;
-            fs::write(&file, &certificates.authority).map(|()| file)
-        });
-        let (authority, bulk) = (authority.transpose()?, tally.is_some());
+        let (service, names, bulk) = (&subject.deployment, booking.names(), matches!(purpose, Purpose::Benchmark(_)));
+        let tls =
+            setup.tls.then(|| Certificates::for_host(&service.reach.host, service.logins.certificate)).transpose()?;
+        let (secrets, catalogue) = (Secrets::new(tls.as_ref(), folder)?, Arc::new(Catalogue::new(service)));
         let config = TapConfig {
             upstream: booking.nodes().iter().map(|node| (node.id, node.address)).collect(),
-            source: setup.source.clone(),
-            dead_letter: booking.names().dead_letter.clone().filter(|_| !bulk),
+            inputs: setup.inputs.clone(),
+            namespace: names.namespace.clone(),
+            login: names.login.clone(),
+            catalogue: catalogue.clone(),
+            dead_letter: names.dead_letter.clone().filter(|_| !bulk),
             bulk,
+            surveys: matches!(purpose, Purpose::Survey),
             tls,
-            reach: subject.deployment.reach.clone(),
+            reach: service.reach.clone(),
             recorder: recorder.clone(),
         };
-        let (tap, handler) =
-            (Tap::new(driver_of(setup.broker).dialect(), config), Handler::new(recorder.clone(), tally));
-        Ok(Self { setup, subject, booking, folder, recorder, tap, authority, handler: Arc::new(handler) })
+        let tap = Tap::new(driver_of(setup.broker).dialect(), config);
+        let handler = Arc::new(Handler::new(service.clone(), catalogue.clone(), recorder.clone(), purpose));
+        Ok(Self { setup, subject, booking, folder, recorder, tap, secrets, catalogue, handler })
+    }
+
+    pub(crate) async fn dead_letters(&self) -> Result<Vec<Content>, StackError> {
+        self.booking.dead_letters(&self.catalogue).await
     }
 }

@@ -2,8 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::step::{Await, Awaited, Step};
-use crate::model::{Broker, Clause, ConnectionFault, Expectation, Fault, Nodes, Policy};
+use super::{
+    need::Need,
+    step::{Await, Awaited, Step},
+};
+use crate::{
+    model::{Broker, Clause, ConnectionFault, Expectation, Fault, LoginMethod, Nodes, Policy},
+    subject::Subject,
+};
 
 /// One scenario, for one broker and one policy.
 #[derive(Clone, Debug)]
@@ -17,6 +23,7 @@ pub(crate) struct Scenario {
     pub(crate) reference_only: bool,
     /// It was drawn at random, so one of its faults may well find nothing to hit.
     pub(crate) random: bool,
+    pub(crate) needs: Option<Need>,
     pub(crate) source: String,
     pub(crate) partitions: i32,
     pub(crate) instances: u8,
@@ -35,6 +42,12 @@ impl Scenario {
     /// The instances that start by themselves are `a`, `b` and so on.
     pub(crate) fn first_instances(&self) -> impl Iterator<Item = String> + use<> {
         ('a'..='z').take(self.instances.into()).map(String::from)
+    }
+
+    /// How the subject logs in here, if it does.
+    pub(crate) fn login_of(&self, subject: &Subject) -> Option<LoginMethod> {
+        let own = subject.deployment.logins.method(self.broker);
+        own.or(self.needs.and_then(Need::login)).or(self.login.then_some(LoginMethod::Password))
     }
 
     pub(crate) fn kills_broker(&self) -> bool {

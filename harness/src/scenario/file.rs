@@ -8,6 +8,7 @@ use toml::Spanned;
 
 use super::{
     definition::Scenario,
+    need::Need,
     step::{Step, WrittenStep},
     validate::{Validator, is_word},
 };
@@ -43,6 +44,8 @@ pub(crate) struct File {
     clauses: Vec<Clause>,
     #[serde(default)]
     tags: Vec<Tag>,
+    /// What a subject must have for this scenario to be part of its suite.
+    needs: Option<Need>,
     /// How the name of the topic or stream begins.
     #[schemars(with = "Option<String>")]
     source: Option<Spanned<String>>,
@@ -111,7 +114,8 @@ pub(crate) fn load(name: &str, source: &Source) -> Result<Vec<Scenario>, Scenari
     }
     let mut scenarios = Vec::new();
     for broker in Broker::ALL {
-        let listed = file.brokers.as_ref().is_none_or(|brokers| brokers.as_ref().contains(&broker));
+        let listed = file.brokers.as_ref().is_none_or(|brokers| brokers.as_ref().contains(&broker))
+            && file.needs.is_none_or(|need| need.exists_on(broker));
         for &(variant, policy) in variants.iter().filter(|_| listed) {
             let policy = policy.over(&file.policy);
             if broker == Broker::Nats && (policy.is_loose(Broker::Kafka) || policy.group_protocol.is_some()) {
@@ -167,11 +171,12 @@ impl File {
             slow: self.tags.contains(&Tag::Slow),
             reference_only: self.tags.contains(&Tag::ReferenceOnly),
             random: false,
+            needs: self.needs,
             source: value(&self.source).unwrap_or_else(|| "orders".to_owned()),
             partitions: value(&self.partitions).filter(|_| broker == Broker::Kafka).unwrap_or(1),
             instances: value(&self.instances).unwrap_or(1),
-            login: self.login,
-            tls: self.tls,
+            login: self.login || self.needs.and_then(Need::login).is_some(),
+            tls: self.tls || self.needs == Some(Need::Certificate),
             nodes: self.nodes,
             policy,
             exact: self.exact.iter().map(|key| key.as_ref().clone()).collect(),

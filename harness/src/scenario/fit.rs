@@ -2,13 +2,15 @@
 
 use serde_json::{Map, Value};
 
-use super::{definition::Scenario, step::Step};
+use super::{definition::Scenario, message::Body, need::Need, step::Step};
 use crate::{
-    model::{Broker, Clause, Policy, Signal},
-    subject::Subject,
+    model::{Action, Broker, Clause, Fault, Policy, Request, RequestFault, Signal},
+    subject::{LetterFormat, Subject},
 };
 
-pub(crate) const NO_TLS: &str = "the subject does not claim TLS; its file would say `tls = \"supported\"`";
+const LATEST: &str = "it publishes before the subject has ever run, and the subject starts at the latest message";
+const EXCLUSIVE: &str = "it needs two instances, and the subject has a push consumer without a queue group";
+const NO_TLS: &str = "the subject does not claim TLS; its file would say `tls = \"supported\"`";
 
 pub(crate) fn settings(policy: &Policy) -> Map<String, Value> {
     match serde_json::to_value(policy) {
@@ -17,25 +19,68 @@ pub(crate) fn settings(policy: &Policy) -> Map<String, Value> {
     }
 }
 
-/// Why the subject, as it is deployed, cannot go through this step.
-pub(crate) fn obstacle(step: &Step, subject: &Subject) -> Option<&'static str> {
-    let service = &subject.deployment;
-    let cannot_grow = service.message.body.as_ref().is_some_and(|body| !body.can_grow());
-    match step {
-        Step::Start(start) if start.group.is_some() && service.names.group.is_some() => {
-            Some("it needs a second group, and the subject's is fixed")
-        }
-        Step::Signal { signal: Signal::Pause, .. } if !service.controls.can_pause() => {
-            Some("it pauses the subject, which has a `kill` command but no `pause` command")
-        }
-        Step::Publish(publish) if publish.size > 0 && cannot_grow => {
-            Some("it needs large messages, and the subject's body has no ${padding}")
-        }
-        _ => None,
-    }
-}
-
 impl Scenario {
+    /// The index of the first step that the subject, as it is deployed, cannot go through, and why.
+    pub(crate) fn obstacle(&self, subject: &Subject) -> Option<(usize, &'static str)> {
+        let (service, habits) = (&subject.deployment, subject.habits(self.broker));
+        let cannot_grow = service.message.body.as_ref().is_some_and(|body| !body.can_grow());
+        let wraps = service.downstream.batch || service.letters == LetterFormat::Envelope;
+        let feeds = service.names.feeds(self.broker).len().max(self.fewest_sources());
+        let is_start = |step: &Step| matches!(step, Step::Start(_));
+        let first_start =
+            if self.instances > 0 { 0 } else { self.steps.iter().position(is_start).unwrap_or(usize::MAX) };
+        let obstacle = |index: usize, step: &Step| {
+            Some(match step {
+                Step::Start(start) if start.group.is_some() && service.names.group.is_some() => {
+                    "it needs a second group, and the subject's is fixed"
+                }
+                Step::Start(start) if habits.is_exclusive && start.instance != "a" && start.group.is_none() => {
+                    EXCLUSIVE
+                }
+                Step::Start(start)
+                    if habits.starts_at_latest
+                        && start.group.is_some()
+                        && self.steps[..index].iter().any(|step| matches!(step, Step::Publish(_))) =>
+                {
+                    LATEST
+                }
+                Step::Publish(_) if habits.starts_at_latest && index < first_start => LATEST,
+                Step::Signal { signal: Signal::Pause, .. } if !service.controls.can_pause() => {
+                    "it pauses the subject, which has a `kill` command but no `pause` command"
+                }
+                Step::Publish(publish) if publish.size > 0 && cannot_grow => {
+                    "it needs large messages, and the subject's body has no ${padding}"
+                }
+                Step::Publish(publish) if wraps && matches!(publish.body, Body::Empty | Body::Null) => {
+                    "a message without a body cannot be told in a batch or an envelope"
+                }
+                Step::Publish(publish) if publish.feed() >= feeds => "it needs more sources than the subject has",
+                Step::Inject { fault: Fault::Request(RequestFault { request, action, .. }), .. } => match request {
+                    Request::Fetch if habits.is_pushed && !matches!(action, Action::HoldReply | Action::DropReply) => {
+                        "it faults a pull, and the subject has a push consumer"
+                    }
+                    Request::Forward if service.names.retry.is_empty() => {
+                        "it faults a write to a retry topic, and the subject has none"
+                    }
+                    _ => return None,
+                },
+                _ => return None,
+            })
+        };
+        self.steps.iter().enumerate().find_map(|(index, step)| Some((index, obstacle(index, step)?)))
+    }
+
+    /// How many sources a subject with free names is given.
+    pub(crate) fn fewest_sources(&self) -> usize {
+        1 + usize::from(self.needs == Some(Need::Sources))
+    }
+
+    /// Why it is no part of this subject's suite, if that is for a trait which the subject lacks.
+    pub(crate) fn unmet_need(&self, subject: &Subject) -> Option<String> {
+        let lacks_tls = || (self.tls && subject.tls.is_none()).then(|| NO_TLS.to_owned());
+        self.needs.and_then(|need| need.lacked_by(subject, self.broker)).or_else(lacks_tls)
+    }
+
     /// The policy to run with, or the reason to skip.
     pub(crate) fn fit(&self, subject: &Subject) -> Result<Policy, String> {
         if self.reference_only && !subject.is_reference {
@@ -44,8 +89,14 @@ impl Scenario {
         if !subject.brokers.contains(&self.broker) {
             return Err(format!("the subject does not claim {}", self.broker));
         }
-        if self.tls && subject.tls.is_none() {
-            return Err(NO_TLS.to_owned());
+        if let Some(reason) = self.unmet_need(subject) {
+            return Err(reason);
+        }
+        if self.instances > 1 && subject.habits(self.broker).is_exclusive {
+            return Err(EXCLUSIVE.to_owned());
+        }
+        if subject.deployment.downstream.batch && self.clauses == [Clause::Context] {
+            return Err("a request with a batch has no one context".to_owned());
         }
         let waives = |clause: &Clause| subject.unsupported.contains(clause);
         if !self.clauses.is_empty() && self.clauses.iter().all(waives) {
@@ -55,7 +106,7 @@ impl Scenario {
         if self.policy.has_destination() && waives(&Clause::Routed) {
             return Err(format!("the subject does not claim {}", Clause::Routed));
         }
-        if let Some(obstacle) = self.steps.iter().find_map(|step| obstacle(step, subject)) {
+        if let Some((_, obstacle)) = self.obstacle(subject) {
             return Err(obstacle.to_owned());
         }
         self.accepts(&subject.policy)?;

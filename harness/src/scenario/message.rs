@@ -22,6 +22,8 @@ pub(crate) struct Publish {
     pub(crate) key: Option<String>,
     /// Cycle through this many keys.
     pub(crate) keys: Option<u32>,
+    /// Which of the subject's sources, from 1.
+    pub(crate) source: Option<std::num::NonZeroU8>,
     pub(crate) partition: Option<i32>,
     /// Cycle through the partitions, keeping each key on one.
     pub(crate) spread: bool,
@@ -37,6 +39,11 @@ pub(crate) struct Publish {
 }
 
 impl Publish {
+    /// The index of its topic or NATS subject.
+    pub(crate) fn feed(&self) -> usize {
+        self.source.map_or(0, |source| usize::from(source.get()) - 1)
+    }
+
     pub(crate) fn messages(&self) -> u32 {
         self.count.unwrap_or(1)
     }

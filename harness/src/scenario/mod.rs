@@ -5,6 +5,7 @@ mod file;
 mod fit;
 mod injection;
 mod message;
+mod need;
 mod script;
 mod step;
 #[cfg(test)]
@@ -14,7 +15,8 @@ mod validate;
 pub(crate) use definition::Scenario;
 pub use file::scenario_schema;
 pub(crate) use file::{ScenarioError, load};
-pub(crate) use fit::{NO_TLS, obstacle, settings};
+pub(crate) use fit::settings;
 pub(crate) use message::{Body, Context, Publish};
+pub(crate) use need::Need;
 pub(crate) use script::Reply;
 pub(crate) use step::{Await, Awaited, Healing, Start, Step, Window};

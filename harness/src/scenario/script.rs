@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::model::Count;
+use crate::model::{Answer, Count};
 
 const MAX_DELAY: Duration = Duration::from_secs(50);
 
@@ -20,6 +20,23 @@ pub(crate) enum Reply {
     Reset,
     /// No answer until a `release` step.
     Hold,
+}
+
+impl Reply {
+    /// A hold that nobody has decided ends well.
+    pub(crate) fn answer(self) -> Answer {
+        match self {
+            Self::Ok | Self::Hold => Answer::Ok,
+            Self::Retryable | Self::Reset => Answer::Retryable,
+            Self::Permanent => Answer::Permanent,
+        }
+    }
+
+    /// What a request gets whose messages would get these.
+    pub(crate) fn worst(replies: impl IntoIterator<Item = Self>) -> Self {
+        let order = [Self::Retryable, Self::Reset, Self::Permanent];
+        replies.into_iter().max_by_key(|reply| order.iter().position(|own| own == reply)).unwrap_or_default()
+    }
 }
 
 /// One entry of a script: `REPLY [after TIME] [* COUNT]`.

@@ -53,6 +53,7 @@ pub(crate) enum Awaited {
     Call,
     Answer,
     UsedUp,
+    Forwarded,
     Resolved,
     Settled,
     Fault,

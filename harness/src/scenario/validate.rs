@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     definition::Scenario,
     message::Publish,
+    need::Need,
     script::Reply,
     step::{Await, Awaited, Healing, Start, Step},
 };
@@ -143,8 +144,8 @@ impl<'a> Validator<'a> {
             text.is_some() == (*what == Awaited::Output),
             "`text` and \"output\" go together: write both or neither",
         )?;
-        let counts = matches!(what, Awaited::Call | Awaited::Answer | Awaited::Fault);
-        ensure(counts || count.is_none(), "`count` goes with \"call\", \"answer\" and \"fault\" only")?;
+        let counts = matches!(what, Awaited::Call | Awaited::Answer | Awaited::Forwarded | Awaited::Fault);
+        ensure(counts || count.is_none(), "`count` goes with \"call\", \"answer\", \"forwarded\" and \"fault\" only")?;
         ensure(self.injected || *what != Awaited::Fault, "no fault was injected before this step")?;
         ensure(within.is_none() || *what != Awaited::Exit, "an exit has the shutdown deadline: leave `within` out")?;
         match (what, of) {
@@ -154,9 +155,15 @@ impl<'a> Validator<'a> {
                 Ok(())
             }
             (Awaited::Exit, None) => Err("say whose exit, with `of`".to_owned()),
-            (Awaited::Call | Awaited::Answer | Awaited::UsedUp | Awaited::Resolved | Awaited::Settled, Some(name)) => {
-                self.message(name)
-            }
+            (
+                Awaited::Call
+                | Awaited::Answer
+                | Awaited::UsedUp
+                | Awaited::Forwarded
+                | Awaited::Resolved
+                | Awaited::Settled,
+                Some(name),
+            ) => self.message(name),
             (_, of) => ensure(of.is_none(), "this wait takes no `of`"),
         }
     }
@@ -177,8 +184,10 @@ impl<'a> Validator<'a> {
     fn fault(&self, fault: &Fault) -> Result<(), String> {
         let (login, destination) = match fault {
             Fault::Request(fault) => {
-                let kafka_request =
-                    matches!(fault.request, Request::Credentials | Request::OffsetLookup | Request::Heartbeat);
+                let kafka_request = matches!(
+                    fault.request,
+                    Request::Credentials | Request::OffsetLookup | Request::Heartbeat | Request::Forward
+                );
                 if kafka_request || matches!(fault.action, Action::Throttle { .. }) {
                     self.on_kafka("this fault")?;
                 }
@@ -198,6 +207,11 @@ impl<'a> Validator<'a> {
             }
             Fault::Connection(_) | Fault::Link(_) => (false, false),
         };
+        let has_certificate = self.scenario.needs == Some(Need::Certificate);
+        ensure(
+            has_certificate || *fault != Fault::Connection(ConnectionFault::WithdrawCertificate),
+            "this fault needs `needs = \"certificate\"`",
+        )?;
         let tls = matches!(
             fault,
             Fault::Connection(ConnectionFault::UntrustedCertificate)

@@ -1,11 +1,17 @@
 //! The consumer under test: how to start it, and what it claims.
 
-use std::{collections::BTreeSet, ffi::OsString, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::OsString,
+    path::PathBuf,
+};
 
 use super::{
     downstream::Downstream,
+    habits::Habits,
     invocation::{Controls, Invocation},
-    message::MessageShape,
+    login::Logins,
+    message::{LetterFormat, MessageShape},
     names::FixedNames,
     pattern::Pattern,
     program,
@@ -32,6 +38,8 @@ pub struct Subject {
     pub(crate) tls: Option<Tls>,
     pub(crate) is_reference: bool,
     pub(crate) deployment: Deployment,
+    /// As a survey has found them.
+    pub(crate) habits: BTreeMap<Broker, Habits>,
     pub(super) own_variables: Vec<(String, Template)>,
     pub(super) known_failing: Option<KnownFailing>,
 }
@@ -46,6 +54,8 @@ pub(crate) struct Deployment {
     pub(crate) names: FixedNames,
     pub(crate) message: MessageShape,
     pub(crate) downstream: Downstream,
+    pub(crate) letters: LetterFormat,
+    pub(crate) logins: Logins,
 }
 
 /// The patterns keep their place in the file, since they can be checked only once the suite is known.
@@ -95,9 +105,19 @@ impl Subject {
             tls: None,
             is_reference: false,
             deployment: Deployment::default(),
+            habits: BTreeMap::new(),
             own_variables: Vec::new(),
             known_failing: None,
         })
+    }
+
+    pub(crate) fn habits(&self, broker: Broker) -> Habits {
+        self.habits.get(&broker).copied().unwrap_or_default()
+    }
+
+    /// Whether it gets a dead-letter destination where no scenario decides that.
+    pub(crate) fn claims_destination(&self) -> bool {
+        self.policy.dead_letter != Some(false) && !self.unsupported.contains(&Clause::Routed)
     }
 
     /// The `ACKID_` variables, followed by the subject's own.

@@ -5,6 +5,10 @@ use hyper::{Method, StatusCode, header::HeaderValue};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::model::Several;
+
+const USUAL_PATH: &str = "/calls";
+
 /// The request that counts as a call, its answers, and fixed answers to other requests.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -13,28 +17,43 @@ pub(crate) struct Downstream {
     #[schemars(with = "String")]
     pub(crate) route: Route,
     pub(crate) ok: Canned,
-    pub(crate) retryable: Canned,
-    pub(crate) permanent: Canned,
+    /// One answer, or several that are given in turn.
+    pub(crate) retryable: Several<Canned>,
+    /// One answer, or several that are given in turn.
+    pub(crate) permanent: Several<Canned>,
+    /// A request may carry many messages.
+    pub(crate) batch: bool,
     pub(crate) stubs: Vec<Stub>,
 }
 
 impl Default for Downstream {
     fn default() -> Self {
         Self {
-            route: "POST /calls".to_owned().try_into().expect("the default route is valid"),
+            route: format!("POST {USUAL_PATH}").try_into().expect("the default route is valid"),
             ok: Canned::empty(StatusCode::OK),
             // Not 503 or 429, which some HTTP clients retry by themselves.
-            retryable: Canned::empty(StatusCode::INTERNAL_SERVER_ERROR),
-            permanent: Canned::empty(StatusCode::UNPROCESSABLE_ENTITY),
+            retryable: Several(vec![Canned::empty(StatusCode::INTERNAL_SERVER_ERROR)]),
+            permanent: Several(vec![Canned::empty(StatusCode::UNPROCESSABLE_ENTITY)]),
+            batch: false,
             stubs: Vec::new(),
         }
     }
 }
 
 impl Downstream {
+    /// As a consumer that was written for Ackid has.
+    pub(crate) fn has_usual_route(&self) -> bool {
+        self.route.path() == USUAL_PATH
+    }
+
+    /// How many failures of each kind it takes to give every answer.
+    pub(crate) fn turns(&self) -> usize {
+        self.retryable.len().max(self.permanent.len())
+    }
+
     pub(super) fn check(&self) -> Result<(), String> {
         let Self { ok, retryable, permanent, .. } = self;
-        match ok == retryable || ok == permanent || retryable == permanent {
+        match permanent.contains(ok) || retryable.iter().any(|one| one == ok || permanent.contains(one)) {
             true => Err("two of the handler's answers are the same: give them different statuses or bodies".to_owned()),
             false => Ok(()),
         }

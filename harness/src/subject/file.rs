@@ -17,7 +17,8 @@ use super::{
     downstream::Downstream,
     env::Table,
     invocation::{Controls, Invocation},
-    message::MessageShape,
+    login::Logins,
+    message::{DeadLetterTable, MessageTable},
     names::FixedNames,
     pattern::Pattern,
     program,
@@ -108,8 +109,12 @@ pub(crate) struct SubjectFile {
     listen_on: Option<Spanned<Ipv4Addr>>,
     #[schemars(with = "Option<FixedNames>")]
     names: Option<Spanned<FixedNames>>,
-    #[schemars(with = "Option<MessageShape>")]
-    message: Option<Spanned<MessageShape>>,
+    #[schemars(with = "Option<MessageTable>")]
+    message: Option<Spanned<MessageTable>>,
+    #[serde(default)]
+    dead_letter: DeadLetterTable,
+    #[serde(default)]
+    login: Logins,
     #[schemars(with = "Option<Downstream>")]
     handler: Option<Spanned<Downstream>>,
 }
@@ -129,7 +134,7 @@ pub(crate) fn read(path: &Path) -> Result<Subject, InputError> {
     parse(source, &folder)
 }
 
-pub(super) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError> {
+pub(crate) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError> {
     if let Some(format) = source.parse::<Versioned>()?.format.filter(|format| *format.get_ref() != FORMAT) {
         let cause = format!("this version of Ackid reads format {FORMAT}, not {format}: upgrade Ackid, or correct it");
         return Err(source.invalid(format.span().start, cause));
@@ -162,9 +167,17 @@ pub(super) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError
         checked.map_err(|misspelt| source.invalid(words.span().start, misspelt.to_string()))?;
         invocation(&source, words, folder, path.clone())
     };
-    let deployment = file.deployment(&source, &invocation)?;
+    let deployment = file.deployment(&source, folder, &invocation)?;
     // A service with the name built in cannot be told that there is no destination.
-    let dead_letter = file.policy.dead_letter.or(deployment.names.dead_letter.as_ref().map(|_| true));
+    let names = &deployment.names;
+    let dead_letter =
+        file.policy.dead_letter.or((names.dead_letter.is_some() || !names.retry.is_empty()).then_some(true));
+    if let Some(table) = file
+        .names
+        .filter(|_| !names.retry.is_empty() && dead_letter == Some(false) && !file.policy.is_loose(Broker::Kafka))
+    {
+        return Err(source.invalid(table.span().start, "a message must end somewhere after its last retry topic: name a dead_letter, or write mode = \"loose\" under [policy] if it is dropped"));
+    }
 
     Ok(Subject {
         command: invocation(&file.command)?,
@@ -174,7 +187,8 @@ pub(super) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError
         unsupported,
         policy: Policy { dead_letter, ..file.policy },
         timeouts: file.timeouts,
-        tls: file.tls,
+        tls: if deployment.logins.certificate { Some(Tls::Required) } else { file.tls },
+        habits: BTreeMap::new(),
         is_reference: false,
         deployment,
         own_variables,
@@ -186,6 +200,7 @@ impl SubjectFile {
     fn deployment(
         &self,
         source: &Source,
+        folder: &Path,
         invocation: &dyn Fn(&Words) -> Result<Invocation, InputError>,
     ) -> Result<Deployment, InputError> {
         if let (Some(alone), None) | (None, Some(alone)) = (&self.pause, &self.resume) {
@@ -210,21 +225,15 @@ impl SubjectFile {
                 resume: control(&self.resume)?,
             },
             reach,
-            names: table(source, &self.names, |names| names.check(self.brokers.get_ref().contains(&Broker::Nats)))?,
-            message: table(source, &self.message, |message| message.headers.check())?,
-            downstream: table(source, &self.handler, Downstream::check)?,
+            names: table(source, &self.names, |names| {
+                names.check(self.brokers.get_ref().contains(&Broker::Nats), self.precreated_durable).map(|()| names)
+            })?,
+            message: table(source, &self.message, |message| message.shape(folder))?,
+            downstream: table(source, &self.handler, |handler| handler.check().map(|()| handler))?,
+            letters: self.dead_letter.format,
+            logins: self.login.clone(),
         })
     }
-}
-
-fn table<T: Clone + Default>(
-    source: &Source,
-    written: &Option<Spanned<T>>,
-    check: impl FnOnce(&T) -> Result<(), String>,
-) -> Result<T, InputError> {
-    let Some(written) = written else { return Ok(T::default()) };
-    check(written.get_ref()).map_err(|cause| source.invalid(written.span().start, cause))?;
-    Ok(written.get_ref().clone())
 }
 
 fn invocation(source: &Source, words: &Words, folder: &Path, path: Option<OsString>) -> Result<Invocation, InputError> {
@@ -247,4 +256,13 @@ fn waiver(source: &Source, clause: &Spanned<Clause>) -> Result<Clause, InputErro
 /// The schema of a subject file.
 pub fn subject_schema() -> String {
     schema_of::<SubjectFile>()
+}
+
+fn table<W: Clone, T: Default>(
+    source: &Source,
+    written: &Option<Spanned<W>>,
+    read: impl FnOnce(W) -> Result<T, String>,
+) -> Result<T, InputError> {
+    let Some(written) = written else { return Ok(T::default()) };
+    read(written.get_ref().clone()).map_err(|cause| source.invalid(written.span().start, cause))
 }

@@ -3,20 +3,30 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::model::{Broker, Semantics, Several};
+
 const MAX_NAME_CHARS: usize = 200;
 
 /// Names that the consumer cannot change. Ackid makes up those left out.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, default)]
 pub(crate) struct FixedNames {
-    /// The topic or stream.
-    pub(crate) source: Option<String>,
+    /// The topic or stream, or several.
+    pub(crate) source: Several<String>,
+    /// Kafka: the retry topics, in the order in which a message passes through them.
+    pub(crate) retry: Several<String>,
     /// The group or durable.
     pub(crate) group: Option<String>,
     /// The topic or NATS subject for dead letters.
     pub(crate) dead_letter: Option<String>,
     /// NATS: messages are published on this subject, a dot and their key.
-    pub(crate) subject_prefix: Option<String>,
+    subject_prefix: Option<String>,
+    /// NATS: what the stream captures, or each of several streams. A message's key fills the wildcards.
+    subjects: Several<String>,
+    /// NATS: where a precreated durable pushes its messages.
+    pub(crate) deliver_subject: Option<String>,
+    /// NATS: the queue group that shares them.
+    pub(crate) queue_group: Option<String>,
 }
 
 impl FixedNames {
@@ -24,28 +34,90 @@ impl FixedNames {
         *self != Self::default()
     }
 
-    pub(super) fn check(&self, on_nats: bool) -> Result<(), String> {
-        let names = [&self.source, &self.group, &self.dead_letter, &self.subject_prefix];
-        if let Some(name) = names.into_iter().flatten().find(|name| !is_legal(name)) {
+    /// Where messages are published: the topics, or the NATS subjects.
+    pub(crate) fn feeds(&self, broker: Broker) -> Vec<String> {
+        match broker.semantics() {
+            Semantics::Log => self.source.to_vec(),
+            Semantics::Lease => self.subjects(&self.source),
+        }
+    }
+
+    /// What these streams capture.
+    pub(crate) fn subjects(&self, streams: &[String]) -> Vec<String> {
+        match &self.subject_prefix {
+            Some(prefix) => vec![format!("{prefix}.>")],
+            // One level down, so that a source does not capture `<source>.dead-letter`.
+            None if self.subjects.is_empty() => streams.iter().map(|stream| format!("{stream}.events.>")).collect(),
+            None => self.subjects.to_vec(),
+        }
+    }
+
+    pub(super) fn check(&self, on_nats: bool, precreated_durable: bool) -> Result<(), String> {
+        let topics: Vec<_> = self.source.iter().chain(&*self.retry).chain(&self.dead_letter).collect();
+        let others =
+            [&self.group, &self.subject_prefix, &self.deliver_subject, &self.queue_group].into_iter().flatten();
+        if let Some(name) = topics.iter().copied().chain(others).find(|name| !is_legal(name)) {
             return Err(format!(
                 "{name:?} is not a name: write up to 200 letters, digits, `-` or `_`, and single dots"
             ));
         }
-        if self.source.is_some() && self.source == self.dead_letter {
-            return Err("the source and the dead-letter destination need different names".to_owned());
+        if let Some(index) = (1..topics.len()).find(|&index| topics[..index].contains(&topics[index])) {
+            return Err(format!(
+                "{:?} stands twice: sources, retry topics and the dead-letter destination need different names",
+                topics[index]
+            ));
         }
-        if !on_nats {
-            return Ok(());
+        if self.deliver_subject.is_some() && !precreated_durable
+            || self.queue_group.is_some() && self.deliver_subject.is_none()
+        {
+            return Err("`queue_group` needs `deliver_subject`, and that needs `precreated_durable = true`; a service that creates its durable needs none of them".to_owned());
         }
-        if let Some(name) = [&self.source, &self.group].into_iter().flatten().find(|name| name.contains('.')) {
-            return Err(format!("{name:?}: the name of a NATS stream or durable cannot have a dot"));
+        if on_nats { self.check_streams() } else { Ok(()) }
+    }
+
+    fn check_streams(&self) -> Result<(), String> {
+        if let Some(name) = self.source.iter().chain(&self.group).find(|name| name.contains('.')) {
+            return Err(format!(
+                "{name:?}: the name of a NATS stream or durable cannot have a dot; a subject goes in `subjects`"
+            ));
         }
-        let prefix = self.subject_prefix.clone().or(self.source.as_ref().map(|source| format!("{source}.events")));
-        match (prefix, &self.dead_letter) {
-            (Some(prefix), Some(subject)) if subject.starts_with(&format!("{prefix}.")) => Err(format!(
-                "the source stream captures {prefix}.>, and would capture {subject}: write a longer subject_prefix"
-            )),
-            _ => Ok(()),
+        if self.subject_prefix.is_some() && !self.subjects.is_empty() {
+            return Err("write either `subject_prefix` or `subjects`".to_owned());
+        }
+        let subjects = self.subjects(&self.source);
+        if self.source.len() > 1 && subjects.len() != self.source.len() {
+            return Err("several streams need one entry of `subjects` each, in the same order".to_owned());
+        }
+        for (index, subject) in subjects.iter().enumerate() {
+            let plain = subject
+                .strip_suffix(".>")
+                .unwrap_or(subject)
+                .split('.')
+                .map(|token| if token == "*" { "x" } else { token });
+            if !is_legal(&plain.collect::<Vec<_>>().join(".")) {
+                return Err(format!(
+                    "{subject:?} is not a subject: write names with dots between them, `*` for any one, and `>` last"
+                ));
+            }
+            let mut others = subjects[..index].iter().chain(&self.dead_letter).chain(&self.deliver_subject);
+            if let Some(other) = others.find(|other| overlap(subject, other)) {
+                return Err(format!(
+                    "the source stream captures {subject}, and would capture {other}: write a longer subject_prefix, or narrower `subjects`"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether some NATS subject matches both patterns.
+pub(crate) fn overlap(one: &str, other: &str) -> bool {
+    let (mut one, mut other) = (one.split('.'), other.split('.'));
+    loop {
+        match (one.next(), other.next()) {
+            (None, None) | (Some(">"), Some(_)) | (Some(_), Some(">")) => return true,
+            (Some(left), Some(right)) if left == right || left == "*" || right == "*" => {}
+            _ => return false,
         }
     }
 }

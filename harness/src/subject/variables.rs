@@ -7,13 +7,19 @@ const PREFIX: &str = "ACKID_";
 const SLIPS: usize = 2;
 
 /// None of these is ever inherited, since the absence of some means something.
-pub(crate) const VARIABLES: [&str; 27] = [
+pub(crate) const VARIABLES: [&str; 33] = [
     "ACKID_BROKER",
     "ACKID_SERVERS",
     "ACKID_USERNAME",
     "ACKID_PASSWORD",
+    "ACKID_SASL_MECHANISM",
+    "ACKID_TOKEN",
+    "ACKID_CREDENTIALS",
     "ACKID_TLS_CA",
+    "ACKID_TLS_CERT",
+    "ACKID_TLS_KEY",
     "ACKID_SOURCE",
+    "ACKID_RETRY",
     "ACKID_GROUP",
     "ACKID_DEAD_LETTER",
     "ACKID_HANDLER_URL",

@@ -12,7 +12,6 @@ use crate::{
         tap::{Tap, TapConfig},
         toxiproxy::Proxies,
     },
-    subject::Reach,
 };
 
 /// Another way to a server, for as long as it lives.
@@ -27,15 +26,7 @@ impl Detour {
     pub async fn tap(broker: Broker, server: SocketAddr) -> Result<Self, Box<dyn Error>> {
         let tap = Tap::new(
             driver_of(broker).dialect(),
-            TapConfig {
-                tls: None,
-                upstream: vec![(1, server)],
-                source: "orders".to_owned(),
-                dead_letter: None,
-                reach: Reach::default(),
-                recorder: Recorder::in_memory(),
-                bulk: true,
-            },
+            TapConfig { upstream: vec![(1, server)], bulk: true, ..TapConfig::plain("orders", Recorder::in_memory()) },
         );
         Ok(Self { address: tap.open(ProcessId(0), "group").await?[0], parts: Box::new(tap) })
     }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::{
     judge::judge,
+    messages::payload,
     model::{Broker, HISTORY_FORMAT, Policy, Publication, Verdict, *},
-    runner::payload,
     scenario::Publish,
     subject::MessageShape,
 };
@@ -29,7 +29,8 @@ impl SampleHistory {
             scenario: "sample".to_owned(),
             broker,
             subject: "sample".to_owned(),
-            source: "orders".to_owned(),
+            inputs: Inputs::only("orders"),
+            batches: false,
             group: "group".to_owned(),
             partitions: if broker == Broker::Kafka { PARTITIONS } else { 1 },
             policy: Policy { backoff_ms: Some(1), dead_letter: Some(true), ..Policy::default() },
@@ -104,11 +105,11 @@ impl SampleHistory {
 
     fn publish(&mut self, number: u32, position: Position) -> Content {
         let (message, publish, shape) = (MessageId(number + 1), Publish::default(), MessageShape::default());
-        let (body, headers) =
-            (payload::body(message, &publish, &shape), payload::headers(message, &publish, &shape.headers));
+        let (body, headers) = (payload::body(message, &publish, &shape), payload::headers(message, &publish, &shape));
         let headers = headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
         let content = Content::of(&body.unwrap_or_default(), None, headers);
         self.add(Event::Published(Box::new(Publication {
+            feed: None,
             message,
             name: "order".to_owned(),
             number: Some(number + 1),
@@ -128,8 +129,8 @@ impl SampleHistory {
 
     fn call(&mut self, content: &Content, answer: Answer) {
         let call = self.events();
-        self.add(Event::CallStarted { call, process: PROCESS, content: content.clone(), held: false });
-        self.add(Event::CallEnded { call, answer });
+        self.add(Event::CallStarted { call, process: PROCESS, content: content.clone(), held: false, batch: None });
+        self.add(Event::CallEnded { call, answer, status: None });
         if answer == Answer::Permanent {
             self.request(|request| Wire::DeadLetterSent { request, content: content.clone(), unreplicated: false });
             self.letters.push(content.clone());

@@ -20,7 +20,8 @@ impl Reports {
     /// One call for each of this many messages.
     pub fn of(messages: u32) -> Self {
         let settings = BenchOptions::parse_from(["bench"]).settings;
-        let ledger = Ledger::new(Workload { settings, broker: Broker::Kafka, has_errors: true }, messages);
+        let ledger =
+            Ledger::new(Workload { settings, broker: Broker::Kafka, has_errors: true, feeds: 1, inputs: 1 }, messages);
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() + 1;
         let lines = (0..messages).map(|number| format!("{} {now}\n", MessageId(FIRST_LONG_ID + number).text()));
         Self { ledger, body: lines.collect() }

@@ -70,6 +70,13 @@ impl Session {
         Clause::ALL.iter().map(|clause| clause.id())
     }
 
+    /// The subject with the habits that `ackid run` finds before its first scenario, or how it does not fit its file.
+    pub fn survey(&self, subject: &Subject, broker: Broker) -> Result<Subject, SessionError> {
+        let logs = self.folder.path().join(self.runs.fetch_add(1, Ordering::Relaxed).to_string());
+        let surveyed = self.runtime.block_on(self.runner.survey(subject, &[broker], &logs));
+        Ok(surveyed.map_err(|misfit| Problem::Stack(misfit.to_string()))?)
+    }
+
     /// Runs the scenario with this id, and blocks until it is judged.
     pub fn run(&self, subject: &Subject, id: &str) -> Result<Judgement, SessionError> {
         let scenario = self.scenarios.iter().find(|scenario| scenario.id == id);

@@ -62,9 +62,9 @@ fn a_message_is_missing_once_a_commit_or_a_later_call_has_passed_it() {
     let ledger = ledger("--partitions 2", 12);
     tell(&ledger, [(0, 0), (4, 0), (1, 0)]);
     let state = GroupState { next: vec![Position { partition: 1, offset: 3 }], ..GroupState::default() };
-    assert_eq!(ledger.missing(Some(&state)), [2, 3, 5]);
+    assert_eq!(ledger.missing(Some(std::slice::from_ref(&state))), [2, 3, 5]);
     ledger.note_dead_letters(&[Content::of(b"ackid-n100000003", None, [])]);
-    assert_eq!(ledger.missing(Some(&state)), [2, 5]);
+    assert_eq!(ledger.missing(Some(std::slice::from_ref(&state))), [2, 5]);
     assert_eq!(ledger.missing(None).len(), 8);
 }
 

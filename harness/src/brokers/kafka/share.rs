@@ -1,8 +1,9 @@
 //! One scenario's share of a Kafka cluster: its topics and its user.
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 use async_trait::async_trait;
+use futures::future::try_join_all;
 use nix::sys::signal::Signal;
 
 use super::{
@@ -14,41 +15,67 @@ use crate::{
         request::{Names, Outgoing, PublishOptions},
         share::{Access, Share},
     },
-    model::{Content, GroupState, Position, Role},
+    messages::Catalogue,
+    model::{Content, GroupState, Login, Position, Role},
     rig::{Result, StackError, patiently},
 };
 
 pub(crate) struct KafkaShare {
     cluster: Arc<Cluster>,
     client: Client,
-    names: Names,
+    namespace: String,
+    /// The sources and then the retry topics. These names and the next are the broker's, with the namespace.
+    inputs: Vec<String>,
+    dead_letter: Option<String>,
+    source_count: usize,
+    login: Option<Login>,
 }
 
 impl KafkaShare {
-    pub(crate) fn new(cluster: Arc<Cluster>, names: Names) -> Self {
-        Self { client: cluster.client(), cluster, names }
+    pub(crate) fn new(cluster: Arc<Cluster>, names: &Names) -> Self {
+        let namespace = names.namespace.clone().unwrap_or_default();
+        let stored = |name: &String| format!("{namespace}{name}");
+        Self {
+            client: cluster.client(),
+            cluster,
+            inputs: names.inputs.names().map(stored).collect(),
+            dead_letter: names.dead_letter.as_ref().map(stored),
+            source_count: names.inputs.sources.len(),
+            login: names.login.clone(),
+            namespace,
+        }
     }
 
-    fn source(&self) -> Topic<'_> {
-        Topic { client: &self.client, name: &self.names.source }
+    fn topic<'a>(&'a self, name: &'a str) -> Topic<'a> {
+        Topic { client: &self.client, name }
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = Topic<'_>> {
+        self.inputs.iter().map(|name| self.topic(name))
+    }
+
+    fn sources(&self) -> impl Iterator<Item = Topic<'_>> {
+        self.inputs().take(self.source_count)
     }
 
     fn destination(&self) -> Option<Topic<'_>> {
-        Some(Topic { client: &self.client, name: self.names.dead_letter.as_ref()? })
+        Some(self.topic(self.dead_letter.as_ref()?))
+    }
+
+    fn group(&self, name: &str) -> String {
+        format!("{}{name}", self.namespace)
     }
 
     fn user(&self) -> Option<User<'_>> {
-        Some(User { client: &self.client, login: self.names.login.as_ref()?, listeners: &self.cluster.scram })
+        Some(User { client: &self.client, login: self.login.as_ref()?, listeners: &self.cluster.scram })
     }
 }
 
 #[async_trait]
 impl Share for KafkaShare {
     async fn create(&self, partitions: i32) -> Result<()> {
-        self.source().create(partitions).await?;
-        if let Some(destination) = self.destination() {
-            destination.create(1).await?;
-        }
+        let sizes = self.inputs().map(|topic| (topic, partitions)).chain(self.destination().map(|topic| (topic, 1)));
+        try_join_all(sizes.map(|(topic, partitions)| topic.create(partitions)).collect::<Vec<_>>()).await?;
         if self.cluster.fleet.as_ref().is_some_and(|fleet| fleet.servers.len() > 1) {
             patiently(|| self.serving(&[], Instant::now())).await?;
         }
@@ -60,8 +87,15 @@ impl Share for KafkaShare {
 
     /// One failure does not stop the rest from being deleted.
     async fn delete(&self) {
-        for topic in [Some(self.source()), self.destination()].into_iter().flatten() {
-            let _ = topic.delete().await;
+        let mut topics: BTreeSet<_> = self.inputs.iter().chain(&self.dead_letter).cloned().collect();
+        if !self.namespace.is_empty() {
+            // The subject may have made more.
+            topics.extend(
+                self.client.topics().await.into_iter().flatten().filter(|name| name.starts_with(&self.namespace)),
+            );
+        }
+        for name in &topics {
+            let _ = self.topic(name).delete().await;
         }
         if let Some(user) = self.user() {
             let _ = user.delete().await;
@@ -77,7 +111,7 @@ impl Share for KafkaShare {
     }
 
     async fn serving(&self, _: &[String], _: Instant) -> Result<()> {
-        let topics: Vec<_> = [Some(self.source()), self.destination()].into_iter().flatten().collect();
+        let topics: Vec<_> = self.inputs().chain(self.destination()).collect();
         for topic in &topics {
             topic.stored().await?;
         }
@@ -89,41 +123,60 @@ impl Share for KafkaShare {
     }
 
     async fn find(&self, role: Role, group: &str) -> Result<usize> {
+        let (group, first) = (&self.group(group), self.topic(&self.inputs[0]));
         let address = match (role, self.destination()) {
             (Role::Coordinator, _) => patiently(|| self.client.coordinator(Coordinator::Group, group)).await?,
             (Role::DeadLetterLeader, Some(destination)) => patiently(|| destination.leader(0)).await?,
-            _ => patiently(|| self.source().leader(0)).await?,
+            _ => patiently(|| first.leader(0)).await?,
         };
         let index = self.cluster.plain.iter().position(|listener| listener.address == address);
         index.ok_or_else(|| StackError::failed("find a Kafka node", format!("none listens at {address}")))
     }
 
     async fn publish(&self, messages: &[Outgoing], options: PublishOptions) -> Result<Vec<Position>> {
-        publish::publish(self.source(), messages, options).await
+        let mut positions = Vec::new();
+        for run in messages.chunk_by(|left, right| left.feed == right.feed) {
+            let placed = publish::publish(self.topic(&self.inputs[run[0].feed]), run, options).await?;
+            positions.extend(placed.into_iter().map(|own| own.in_input(run[0].feed)));
+        }
+        Ok(positions)
     }
 
-    async fn observe(&self, group: &str) -> Result<GroupState> {
-        let next = patiently(|| self.client.commits(group, &self.names.source)).await?;
-        Ok(GroupState { next, ..GroupState::default() })
+    async fn observe(&self, group: &str) -> Result<Vec<GroupState>> {
+        let group = self.group(group);
+        let next = patiently(|| self.client.commits(&group, &self.inputs)).await?;
+        Ok(vec![GroupState { next, ..GroupState::default() }])
     }
 
     async fn stored(&self) -> Result<Vec<(Position, i64)>> {
-        patiently(|| self.source().stored()).await
+        let mut ranges = Vec::new();
+        for (input, source) in self.sources().enumerate() {
+            ranges.extend(
+                patiently(|| source.stored()).await?.into_iter().map(|(first, end)| (first.in_input(input), end)),
+            );
+        }
+        Ok(ranges)
     }
 
-    async fn dead_letters(&self) -> Result<Vec<Content>> {
+    async fn dead_letters(&self, catalogue: &Catalogue) -> Result<Vec<Content>> {
         match self.destination() {
-            Some(destination) => patiently(|| destination.read_all()).await,
+            Some(destination) => patiently(|| destination.read_letters(catalogue)).await,
             None => Ok(Vec::new()),
         }
     }
 
     async fn grow(&self, partitions: i32) -> Result<()> {
-        self.source().grow(partitions).await
+        for source in self.sources() {
+            source.grow(partitions).await?;
+        }
+        Ok(())
     }
 
     async fn truncate(&self) -> Result<()> {
-        patiently(|| self.source().truncate()).await
+        for source in self.sources() {
+            patiently(|| source.truncate()).await?;
+        }
+        Ok(())
     }
 
     async fn set_withdrawn(&self, access: Access, withdrawn: bool) -> Result<()> {
@@ -131,7 +184,11 @@ impl Share for KafkaShare {
         let user = self.user().ok_or_else(|| lacking("a login"))?;
         match access {
             Access::Password => user.set_revoked(withdrawn).await,
-            Access::Source => user.set_denied(Operation::Read, &self.names.source, withdrawn).await,
+            Access::Source => {
+                try_join_all(self.inputs.iter().map(|name| user.set_denied(Operation::Read, name, withdrawn)))
+                    .await
+                    .map(drop)
+            }
             Access::DeadLetter => {
                 let destination = self.destination().ok_or_else(|| lacking("a dead-letter destination"))?;
                 user.set_denied(Operation::Write, destination.name, withdrawn).await

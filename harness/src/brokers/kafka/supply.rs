@@ -22,7 +22,7 @@ use crate::{
         request::{BookingRequest, FIRST_NODE, Names},
         tenure::{Tenure, Turn},
     },
-    model::Nodes,
+    model::{LoginMethod, Nodes},
     rig::{
         Context, Notify, Result, StackError,
         host::{Fleet, Host},
@@ -93,13 +93,13 @@ fn attached(cluster: Cluster) -> Box<dyn Supply> {
 impl Supply for KafkaSupply {
     async fn place(&self, request: &BookingRequest, names: &Names) -> Result<Placement> {
         // Three more nodes cost too much for each scenario that kills one, so those take turns on the shared cluster.
-        let is_own = request.fixed.any() || request.own_broker && !self.nodes.is_cluster();
+        let is_own = request.own_broker && !self.nodes.is_cluster();
         let cluster = match self.host.as_ref().filter(|_| is_own) {
-            Some(host) => Arc::new(Cluster::start(host, &request.logs, self.nodes, request.own_broker).await?),
+            Some(host) => Arc::new(Cluster::start(host, &request.logs, self.nodes, true).await?),
             None => self.shared.clone().await?,
         };
-        let listeners = if request.login { &cluster.scram } else { &cluster.plain };
-        if listeners.is_empty() {
+        let listeners = if request.login.is_some() { &cluster.scram } else { &cluster.plain };
+        if listeners.is_empty() || request.login == Some(LoginMethod::Plain) && cluster.fleet.is_none() {
             return Err(StackError::Unsupported(NEEDS_USERS.into()));
         }
         let tenure = match cluster.fleet.clone() {
@@ -112,7 +112,7 @@ impl Supply for KafkaSupply {
             None => None,
         };
         let upstreams = listeners.iter().map(|listener| (listener.node, listener.upstream.clone())).collect();
-        Ok(Placement { share: Box::new(KafkaShare::new(cluster, names.clone())), tenure, upstreams })
+        Ok(Placement { share: Box::new(KafkaShare::new(cluster, names)), tenure, upstreams })
     }
 
     async fn stop(&self) {

@@ -8,14 +8,14 @@ use tokio::sync::Mutex;
 
 use crate::{
     brokers::{
-        request::{Login, Names},
+        login::{new_login, wrong_login},
+        request::Names,
         share::Access,
     },
-    model::Nodes,
+    model::{Login, LoginMethod, Nodes},
     rig::{
         Context, Port, REQUEST, Result, StackError, Tool,
         host::{CONFIG_FILE, Fleet, Host, Launch, log_file},
-        random_word,
     },
 };
 
@@ -52,8 +52,8 @@ impl OwnServers {
             listen: ports.iter().map(|port| format!("{}:{}", host.interface(), port.number())).collect(),
             routes,
             names: names.clone(),
-            admin: Login::random("admin".into()),
-            system: Login::random("system".into()),
+            admin: new_login(LoginMethod::Password, "admin".into()),
+            system: new_login(LoginMethod::Password, "system".into()),
         };
         let launches = ports.iter().enumerate().map(|(index, port)| Launch {
             tool: Tool::Nats,
@@ -119,7 +119,10 @@ struct Config {
 
 impl Config {
     fn render(&self, server: usize, withdrawn: &BTreeSet<Access>) -> String {
-        let user = |login: &Login| json!({ "user": login.username, "password": login.password });
+        let user = |login: &Login| match login.method {
+            LoginMethod::Credentials => json!({ "nkey": login.username }),
+            _ => json!({ "user": login.username, "password": login.password }),
+        };
         let mut config = json!({ "listen": self.listen[server], "jetstream": { "store_dir": "data" } });
         if let Some(own) = self.routes.get(server) {
             let routes: Vec<_> = self.routes.iter().map(|port| format!("nats://{}", port.address())).collect();
@@ -129,11 +132,12 @@ impl Config {
                 json!({ "name": "ackid", "listen": own.address().to_string(), "routes": routes, "no_advertise": true });
         }
         if let Some(login) = &self.names.login {
-            let mut subject = user(login);
+            let mut subject =
+                if withdrawn.contains(&Access::Password) { user(&wrong_login(login)) } else { user(login) };
             let mut denied = Vec::new();
             for access in withdrawn {
                 match access {
-                    Access::Password => subject["password"] = random_word(24).into(),
+                    Access::Password => {}
                     Access::Source => denied.extend(SOURCE_SUBJECTS),
                     Access::DeadLetter => denied.extend(self.names.dead_letter.as_deref()),
                 }

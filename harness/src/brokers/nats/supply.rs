@@ -81,7 +81,14 @@ impl Supply for NatsSupply {
                     try_join_all(ports.iter().enumerate().map(|(index, port)| fleet.upstream(index, *port))).await?;
                 (share, Some(Tenure::new(fleet, ports, None)), upstreams)
             }
-            Self::Attached { .. } if request.login => return Err(StackError::Unsupported(NEEDS_USERS.into())),
+            Self::Attached { .. } if request.login.is_some() => {
+                return Err(StackError::Unsupported(NEEDS_USERS.into()));
+            }
+            Self::Attached { .. } if request.fixed.any() => {
+                return Err(StackError::Unsupported(
+                    "the subject has fixed names, which Ackid uses only on a NATS that it started".into(),
+                ));
+            }
             Self::Attached { address, upstream } => {
                 (NatsShare::on_shared(address, names.clone()).await?, None, vec![upstream.clone()])
             }

@@ -1,4 +1,4 @@
-//! The HTTP side of the handler: one request is one call.
+//! The HTTP side of the handler: a request is a call for each message in it.
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -8,6 +8,7 @@ use hyper::{
     Request, Response, StatusCode,
     body::Incoming,
     header::{CONTENT_TYPE, HeaderValue},
+    http::request::Parts,
     server::conn::http1,
     service::service_fn,
 };
@@ -20,15 +21,17 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::handler::Handler;
+use super::{handler, handler::Handler};
 use crate::{
-    model::{BodySummary, ID_HEADER, MessageId, ProcessId},
-    scenario::Reply,
-    subject::{Canned, Deployment},
+    messages::Held,
+    model::{BodySummary, Content, ID_HEADER, ID_SEARCH_BYTES, ProcessId},
+    subject::{Canned, Route},
 };
 
 /// Twice the largest message, so that a body which grew on its way is still judged.
 const MAX_BODY_BYTES: usize = 2 << 20;
+const MAX_BATCH_BYTES: usize = 512 << 20;
+const SHOWN_PATH_CHARS: usize = 200;
 const MAX_REPORT_BYTES: usize = 64 << 20;
 pub(crate) const BULK_PATH: &str = "/ackid-bulk";
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -44,16 +47,15 @@ pub(crate) struct Endpoint {
 struct Caller {
     handler: Arc<Handler>,
     process: ProcessId,
-    service: Deployment,
     /// A bulk report is kept whole, so only one is read at a time.
     reporting: Mutex<()>,
 }
 
 impl Endpoint {
-    pub(crate) async fn open(handler: Arc<Handler>, process: ProcessId, service: Deployment) -> io::Result<Self> {
-        let listener = TcpListener::bind((service.reach.interface, 0)).await?;
+    pub(crate) async fn open(handler: Arc<Handler>, process: ProcessId) -> io::Result<Self> {
+        let listener = TcpListener::bind((handler.service.reach.interface, 0)).await?;
         let (address, caller) =
-            (listener.local_addr()?, Arc::new(Caller { handler, process, service, reporting: Mutex::default() }));
+            (listener.local_addr()?, Arc::new(Caller { handler, process, reporting: Mutex::default() }));
         Ok(Self { address, _server: AbortOnDropHandle::new(tokio::spawn(serve(listener, caller))) })
     }
 }
@@ -86,7 +88,7 @@ async fn converse(stream: TcpStream, caller: Arc<Caller>) -> io::Result<()> {
 
 async fn respond(request: Request<Incoming>, caller: &Caller, socket: &Socket) -> io::Result<Response<Full<Bytes>>> {
     let (head, body) = request.into_parts();
-    let (downstream, names) = (&caller.service.downstream, &caller.service.message.headers);
+    let downstream = &caller.handler.service.downstream;
     let bare = |status| Ok(response(&Canned::empty(status), None));
     let tally = caller.handler.tally.as_ref().filter(|_| head.uri.path() == BULK_PATH);
     if let Some(tally) = tally {
@@ -97,34 +99,53 @@ async fn respond(request: Request<Incoming>, caller: &Caller, socket: &Socket) -
             Err(status) => status,
         });
     }
+    let (handler, is_route) =
+        (&caller.handler, |route: &Route| route.method == head.method && route.has_path(head.uri.path()));
+    let may_be_batch = downstream.batch || handler.surveys;
+    let (limit, kept) =
+        if may_be_batch { (MAX_BATCH_BYTES, MAX_BATCH_BYTES) } else { (MAX_BODY_BYTES, ID_SEARCH_BYTES) };
     let mut summary = BodySummary::default();
-    if let Err(status) = receive(body, MAX_BODY_BYTES, |piece| summary.add(piece)).await {
-        return bare(status);
+    let received = receive(body, limit, |piece| summary.add(piece, kept)).await;
+    let content = content(handler, &head, &summary);
+    let id = content.id.map(|id| handler.service.message.id_text(id));
+    let refuse = |status| {
+        let path: String = head.uri.path().chars().take(SHOWN_PATH_CHARS).collect();
+        handler.refuse(caller.process, format!("{} {path}", head.method), status, content.id);
+        bare(status)
+    };
+    if let Err(status) = received {
+        return refuse(status);
     }
-    let kept = [ID_HEADER, &names.tenant, &names.user, &names.trace].into_iter();
-    let mut content = summary.content(kept.filter_map(|name| Some((name, head.headers.get(name)?.as_bytes()))));
-    let own_header = || MessageId::find_in(head.headers.get(&names.id)?.as_bytes());
-    content.id = content.id.or_else(own_header).or_else(|| MessageId::find_in(head.uri.to_string().as_bytes()));
-
-    let (id, path) = (content.id, head.uri.path());
-    if downstream.route.method != head.method || !downstream.route.has_path(path) {
-        let mut stubs = downstream.stubs.iter();
-        return match stubs.find(|stub| stub.route.method == head.method && stub.route.has_path(path)) {
+    if !is_route(&downstream.route) {
+        return match downstream.stubs.iter().find(|stub| is_route(&stub.route)) {
             Some(stub) => Ok(response(&stub.answer, id)),
-            None if downstream.route.has_path(path) => bare(StatusCode::METHOD_NOT_ALLOWED),
-            None => bare(StatusCode::NOT_FOUND),
+            None if downstream.route.has_path(head.uri.path()) => refuse(StatusCode::METHOD_NOT_ALLOWED),
+            None => refuse(StatusCode::NOT_FOUND),
         };
     }
-    match caller.handler.call(caller.process, content).await {
-        None => bare(StatusCode::NOT_FOUND),
-        Some(Reply::Ok | Reply::Hold) => Ok(response(&downstream.ok, id)),
-        Some(Reply::Retryable) => Ok(response(&downstream.retryable, id)),
-        Some(Reply::Permanent) => Ok(response(&downstream.permanent, id)),
-        Some(Reply::Reset) => {
+    let held = if may_be_batch { handler.catalogue.held_in(&summary.head) } else { Vec::new() };
+    let member =
+        |held: &Held| Content { id: Some(held.id), body: held.body.unwrap_or(content.body), ..content.clone() };
+    let contents =
+        if held.len() > usize::from(!downstream.batch) { held.iter().map(member).collect() } else { vec![content] };
+    match handler.call(caller.process, contents).await {
+        handler::Response::Canned(answer) => Ok(response(answer, id)),
+        handler::Response::Stranger => bare(StatusCode::NOT_FOUND),
+        handler::Response::Reset => {
             socket.set_linger(Some(Duration::ZERO))?;
             Err(io::ErrorKind::ConnectionReset.into())
         }
     }
+}
+
+/// The request, taken as a call for one message.
+fn content(handler: &Handler, head: &Parts, body: &BodySummary) -> Content {
+    let (names, find) = (&handler.service.message.headers, |bytes: &[u8]| handler.catalogue.id_in(bytes));
+    let kept = [ID_HEADER, &names.tenant, &names.user, &names.trace].into_iter();
+    let content = body.content(kept.filter_map(|name| Some((name, head.headers.get(name)?.as_bytes()))));
+    let own_header = || find(head.headers.get(&names.id)?.as_bytes());
+    let id = find(&body.head).or(content.id).or_else(own_header).or_else(|| find(head.uri.to_string().as_bytes()));
+    Content { id, ..content }
 }
 
 /// Hands over each piece as it arrives, so that many large calls at once take little memory.
@@ -139,8 +160,8 @@ async fn receive(body: Incoming, limit: usize, mut take: impl FnMut(&[u8])) -> R
     tokio::time::timeout(READ_TIMEOUT, read).await.unwrap_or(Err(StatusCode::REQUEST_TIMEOUT))
 }
 
-fn response(answer: &Canned, id: Option<MessageId>) -> Response<Full<Bytes>> {
-    let mut response = Response::new(answer.body.replace("${id}", &id.map(MessageId::text).unwrap_or_default()).into());
+fn response(answer: &Canned, id: Option<String>) -> Response<Full<Bytes>> {
+    let mut response = Response::new(answer.body.replace("${id}", &id.unwrap_or_default()).into());
     *response.status_mut() = answer.status.0;
     if !answer.body.is_empty() {
         let own = answer.content_type.as_ref().map(|own| own.0.clone());

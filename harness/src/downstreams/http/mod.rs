@@ -1,9 +1,11 @@
 //! An HTTP service that answers as the scenario says.
 
+mod book;
 mod endpoint;
 mod handler;
 mod tally;
 
 pub(crate) use endpoint::{BULK_PATH, Endpoint};
 pub(crate) use handler::Handler;
+pub(crate) use tally::Purpose;
 pub(crate) use tally::Tally;

@@ -1,5 +1,7 @@
 //! Where a benchmark's calls are counted, since they are too many for a history.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
 use crate::{
@@ -9,9 +11,18 @@ use crate::{
 
 #[async_trait]
 pub(crate) trait Tally: Send + Sync {
-    /// Acts out one call, and gives its answer.
-    async fn call(&self, id: Option<MessageId>) -> Reply;
+    /// Acts out one request with these messages, and gives its answer.
+    async fn call(&self, ids: &[Option<MessageId>]) -> Reply;
 
     /// Takes a bulk report, and says whether it could be read.
     fn report(&self, process: ProcessId, body: &[u8]) -> bool;
+}
+
+/// What a subject is run for.
+pub(crate) enum Purpose {
+    Scenario,
+    /// To see how it works. The names that it uses are recorded too.
+    Survey,
+    /// No single message is recorded.
+    Benchmark(Arc<dyn Tally>),
 }

@@ -19,6 +19,11 @@ pub(super) struct Setting {
     pub(super) login: bool,
     pub(super) tls: bool,
     pub(super) nodes: Nodes,
+    pub(super) sources: i64,
+    /// The subject forwards to retry topics.
+    pub(super) forwards: bool,
+    /// The subject shows a certificate.
+    pub(super) certificate: bool,
     pub(super) policy: Table,
 }
 
@@ -38,6 +43,7 @@ impl Setting {
             (self.instances != 1, table!(instances = self.instances)),
             (self.login, table!(login = true)),
             (self.tls, table!(tls = true)),
+            (self.certificate, table!(needs = "certificate")),
             (self.nodes.is_cluster(), table!(nodes = u8::from(self.nodes))),
         ];
         Table(keys.into_iter().filter(|(written, _)| *written).flat_map(|(_, key)| key.0).collect())
@@ -47,7 +53,10 @@ impl Setting {
 pub(super) fn any(broker: Broker, nodes: Nodes, subject: &Subject) -> impl Strategy<Value = Setting> + use<> {
     let kafka = broker == Broker::Kafka;
     let partitions = weighted([(2, 1), (when(kafka, 5), 2), (when(kafka, 2), 4)]);
-    let instances = weighted([(2, 0), (6, 1), (3, 2)]);
+    let (service, habits) = (&subject.deployment, subject.habits(broker));
+    let instances = weighted([(when(!habits.starts_at_latest, 2), 0), (6, 1), (when(!habits.is_exclusive, 3), 2)]);
+    let sources = service.names.feeds(broker).len() as i64;
+    let (forwards, certificate) = (kafka && !service.names.retry.is_empty(), service.logins.certificate);
     let tls = weighted([(4, false), (when(subject.tls.is_some(), 1), true)]);
     let parts = (partitions, instances, prop::bool::weighted(0.3), tls, policy(broker, subject));
     parts.prop_map(move |(partitions, instances, login, tls, policy)| Setting {
@@ -57,6 +66,9 @@ pub(super) fn any(broker: Broker, nodes: Nodes, subject: &Subject) -> impl Strat
         login,
         tls,
         nodes,
+        sources,
+        forwards,
+        certificate,
         policy,
     })
 }

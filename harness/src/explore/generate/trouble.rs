@@ -11,6 +11,7 @@ use crate::explore::schedule::{Table, table};
 
 /// The instance that comes and goes.
 const VISITOR: &str = "c";
+const WRITE_ERRORS: &[&str] = &["UNKNOWN_SERVER_ERROR", "NOT_LEADER_OR_FOLLOWER", "NOT_ENOUGH_REPLICAS"];
 
 /// A round runs each part of all its troubles before the next part of any, which is how they overlap.
 #[derive(Clone, Debug, Default)]
@@ -39,7 +40,8 @@ pub(super) fn any(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
         // On Kafka a schedule that stops a node has the cluster to itself.
         (when(setting.nodes.is_cluster(), if setting.is_kafka() { 6 } else { 20 }), node(setting)),
     ];
-    kinds.extend((setting.login || setting.tls).then(|| (6, login(setting))));
+    kinds.extend((setting.login || setting.tls || setting.certificate).then(|| (6, login(setting))));
+    kinds.extend(setting.forwards.then(|| (6, forward(setting, round))));
     one_of(kinds)
 }
 
@@ -133,10 +135,14 @@ fn settlement(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
 }
 
 fn dead_letter(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
-    let errors = &["UNKNOWN_SERVER_ERROR", "NOT_LEADER_OR_FOLLOWER", "NOT_ENOUGH_REPLICAS"];
     let denied = Just(table!(inject = "deny-dead-letter")).boxed();
-    let faults = one_of([(3, tamper(setting, "dead-letter", errors)), (when(setting.login, 1), denied)]);
+    let faults = one_of([(3, tamper(setting, "dead-letter", WRITE_ERRORS)), (when(setting.login, 1), denied)]);
     baited(faults, work::rejected(setting, format!("rejected {round}")))
+}
+
+fn forward(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
+    let bait = table!(publish = format!("retried {round}"), calls = vec!["retryable", "ok"]);
+    baited(tamper(setting, "forward", WRITE_ERRORS), Just(bait).boxed())
 }
 
 fn other_request(setting: &Setting) -> BoxedStrategy<Trouble> {
@@ -227,5 +233,6 @@ fn login(setting: &Setting) -> BoxedStrategy<Trouble> {
         (when(setting.tls, 2), cut_short("handshake")),
         (when(setting.login, 2), rejected("revoke-password")),
         (when(setting.tls, 2), rejected("untrusted-certificate")),
+        (when(setting.certificate, 2), rejected("withdraw-certificate")),
     ])
 }

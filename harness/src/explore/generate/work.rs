@@ -61,7 +61,7 @@ pub(super) fn rejected(setting: &Setting, name: String) -> BoxedStrategy<Table> 
 fn publish(setting: &Setting, name: String, calls: BoxedStrategy<Table>) -> BoxedStrategy<Table> {
     let (kafka, several) = (setting.is_kafka(), setting.partitions > 1);
     let header = |name: &str, value: &str| table!(headers = BTreeMap::from([(name, value)]));
-    let parts = vec![
+    let mut parts = vec![
         calls,
         weighted([
             (3, table!()),
@@ -87,5 +87,8 @@ fn publish(setting: &Setting, name: String, calls: BoxedStrategy<Table>) -> Boxe
             (when(kafka, 1), table!(transaction = "aborted")),
         ]),
     ];
+    parts.extend(
+        (setting.sources > 1).then(|| (1..=setting.sources).prop_map(|source| table!(source = source)).boxed()),
+    );
     parts.prop_map(move |parts| parts.into_iter().fold(table!(publish = name.clone()), Table::and)).boxed()
 }

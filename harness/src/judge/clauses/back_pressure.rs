@@ -1,6 +1,9 @@
 //! The `back-pressure.bounded` clause.
 
-use std::{cmp::Reverse, collections::BinaryHeap, collections::HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{BinaryHeap, HashMap, HashSet},
+};
 
 use super::breach::Findings;
 use crate::{
@@ -29,6 +32,8 @@ fn in_flight(facts: &Facts, findings: &mut Findings) {
         .attempts()
         .filter(|(_, attempt)| attempt.answer.is_some_and(|answer| answer != Answer::Abandoned))
         .collect();
+    let mut batches = HashSet::new();
+    attempts.retain(|(_, attempt)| attempt.batch.is_none_or(|batch| batches.insert(batch)));
     attempts.sort_by_key(|(_, attempt)| attempt.started);
     let mut open: HashMap<_, BinaryHeap<Reverse<Time>>> = HashMap::new();
     for (message, attempt) in attempts {

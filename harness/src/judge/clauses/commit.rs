@@ -7,18 +7,41 @@ use crate::{
     judge::{
         facts::Facts,
         semantics::was_delayed,
-        trace::{Attempt, Message, Settlement},
+        trace::{Attempt, Forward, Message, Settlement},
     },
-    model::Time,
+    model::{Answer, Time},
 };
 
 pub(super) fn not_early(facts: &Facts, findings: &mut Findings) {
     for message in facts.messages.iter().filter(|_| !facts.is_loose()) {
         findings.exercised |= message.settlement_sent.is_some() || message.owed().is_some();
-        let Some((sent, _)) = message.settlement_sent else { continue };
-        if message.may_be_settled().is_none_or(|done| done > sent) {
-            let predicate = format!("was settled {}.", state(facts, message, sent));
-            findings.accuse(facts, message, sent, "A message is settled before it is handled", &predicate);
+        let is_early = |(sent, _): &(Time, bool)| message.may_be_settled().is_none_or(|done| done > *sent);
+        let Some((sent, is_copy)) = message.last_settlements().find(is_early) else { continue };
+        let place = if is_copy { " in a retry topic" } else { "" };
+        let tried = message
+            .attempts
+            .iter()
+            .rfind(|attempt| attempt.started < sent)
+            .filter(|attempt| attempt.is(Answer::Retryable));
+        let is_unsafe = |forward: &Forward| {
+            tried.is_some_and(|tried| tried.ended < forward.write.sent)
+                && forward.write.confirmed.is_none_or(|at| at > sent)
+        };
+        if message.forwards.iter().any(is_unsafe) {
+            let predicate =
+                format!("was settled{place} before the broker had confirmed its write to the next retry topic.");
+            findings
+                .accuse(facts, message, sent, "A message is settled before it is safe in a retry topic", &predicate)
+                .mend_by("Wait for the broker to confirm the write to the retry topic, and commit only then.");
+        } else {
+            let predicate = format!(
+                "was settled{place} {}{}.",
+                state(facts, message, sent),
+                tried.map(Attempt::status_remark).unwrap_or_default()
+            );
+            findings
+                .accuse(facts, message, sent, "A message is settled before it is handled", &predicate)
+                .refine(facts, message);
         }
     }
 }
@@ -28,6 +51,9 @@ fn state(facts: &Facts, message: &Message, at: Time) -> &'static str {
     match message.attempts.iter().rfind(|attempt| attempt.started < at) {
         _ if failed && facts.policy.has_destination() => "before its dead letter was stored",
         _ if failed => "though it had used up its attempts and must be delivered again",
+        None if message.collateral.first().is_some_and(|attempt| attempt.ended < at) => {
+            "after its batch failed over another message"
+        }
         None => "before any call for it",
         Some(attempt) if attempt.ended > at => "while its call was in flight",
         Some(_) => "after a failure, with attempts left",
@@ -55,6 +81,9 @@ pub(super) fn in_range(facts: &Facts, findings: &mut Findings) {
     let mut logs: HashMap<i32, &[Message]> = HashMap::new();
     logs.extend(facts.partitions().map(|partition| (partition[0].position.partition, partition)));
     for commit in facts.settlements.iter().filter(|commit| facts.complete || commit.sent < facts.placed_until) {
+        if facts.setup.inputs.is_retry(commit.position.partition) {
+            continue;
+        }
         findings.exercised = true;
         let log = logs.get(&commit.position.partition).copied().unwrap_or_default();
         let last = log[..log.partition_point(|message| message.published < commit.sent)].last();
@@ -90,5 +119,5 @@ pub(super) fn monotonic(facts: &Facts, findings: &mut Findings) {
 
 fn name(facts: &Facts, commit: &Settlement) -> String {
     let next = commit.position.offset.saturating_add(1);
-    format!("The commit {}[{}] = {next}", facts.setup.source, commit.position.partition)
+    format!("The commit {} = {next}", facts.setup.inputs.partition(commit.position.partition))
 }

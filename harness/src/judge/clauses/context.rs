@@ -3,11 +3,12 @@
 use super::breach::Findings;
 use crate::{
     judge::facts::Facts,
-    model::{Content, HeaderNames},
+    model::{Content, HeaderNames, trace_id},
 };
 
 pub(super) fn preserved(facts: &Facts, findings: &mut Findings) {
-    for message in &facts.messages {
+    // The headers of a request cannot speak for each message of a batch.
+    for message in facts.messages.iter().filter(|_| !facts.setup.batches) {
         findings.exercised |= !message.attempts.is_empty();
         let published = &message.publication.content;
         let wrong = message.attempts.iter().filter(|attempt| attempt.content.headers != published.headers).find_map(
@@ -40,9 +41,4 @@ fn context<'a>(content: &'a Content, names: &HeaderNames) -> [(&'static str, Opt
         ("user", content.header(&names.user)),
         ("trace id", content.header(&names.trace).map(trace_id)),
     ]
-}
-
-/// The span id beside it may change, since a consumer may open a span of its own.
-pub(super) fn trace_id(traceparent: &str) -> &str {
-    traceparent.split('-').nth(1).unwrap_or(traceparent)
 }

@@ -1,9 +1,14 @@
 //! The `dead-letter.*` clauses.
 
-use super::{breach::Findings, context::trace_id};
+use super::breach::Findings;
 use crate::{
-    judge::{broker_loss::gambled_letter, excuses::extra_letters, facts::Facts, trace::Message},
-    model::{Content, is_the_brokers_own},
+    judge::{
+        broker_loss::gambled_letter,
+        excuses::extra_letters,
+        facts::Facts,
+        trace::{Attempt, Message},
+    },
+    model::{Content, is_the_brokers_own, trace_id},
 };
 
 pub(super) const UNREPLICATED: &str = "Dead letters are confirmed by one node only";
@@ -19,7 +24,9 @@ pub(super) fn routed(facts: &Facts, findings: &mut Findings) {
         let (copies, allowed) = (message.read_back.len(), 1 + extra_letters(facts, message).len());
         if message.failed().is_none() && message.stranding.is_none() && stored(facts, message).next().is_some() {
             let cause = "A message that has not failed for good is dead-lettered";
-            findings.accuse(facts, message, sent(0), cause, "was dead-lettered, though neither permanent nor used up.");
+            let status = message.attempts.last().map(Attempt::status_remark).unwrap_or_default();
+            let predicate = format!("was dead-lettered{status}, though neither permanent nor used up.");
+            findings.accuse(facts, message, sent(0), cause, &predicate).refine(facts, message);
         } else if !facts.complete {
             continue;
         } else if copies > allowed {
@@ -51,9 +58,12 @@ fn stored<'m>(facts: &Facts, message: &'m Message) -> impl Iterator<Item = &'m C
 
 pub(super) fn stored_first(facts: &Facts, findings: &mut Findings) {
     for message in facts.messages.iter().filter(|_| !facts.is_loose() && facts.policy.has_destination()) {
-        let Some((sent, _)) = message.settlement_sent else { continue };
+        let mut settlements = message.last_settlements().map(|(sent, _)| sent);
+        let Some(sent) = settlements.find(|&sent| message.failed().is_some_and(|failed| failed < sent)) else {
+            continue;
+        };
         let before = |time: Option<_>| time.is_some_and(|time| time < sent);
-        if !before(message.failed()) || before(message.succeeded) || before(message.gone) {
+        if before(message.succeeded) || before(message.gone) {
             continue;
         }
         findings.exercised = true;

@@ -35,13 +35,15 @@ pub(super) fn no_loss(facts: &Facts, findings: &mut Findings) {
         let Some(first) = facts.overdue(message) else { continue };
         let restarts = facts.processes.values().filter(|process| process.started > first.deadline);
         if message.settled.is_some() {
-            findings.accuse(
-                facts,
-                message,
-                facts.end,
-                "A message is settled without being handled",
-                "was settled but never resolved, so it is lost.",
-            );
+            findings
+                .accuse(
+                    facts,
+                    message,
+                    facts.end,
+                    "A message is settled without being handled",
+                    "was settled but never resolved, so it is lost.",
+                )
+                .refine(facts, message);
         } else if message.is_dropped_untried() {
             let cause = "The broker gives up on a message that was never called";
             let predicate = "spent all its deliveries without a call, and has no dead letter, so it is lost.";
@@ -52,15 +54,15 @@ pub(super) fn no_loss(facts: &Facts, findings: &mut Findings) {
         } else if let Some(deadline) = restarts.filter_map(|process| facts.lapse_after(process.started)).max() {
             match last_attempt.is_some_and(|attempt| attempt + STILL_AT_WORK > deadline) {
                 true => findings.exercised = false,
-                false => {
-                    _ = findings.accuse(
+                false => findings
+                    .accuse(
                         facts,
                         message,
                         facts.end,
                         "A message is never handled, even after a restart",
                         "was never resolved, even after a restart.",
                     )
-                }
+                    .refine(facts, message),
             }
         }
     }
@@ -85,7 +87,7 @@ pub(super) fn progress(facts: &Facts, findings: &mut Findings) {
                 )
             }
         };
-        findings.accuse(facts, message, lapse.deadline, cause, &predicate);
+        findings.accuse(facts, message, lapse.deadline, cause, &predicate).refine(facts, message);
     }
 }
 

@@ -9,6 +9,7 @@ mod dead_letter;
 mod delivery;
 mod order;
 mod redelivery;
+mod refinement;
 mod retry;
 mod shutdown;
 mod table;

@@ -7,7 +7,7 @@ use crate::{
     judge::{
         excuses::IN_TRANSIT,
         facts::Facts,
-        trace::{Hold, Message},
+        trace::{Attempt, Hold, Message},
     },
     model::{NEVER, Time},
 };
@@ -22,9 +22,13 @@ pub(super) fn per_key(facts: &Facts, findings: &mut Findings) {
         }
         let key = (message.position.partition, message.publication.key.as_deref());
         let earlier = slowest.get(&key).copied();
-        if let (Some((made_way, earlier)), Some(attempt)) = (earlier, message.attempts.first()) {
+        let first = message.attempts.iter().find(|attempt| !attempt.is_shared_failure());
+        if let (Some((made_way, earlier)), Some(attempt)) = (earlier, first) {
             findings.exercised = true;
-            if attempt.started < made_way {
+            let leads_in_batch = |other: &Attempt| {
+                other.batch.is_some() && other.batch == attempt.batch && other.started < attempt.started
+            };
+            if attempt.started < made_way && !earlier.attempts.iter().any(leads_in_batch) {
                 let predicate = format!("was called before {}, of the same key, was resolved.", facts.label(earlier));
                 findings.accuse(
                     facts,
@@ -97,7 +101,11 @@ pub(super) fn exclusive(facts: &Facts, findings: &mut Findings) {
             let attempts = || {
                 let attempts =
                     partition.iter().flat_map(|message| message.attempts.iter().map(move |attempt| (message, attempt)));
-                attempts.filter(|(_, attempt)| membership.span.contains(attempt.started))
+                // A retry topic's partitions have owners of their own.
+                attempts.filter(|(message, attempt)| {
+                    membership.span.contains(attempt.started)
+                        && !message.was_forwarded_within(Time::ZERO..attempt.started)
+                })
             };
             findings.exercised |= attempts().next().is_some();
             let intrusion = attempts().filter(|(_, attempt)| Some(attempt.process) != owner).find(|(_, attempt)| {

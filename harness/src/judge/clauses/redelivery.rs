@@ -41,7 +41,7 @@ pub(super) fn ack_wait(facts: &Facts, findings: &mut Findings) {
             "Take AckWait from ACKID_ACK_WAIT_MS, or state yours as ack_wait_ms under [policy] in the subject's file.",
         );
     }
-    for message in facts.messages.iter().filter(|_| !facts.policy.backs_off()) {
+    for message in facts.messages.iter().filter(|message| !facts.policy.backs_off() && !message.failed_in_a_batch()) {
         // The tap sees a delivery late, so the lease is counted from the earliest that it can have begun.
         let Some(first) = message.deliveries.first() else { continue };
         let mut lease = message.published.max(first.requested);

@@ -26,7 +26,8 @@ const SMALLEST_SPREAD: Duration = Duration::from_millis(20);
 
 pub(super) fn permanent_once(facts: &Facts, findings: &mut Findings) {
     for message in &facts.messages {
-        let permanent = message.attempts.iter().find(|attempt| attempt.is(Answer::Permanent));
+        let permanent =
+            message.attempts.iter().find(|attempt| attempt.is(Answer::Permanent) && attempt.batch.is_none());
         findings.exercised |= permanent.is_some_and(|attempt| message.is_undisturbed_at(attempt.ended));
         if let Some((at, excuse)) = unexcused_repeat(message, Answer::Permanent) {
             findings.accuse(
@@ -34,7 +35,10 @@ pub(super) fn permanent_once(facts: &Facts, findings: &mut Findings) {
                 message,
                 at,
                 "A permanent failure is tried again",
-                &format!("was called again after a permanent failure, {excuse}."),
+                &format!(
+                    "was called again after a permanent failure{}, {excuse}.",
+                    permanent.map(Attempt::status_remark).unwrap_or_default()
+                ),
             );
         }
     }
@@ -45,11 +49,13 @@ pub(super) fn attempts(facts: &Facts, findings: &mut Findings) {
     for message in &facts.messages {
         let failures = message.attempts.iter().take_while(|attempt| attempt.may_be_retried()).count();
         let last_allowed = message.attempts.get(limit - 1).filter(|_| failures >= limit);
-        findings.exercised |= last_allowed.is_some_and(|attempt| message.is_undisturbed_at(attempt.ended));
+        findings.exercised |=
+            last_allowed.is_some_and(|attempt| message.is_undisturbed_at(attempt.ended) && attempt.batch.is_none());
 
         let returns = |at| if message.is_owed_when_used_up { message.deliveries_by(at) } else { 0 };
         let rounds = |at| returns(at).max(1 + message.excuses_by(at));
-        let mut attempts = message.attempts.iter().take(failures + 1).enumerate();
+        let mut attempts =
+            message.attempts.iter().take(failures + 1).filter(|attempt| attempt.batch.is_none()).enumerate();
         if let Some((index, attempt)) = attempts.find(|(index, attempt)| *index >= limit * rounds(attempt.started)) {
             findings.accuse(
                 facts,
@@ -59,7 +65,8 @@ pub(super) fn attempts(facts: &Facts, findings: &mut Findings) {
                 &format!("got call {}, with a limit of {limit}.", index + 1),
             );
         }
-        if (1..limit).contains(&failures)
+        if failures > 0
+            && failures + message.collateral.len() < limit
             && failures == message.attempts.len()
             && message.stranded().is_none()
             && let Some(at) = given_up(facts, message).filter(|&at| message.is_undisturbed_at(at))
@@ -69,7 +76,10 @@ pub(super) fn attempts(facts: &Facts, findings: &mut Findings) {
                 message,
                 at,
                 "A failing message is given up too soon",
-                &format!("was given up after {failures} of its {limit} calls."),
+                &format!(
+                    "was given up after {failures} of its {limit} calls{}.",
+                    message.attempts[failures - 1].status_remark()
+                ),
             );
         }
     }
@@ -94,7 +104,7 @@ struct Retry<'a> {
 }
 
 fn retries<'a>(facts: &'a Facts) -> impl Iterator<Item = Retry<'a>> {
-    facts.messages.iter().flat_map(move |message| {
+    facts.messages.iter().filter(|message| !message.failed_in_a_batch()).flat_map(move |message| {
         let pairs = message.attempts.windows(2).take_while(|pair| pair[0].may_be_retried()).enumerate();
         pairs.filter_map(move |(index, pair)| {
             let (failed, next, number) = (&pair[0], &pair[1], (index + 1) % facts.limit);
@@ -125,7 +135,8 @@ impl Retry<'_> {
 
 pub(super) fn in_process(facts: &Facts, findings: &mut Findings) {
     for Retry { message, failed, next, .. } in retries(facts) {
-        let Some(process) = facts.processes.get(&next.process) else { continue };
+        let is_own_round = !message.was_forwarded_within(Time::ZERO..next.started);
+        let Some(process) = facts.processes.get(&next.process).filter(|_| is_own_round) else { continue };
         findings.exercised = true;
         let later = &process.fetches[process.fetches.partition_point(|(at, _)| *at < failed.ended)..];
         let rewind = later.iter().take_while(|(at, _)| *at < next.started).find(|(at, from)| {

@@ -55,7 +55,7 @@ fn left_unsettled<'a>(facts: &'a Facts, id: ProcessId, process: &Process, told: 
     let settleable = facts.settleable().into_iter().filter(|(message, since)| {
         // The tap may read a process's last bytes after its exit was recorded.
         let settled = message.settlement_sent.is_some_and(|(sent, by)| by == id || sent < exited);
-        let own = message.attempts.iter().any(|attempt| attempt.process == id);
+        let own = message.forwards.is_empty() && message.attempts.iter().any(|attempt| attempt.process == id);
         own && !settled && known(message, *since) && is_undisturbed_but_for(message, told, exited)
     });
     settleable.map(|(message, _)| message).collect()

@@ -31,7 +31,7 @@ impl<'h> Rules<'h> for Leases {
     }
 
     fn place(&self, trace: &Trace, position: Position) -> String {
-        format!("{} sequence {}", trace.setup.source, position.offset)
+        format!("{} sequence {}", trace.setup.inputs.name(position.partition), position.offset)
     }
 
     fn used_up(&self, trace: &Trace, message: &Message) -> Option<Time> {

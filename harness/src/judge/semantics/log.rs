@@ -36,12 +36,16 @@ impl<'h> Rules<'h> for Log<'h> {
     }
 
     fn place(&self, trace: &Trace, Position { partition, offset }: Position) -> String {
-        format!("{}[{partition}] offset {offset}", trace.setup.source)
+        format!("{} offset {offset}", trace.setup.inputs.partition(partition))
     }
 
     fn used_up(&self, trace: &Trace, message: &Message) -> Option<Time> {
-        let mut failures = message.attempts.iter().filter(|attempt| trace.is_failed_attempt(attempt));
-        failures.nth(trace.limit - 1).map(|attempt| attempt.ended)
+        let mut failures = message.attempts.iter().filter(|attempt| trace.is_failed_attempt(attempt)).zip(1..);
+        // The subject cannot tell these from the message's own failures.
+        let collateral = |by: Time| message.collateral.partition_point(|attempt| attempt.started < by);
+        failures
+            .find(|(attempt, count)| count + collateral(attempt.started) >= trace.limit)
+            .map(|(attempt, _)| attempt.ended)
     }
 
     fn shown_until(&self, _: &GroupState, next: Position) -> i64 {
@@ -64,7 +68,8 @@ impl<'h> Rules<'h> for Log<'h> {
     fn knew_of_settlement(&self, trace: &Trace, message: &Message, delivery: &Delivery, settled: Time) -> bool {
         let assignments = trace.processes.get(&delivery.process).into_iter().flat_map(|process| &process.assignments);
         let mut since = assignments.filter(|(at, _)| (settled..delivery.requested).contains(at));
-        since.any(|(_, partitions)| partitions.contains(&message.position.partition))
+        delivery.copy.is_none()
+            && since.any(|(_, partitions)| partitions.contains(&message.position.partition))
             && !later_and_lower(trace, message, settled).any(|commit| was_delayed(trace, commit))
     }
 
@@ -107,12 +112,13 @@ impl<'h> Rules<'h> for Log<'h> {
             }
         }
         let rewinds = self.rewinds.iter().filter(|(owed, _)| owed.partition == position.partition && *owed < position);
-        let failures = self.failed_commits.iter().filter(|(commit, _)| commit.covers(position));
+        let failures =
+            self.failed_commits.iter().filter(|(commit, _)| message.positions().any(|own| commit.covers(own)));
         let others = rewinds.map(|(_, cause)| *cause).chain(failures.map(|(_, cause)| *cause));
         found.extend(others.filter(|cause| open.from < cause.at && cause.at <= open.to));
         for delivery in &message.deliveries {
-            let blow =
-                self.takeover(trace, delivery.process, position.partition, delivery.at).and_then(|step| step.blow);
+            let partition = delivery.copy.unwrap_or(position).partition;
+            let blow = self.takeover(trace, delivery.process, partition, delivery.at).and_then(|step| step.blow);
             found.extend(blow.into_iter().flat_map(|blow| delivery.out_of_turn(blow, Route::StaleOwner)));
         }
         found

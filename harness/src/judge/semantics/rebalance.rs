@@ -22,7 +22,8 @@ pub(super) struct Rebalance<'h> {
 pub(super) fn rebalances<'h>(trace: &Trace<'h>) -> Vec<Rebalance<'h>> {
     let mut found = Vec::new();
     for (&id, process) in &trace.processes {
-        let left = process.joins.iter().map(|join| (join.from, None));
+        let left =
+            process.joins.iter().map(|join| join.from).chain(process.regroups.iter().copied()).map(|at| (at, None));
         let steps = left.chain(process.assignments.iter().map(|&(at, partitions)| (at, Some(partitions))));
         found.extend(steps.map(|(at, partitions)| Rebalance { at, process: id, partitions, blow: None }));
     }
@@ -35,10 +36,16 @@ pub(super) fn rebalances<'h>(trace: &Trace<'h>) -> Vec<Rebalance<'h>> {
         let since = stable[..stable.partition_point(|&from| from < step.at)].last().copied().unwrap_or_default();
         let earlier = &provocations[..provocations.partition_point(|(blow, _)| blow.at <= step.at)];
         let began = times[times.partition_point(|&at| at <= since)..].first().map_or(step.at, |&at| at.min(step.at));
+        // A group for retry topics may come to rest later than the subject's own.
+        let is_aside = trace.processes[&step.process].regroups.contains(&step.at);
         // A client may notice a blow at any later time, so it accounts for everything until the group is next stable.
         let latest = earlier.iter().rfind(|(blow, wake)| match blow.kind {
             BlowKind::UsedUp => began < *wake,
-            _ => blow.at >= since || step.at < *wake,
+            _ => {
+                blow.at >= since
+                    || step.at < *wake
+                    || is_aside && step.at < blow.at + trace.policy.session_timeout() * 2
+            }
         });
         step.blow = latest.map(|(blow, _)| *blow).or_else(|| held_up(trace, Span { from: since, to: step.at }));
     }

@@ -65,6 +65,7 @@ fn swallowed<'h>(trace: &Trace<'h>, message: &Message) -> Option<Cause<'h>> {
         .find(|fault| !fault.is_mild(&trace.policy) && (fault.span.to > last_seen || fault.leaves_silence()))?;
     let given_up = trace.observations.iter().find(|(at, state)| {
         *at > last_seen + trace.policy.ack_wait()
+            && state.next.iter().all(|next| next.partition == message.position.partition)
             && state.awaiting_ack == 0
             && state.delivered >= message.position.offset
     });

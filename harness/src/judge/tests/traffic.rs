@@ -28,6 +28,7 @@ impl History {
         let message = MessageId(self.messages.len() as u32 + 1);
         let headers = [("tenant-id", "acme"), ("user-id", "user-1"), ("traceparent", TRACEPARENT)];
         let mut publication = Publication {
+            feed: None,
             message,
             name: name.to_owned(),
             number: None,
@@ -71,7 +72,7 @@ impl History {
     fn open_call(&self, name: &str, held: bool, change: impl FnOnce(&mut Content)) -> Self {
         let (call, mut content) = (self.records.len() as u64, self.messages[name].content.clone());
         change(&mut content);
-        let started = Event::CallStarted { call, process: self.process(), content, held };
+        let started = Event::CallStarted { call, process: self.process(), content, held, batch: None };
         self.update(name, |message| message.calls.push(call)).event(started)
     }
 
@@ -81,7 +82,7 @@ impl History {
 
     /// Ends the message's latest call.
     pub(super) fn answer(&self, name: &str, answer: Answer) -> Self {
-        self.event(Event::CallEnded { call: *self.messages[name].calls.last().unwrap(), answer })
+        self.event(Event::CallEnded { call: *self.messages[name].calls.last().unwrap(), answer, status: None })
     }
 
     pub(super) fn call_as(&self, name: &str, answer: Answer, change: impl FnOnce(&mut Content)) -> Self {
@@ -120,11 +121,11 @@ impl History {
     }
 
     pub(super) fn nak(&self, name: &str) -> Self {
-        self.wire(Wire::Nak { offset: self.messages[name].position.offset, delay_ms: 0 })
+        self.wire(Wire::Nak { partition: 0, offset: self.messages[name].position.offset, delay_ms: 0 })
     }
 
     pub(super) fn in_progress(&self, name: &str) -> Self {
-        self.wire(Wire::InProgress { offset: self.messages[name].position.offset })
+        self.wire(Wire::InProgress { partition: 0, offset: self.messages[name].position.offset })
     }
 
     fn request(&self, wire: impl FnOnce(u64) -> Wire) -> Self {

@@ -5,49 +5,38 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::{
+    calls::{Call, Calls},
+    hindsight::{Hindsight, placed_messages},
     injected::Injected,
     membership::memberships,
     message::Message,
     process::{Process, Rejection},
+    requests::Request,
     settlement::Settlement,
-    sorted::{Hold, Trace},
+    sorted::Trace,
     timers::{Durable, Timers},
-    work::{Attempt, Delivery, Effect, Letter},
+    work::{Attempt, Delivery, Forward, Letter},
 };
 use crate::{
     judge::cause::{Blow, BlowKind},
     model::{
-        AckPolicy, Answer, BrokerFault, Closer, ConnectionFault, Content, Digest, Event, Fault, MessageId, NEVER,
-        Policy, Position, ProcessId, Record, SettlementKind, Setup, Signal, Span, Time, Wire,
+        AckPolicy, BrokerFault, Closer, ConnectionFault, Content, Digest, Event, Fault, MessageId, NEVER, Policy,
+        Position, ProcessId, Record, SettlementKind, Setup, Signal, Span, Time, Wire,
     },
 };
-
-/// A scenario may hold this many calls of a message, whatever its policy.
-const SHORTEST_ROUND: usize = 3;
 
 struct Collector<'h> {
     trace: Trace<'h>,
     by_id: HashMap<MessageId, usize>,
     by_body: HashMap<Digest, usize>,
-    open_calls: HashMap<u64, OpenCall>,
+    /// The message of each record in a retry topic.
+    copies: BTreeMap<Position, usize>,
+    hindsight: Hindsight,
+    calls: Calls,
     requests: HashMap<u64, Request>,
     logged_in: HashSet<u64>,
-    /// The processes that have had an attempt fail.
-    failed: HashSet<ProcessId>,
+
     acks: AckPolicy,
-}
-
-struct OpenCall {
-    process: ProcessId,
-    in_process: usize,
-    in_message: Option<(usize, usize)>,
-    hold: Option<usize>,
-}
-
-#[derive(Clone, Copy)]
-enum Request {
-    Settlement(usize),
-    Letter { message: usize, letter: usize },
 }
 
 pub(crate) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, policy: Policy) -> Trace<'h> {
@@ -56,10 +45,12 @@ pub(crate) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
     let mut collector = Collector {
         by_id: indexed().map(|(publication, index)| (publication.message, index)).collect(),
         by_body: indexed().map(|(publication, index)| (publication.content.body, index)).collect(),
-        open_calls: HashMap::new(),
+        copies: BTreeMap::new(),
+        hindsight: Hindsight::of(setup, records),
+        calls: Calls::default(),
         requests: HashMap::new(),
         logged_in: HashSet::default(),
-        failed: HashSet::default(),
+
         acks: AckPolicy::Explicit,
         trace: Trace {
             setup,
@@ -94,22 +85,6 @@ pub(crate) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
     trace
 }
 
-/// A subject can act on a message before its publisher learns the offset, so positions are read first.
-fn placed_messages(records: &[Record]) -> (Vec<Message<'_>>, Time) {
-    let mut published = HashMap::new();
-    let mut placed = Vec::new();
-    for record in records {
-        match &record.event {
-            Event::Published(publication) => _ = published.insert(publication.message, (&**publication, record.at)),
-            Event::Placed { message, position } => placed.extend(published.remove(message).map(|own| (*position, own))),
-            _ => {}
-        }
-    }
-    placed.sort_by_key(|(position, _)| *position);
-    let messages = placed.into_iter().map(|(position, (publication, at))| Message::new(publication, at, position));
-    (messages.collect(), published.into_values().map(|(_, at)| at).min().unwrap_or(NEVER))
-}
-
 impl<'h> Collector<'h> {
     fn event(&mut self, at: Time, event: &'h Event, own_group: &str) {
         let trace = &mut self.trace;
@@ -136,29 +111,29 @@ impl<'h> Collector<'h> {
                 let Some(process) = trace.processes.get_mut(id) else { return };
                 process.exited = Some(at);
                 let started = process.started;
-                if process.dismissed().is_none() && (self.failed.contains(id) || trace.is_faulted(started, at)) {
+                if process.dismissed().is_none() && (self.calls.failed.contains(id) || trace.is_faulted(started, at)) {
                     trace.blows.push(Blow { at, process: Some(*id), kind: BlowKind::Exit });
                 }
             }
-            Event::CallStarted { call: attempt, process, content, held } => {
-                self.call_started(at, *attempt, *process, content, *held)
+            Event::CallStarted { call: id, process, content, held, batch } => {
+                let call = Call {
+                    id: *id,
+                    message: self.identify(content),
+                    is_held: *held,
+                    is_collateral: self.hindsight.collateral_calls.contains(id),
+                };
+                let attempt = Attempt {
+                    process: *process,
+                    content,
+                    started: at,
+                    ended: NEVER,
+                    answer: None,
+                    status: None,
+                    batch: *batch,
+                };
+                self.calls.start(&mut self.trace, call, attempt);
             }
-            Event::CallEnded { call: attempt, answer } => {
-                let Some(open) = self.open_calls.remove(attempt) else { return };
-                if let Some(span) =
-                    trace.processes.get_mut(&open.process).and_then(|p| p.attempts.get_mut(open.in_process))
-                {
-                    span.to = at;
-                }
-                if let Some(hold) = open.hold {
-                    trace.holds[hold].span.to = at;
-                }
-                self.failed.extend((*answer != Answer::Ok).then_some(open.process));
-                if let Some((message, index)) = open.in_message {
-                    let attempt = &mut trace.messages[message].attempts[index];
-                    (attempt.ended, attempt.answer) = (at, Some(*answer));
-                }
-            }
+            Event::CallEnded { call, answer, status } => self.calls.end(trace, at, *call, *answer, *status),
             Event::Stalled { length } => {
                 let from = at.saturating_sub(*length).max(trace.stalls.last().map_or(Time::ZERO, |last| last.to));
                 trace.stalls.push(Span { from, to: at });
@@ -202,35 +177,6 @@ impl<'h> Collector<'h> {
 
     fn identify(&self, content: &Content) -> Option<usize> {
         content.id.and_then(|id| self.by_id.get(&id)).or_else(|| self.by_body.get(&content.body)).copied()
-    }
-
-    fn call_started(&mut self, at: Time, id: u64, caller: ProcessId, content: &'h Content, held: bool) {
-        let message = self.identify(content);
-        let is_circling = held && message.is_some_and(|message| self.is_circling(&self.trace.messages[message]));
-        let trace = &mut self.trace;
-        let Some(process) = trace.processes.get_mut(&caller) else { return };
-        let span = Span { from: at, to: NEVER };
-        let open = OpenCall {
-            process: caller,
-            in_process: process.attempts.len(),
-            in_message: message.map(|message| (message, trace.messages[message].attempts.len())),
-            hold: held.then_some(trace.holds.len()),
-        };
-        process.attempts.push(span);
-        trace.holds.extend(held.then_some(Hold { process: caller, span, is_circling }));
-        let attempt = Attempt { process: caller, content, started: at, ended: NEVER, answer: None };
-        message.map_or(&mut trace.strays, |message| &mut trace.messages[message].attempts).push(attempt);
-        self.open_calls.insert(id, open);
-    }
-
-    /// A message has one round of attempts, one more after each fault or signal, and one more once it is used up.
-    fn is_circling(&self, message: &Message) -> bool {
-        let (trace, Some(first)) = (&self.trace, message.attempts.first()) else { return false };
-        let faults = trace.faults.iter().filter(|fault| fault.span.to > first.started).count();
-        let signals = trace.processes.values().flat_map(|process| &process.signals);
-        let is_used_up = message.attempts.iter().take(trace.limit).all(|attempt| attempt.is(Answer::Retryable));
-        let rounds = 1 + faults + signals.filter(|(at, _)| *at > first.started).count() + usize::from(is_used_up);
-        message.attempts.len() >= rounds * trace.limit.max(SHORTEST_ROUND)
     }
 
     fn wire(&mut self, at: Time, id: ProcessId, connection: u64, wire: &'h Wire, own_group: &str) {
@@ -288,7 +234,12 @@ impl<'h> Collector<'h> {
             }
             Wire::Timer { timer, ms } => trace.timers.note(*timer, *ms),
             Wire::Delivered { first, last, count, requested } => {
-                let delivery = Delivery { at, process: id, count: *count, requested: *requested };
+                let delivery = Delivery { at, process: id, count: *count, requested: *requested, copy: None };
+                for (&copy, &message) in
+                    self.copies.range(first..).take_while(|(copy, _)| **copy <= Position { offset: *last, ..*first })
+                {
+                    trace.messages[message].deliveries.push(Delivery { copy: Some(copy), ..delivery });
+                }
                 self.range(*first, *last).iter_mut().for_each(|message| message.deliveries.push(delivery));
                 if self.acks == AckPolicy::None {
                     self.settlement_sent(at, id, connection, *first, SettlementKind::Ack);
@@ -298,25 +249,34 @@ impl<'h> Collector<'h> {
                 self.requests.insert(*request, Request::Settlement(trace.settlements.len()));
                 self.settlement_sent(at, id, connection, *position, *kind);
             }
-            Wire::Nak { offset, .. } => self.sequence(*offset).for_each(|message| message.naks.push(at)),
-            Wire::InProgress { offset } => self.sequence(*offset).for_each(|message| message.in_progress.push(at)),
+            &Wire::Nak { partition, offset, .. } => {
+                self.range(Position { partition, offset }, offset).iter_mut().for_each(|message| message.naks.push(at))
+            }
+            &Wire::InProgress { partition, offset } => self
+                .range(Position { partition, offset }, offset)
+                .iter_mut()
+                .for_each(|message| message.in_progress.push(at)),
             Wire::DeadLetterSent { request, content, unreplicated } => {
                 let Some(message) = self.identify(content) else { return };
                 let letters = &mut self.trace.messages[message].letters;
                 self.requests.insert(*request, Request::Letter { message, letter: letters.len() });
-                let (unreplicated, effect) = (*unreplicated, Effect::Pending);
-                letters.push(Letter {
-                    process: id,
-                    content,
-                    sent: at,
-                    unreplicated,
-                    effect,
-                    confirmed: None,
-                    faulted: None,
-                });
+                letters.push(Letter { unreplicated: *unreplicated, ..Letter::pending(id, content, at) });
             }
+            Wire::ForwardSent { request, content } => {
+                let Some(message) = self.identify(content) else { return };
+                let forwards = &mut self.trace.messages[message].forwards;
+                self.requests.insert(*request, Request::Forward { message, forward: forwards.len() });
+                let position = self
+                    .hindsight
+                    .forwards
+                    .get(request)
+                    .copied()
+                    .filter(|&own| self.copies.insert(own, message).is_none());
+                forwards.push(Forward { write: Letter::pending(id, content, at), position, settlement_sent: None });
+            }
+            Wire::Regrouped => process.regroups.push(at),
             Wire::Tampered { request } | Wire::Answered { request, .. } | Wire::Passed { request } => {
-                self.follow_up(at, *request, wire);
+                self.requests.get(request).into_iter().for_each(|request| request.follow_up(trace, at, wire));
             }
             _ => {}
         }
@@ -341,39 +301,8 @@ impl<'h> Collector<'h> {
         self.trace.settlements.push(settlement);
     }
 
-    fn follow_up(&mut self, at: Time, request: u64, wire: &Wire) {
-        match self.requests.get(&request).copied() {
-            Some(Request::Settlement(index)) => {
-                let settlement = &mut self.trace.settlements[index];
-                match wire {
-                    Wire::Answered { refusal: None, .. } => settlement.confirmed = Some(at),
-                    Wire::Answered { .. } => settlement.refused = Some(at),
-                    _ => settlement.tampered = true,
-                }
-            }
-            Some(Request::Letter { message, letter }) => {
-                let letter = &mut self.trace.messages[message].letters[letter];
-                match wire {
-                    Wire::Answered { refusal: None, withheld, .. } => {
-                        (letter.effect, letter.confirmed) = (Effect::Committed(at), (!withheld).then_some(at));
-                    }
-                    Wire::Answered { .. } => {
-                        (letter.effect, letter.faulted) = (Effect::Aborted, letter.faulted.or(Some(at)))
-                    }
-                    Wire::Passed { .. } => letter.confirmed = letter.effect.committed().map(|_| at),
-                    _ => letter.faulted = letter.faulted.or(Some(at)),
-                }
-            }
-            None => {}
-        }
-    }
-
     fn range(&mut self, first: Position, last: i64) -> &mut [Message<'h>] {
         let range = self.trace.indices(first, last);
         &mut self.trace.messages[range]
-    }
-
-    fn sequence(&mut self, offset: i64) -> impl Iterator<Item = &mut Message<'h>> {
-        self.range(Position { partition: 0, offset }, offset).iter_mut()
     }
 }

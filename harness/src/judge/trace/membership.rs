@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::process::Process;
-use crate::model::{Event, NEVER, ProcessId, Record, Setup, Signal, Span, Wire};
+use crate::model::{Event, Inputs, NEVER, ProcessId, Record, Setup, Signal, Span, Wire};
 
 /// A time in which every running instance has synced, and each partition has one owner.
 pub(crate) struct Membership {
@@ -14,8 +14,14 @@ pub(crate) struct Membership {
 impl Membership {
     /// No process has a partition that another should have.
     pub(crate) fn is_balanced(&self) -> bool {
-        let sizes = || self.shares.values().map(Vec::len);
-        sizes().max() <= sizes().min().map(|fewest| fewest + 1)
+        let is_even = |counts: &dyn Fn(i32) -> bool| {
+            let sizes =
+                || self.shares.values().map(|share| share.iter().filter(|&&partition| counts(partition)).count());
+            sizes().max() <= sizes().min().map(|fewest| fewest + 1)
+        };
+        // Some assignors share out each topic by itself.
+        let input = |partition| Inputs::split(partition).0;
+        is_even(&|_| true) || self.shares.values().flatten().all(|&one| is_even(&|other| input(other) == input(one)))
     }
 
     pub(crate) fn owner(&self, partition: i32) -> Option<ProcessId> {
@@ -53,9 +59,10 @@ pub(super) fn memberships(
         let shares: Option<BTreeMap<_, _>> =
             running.iter().map(|(process, share)| Some((*process, Vec::clone((*share)?)))).collect();
         let Some(shares) = shares else { continue };
-        let mut owned: Vec<i32> = shares.values().flatten().copied().collect();
+        let mut owned: Vec<i32> =
+            shares.values().flatten().copied().filter(|&one| !setup.inputs.is_retry(one)).collect();
         owned.sort_unstable();
-        if owned.into_iter().eq(0..partitions) {
+        if owned.into_iter().eq(setup.inputs.source_partitions(partitions)) {
             found.push(Membership { span: Span { from: record.at, to: NEVER }, shares });
         }
     }

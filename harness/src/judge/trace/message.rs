@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::work::{Attempt, Delivery, Letter};
+use super::work::{Attempt, Delivery, Forward, Letter};
 use crate::{
     judge::cause::{Cause, Excuse},
     model::{Answer, Content, NEVER, Position, ProcessId, Publication, Span, Time},
@@ -16,6 +16,9 @@ pub(crate) struct Message<'h> {
     pub(crate) gone: Option<Time>,
     pub(crate) deliveries: Vec<Delivery>,
     pub(crate) attempts: Vec<Attempt<'h>>,
+    /// The attempts that failed over another message of their batch. They are not among `attempts`.
+    pub(crate) collateral: Vec<Attempt<'h>>,
+    pub(crate) forwards: Vec<Forward<'h>>,
     pub(crate) letters: Vec<Letter<'h>>,
     /// Its copies in the destination at the end.
     pub(crate) read_back: Vec<&'h Content>,
@@ -23,7 +26,7 @@ pub(crate) struct Message<'h> {
     pub(crate) in_progress: Vec<Time>,
     /// The first settlement that covers it, and who sent it.
     pub(crate) settlement_sent: Option<(Time, ProcessId)>,
-    /// When a settlement took effect, as far as can be told.
+    /// When settlements took effect for it and its copies in retry topics, as far as can be told.
     pub(crate) settled: Option<Time>,
     /// When the broker itself showed it settled.
     pub(crate) shown_settled: Option<Time>,
@@ -53,6 +56,8 @@ impl<'h> Message<'h> {
             // Most have one of each, and a vector's first growth is to four.
             deliveries: Vec::with_capacity(1),
             attempts: Vec::with_capacity(1),
+            collateral: Vec::new(),
+            forwards: Vec::new(),
             letters: Vec::new(),
             read_back: Vec::new(),
             naks: Vec::new(),
@@ -95,6 +100,34 @@ impl<'h> Message<'h> {
     /// When it could first be settled: an effect was committed, or the policy lets it go. No excuse moves this.
     pub(crate) fn may_be_settled(&self) -> Option<Time> {
         [self.succeeded, self.letter_stored(), self.resolved, self.gone].into_iter().flatten().min()
+    }
+
+    /// Each settlement that lets go of it or of a copy, with no later copy confirmed by then. The flag is set for a copy.
+    pub(crate) fn last_settlements(&self) -> impl Iterator<Item = (Time, bool)> {
+        let copies = self.forwards.iter().filter_map(|forward| Some((forward.settlement_sent?, forward.position)));
+        let all = self.settlement_sent.map(|(sent, _)| (sent, None)).into_iter().chain(copies);
+        let is_handed_on = |sent: Time, copy: Option<Position>| {
+            let taken =
+                self.deliveries.iter().find(|delivery| delivery.copy == copy).map_or(NEVER, |delivery| delivery.at);
+            self.forwards
+                .iter()
+                .any(|later| later.write.sent > taken && later.write.confirmed.is_some_and(|at| at < sent))
+        };
+        all.filter(move |&(sent, copy)| !is_handed_on(sent, copy)).map(|(sent, copy)| (sent, copy.is_some()))
+    }
+
+    /// In its source, and in retry topics.
+    pub(crate) fn positions(&self) -> impl Iterator<Item = Position> {
+        [self.position].into_iter().chain(self.forwards.iter().filter_map(|forward| forward.position))
+    }
+
+    pub(crate) fn was_forwarded_within(&self, time: Range<Time>) -> bool {
+        self.forwards.iter().any(|forward| time.contains(&forward.write.sent))
+    }
+
+    /// Sound ways to find the culprit differ in their calls and waits, so the policy does not set those.
+    pub(crate) fn failed_in_a_batch(&self) -> bool {
+        !self.collateral.is_empty() || self.attempts.iter().any(Attempt::is_shared_failure)
     }
 
     /// When nothing more was asked for it. A stranded message is still due an attempt or a dead letter.

@@ -1,10 +1,13 @@
 //! What a history shows, before any of it is judged.
 
+mod calls;
 mod collector;
+mod hindsight;
 mod injected;
 mod membership;
 mod message;
 mod process;
+mod requests;
 mod settlement;
 mod sorted;
 mod timers;
@@ -17,4 +20,5 @@ pub(crate) use message::Message;
 pub(crate) use process::Process;
 pub(crate) use settlement::Settlement;
 pub(crate) use sorted::{Hold, Trace};
+pub(crate) use work::Forward;
 pub(crate) use work::{Attempt, Delivery, Letter};

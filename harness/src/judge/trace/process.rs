@@ -19,10 +19,12 @@ pub(crate) struct Process<'h> {
     pub(crate) fetches: Vec<(Time, Position)>,
     /// From each request to join or leave the group until the next assignment.
     pub(crate) joins: Vec<Span>,
+    /// When it joined a further group, for retry topics.
+    pub(crate) regroups: Vec<Time>,
     pub(crate) assignments: Vec<(Time, &'h [i32])>,
     pub(crate) contact: Contact,
     pub(crate) protocol: Option<GroupProtocol>,
-    /// Each call's start and end, in the order of their starts.
+    /// Each request's start and end, in the order of their starts.
     pub(crate) attempts: Vec<Span>,
 }
 

@@ -48,13 +48,15 @@ pub(crate) struct Trace<'h> {
     pub(crate) gave_up: Time,
 }
 
-/// An attempt whose answer Ackid kept back.
+/// A request whose answer Ackid kept back.
 #[derive(Clone, Copy)]
 pub(crate) struct Hold {
     pub(crate) process: ProcessId,
     pub(crate) span: Span,
     /// Its message has had more attempts than anything explains. It stops no deadline and excuses no rebalance.
     pub(crate) is_circling: bool,
+    /// It holds a batch.
+    pub(crate) is_shared: bool,
 }
 
 impl<'h> Trace<'h> {

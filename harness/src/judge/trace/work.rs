@@ -2,7 +2,7 @@
 
 use crate::{
     judge::cause::{Blow, Cause, Route},
-    model::{Answer, Content, ProcessId, TICK, Time},
+    model::{Answer, Content, Position, ProcessId, TICK, Time},
 };
 
 #[derive(Clone, Copy)]
@@ -11,6 +11,8 @@ pub(crate) struct Delivery {
     pub(crate) process: ProcessId,
     pub(crate) count: u32,
     pub(crate) requested: Time,
+    /// Where it came from, if from a retry topic.
+    pub(crate) copy: Option<Position>,
 }
 
 impl Delivery {
@@ -29,6 +31,9 @@ pub(crate) struct Attempt<'h> {
     /// `NEVER` while it is in flight.
     pub(crate) ended: Time,
     pub(crate) answer: Option<Answer>,
+    pub(crate) status: Option<u16>,
+    /// The same for all the attempts of a request that carries several messages.
+    pub(crate) batch: Option<u64>,
 }
 
 impl Attempt<'_> {
@@ -44,12 +49,22 @@ impl Attempt<'_> {
         }
     }
 
+    /// It failed in a batch, which does not tell the subject which message is to blame.
+    pub(crate) fn is_shared_failure(&self) -> bool {
+        self.batch.is_some() && (self.is(Answer::Retryable) || self.is(Answer::Permanent))
+    }
+
+    /// As in ` (status 429)`, where that tells which of several answers it got.
+    pub(crate) fn status_remark(&self) -> String {
+        self.status.map(|status| format!(" (status {status})")).unwrap_or_default()
+    }
+
     pub(crate) fn may_be_retried(&self) -> bool {
         self.is(Answer::Retryable) || self.is(Answer::Abandoned)
     }
 }
 
-/// One write to the dead-letter destination.
+/// One write to the dead-letter destination, or to a retry topic.
 #[derive(Clone, Copy)]
 pub(crate) struct Letter<'h> {
     pub(crate) process: ProcessId,
@@ -76,5 +91,20 @@ pub(crate) enum Effect {
 impl Effect {
     pub(crate) fn committed(self) -> Option<Time> {
         if let Self::Committed(at) = self { Some(at) } else { None }
+    }
+}
+
+/// A copy of a message in a retry topic.
+pub(crate) struct Forward<'h> {
+    pub(crate) write: Letter<'h>,
+    /// `None` if the tap never learned it, or if an earlier try of the same write has it.
+    pub(crate) position: Option<Position>,
+    /// When the first settlement that covers it was sent.
+    pub(crate) settlement_sent: Option<Time>,
+}
+
+impl<'h> Letter<'h> {
+    pub(super) fn pending(process: ProcessId, content: &'h Content, sent: Time) -> Self {
+        Self { process, content, sent, unreplicated: false, effect: Effect::Pending, confirmed: None, faulted: None }
     }
 }

@@ -91,10 +91,19 @@ impl Timeline {
         let label = facts.label(message);
         let lane = |process| lane(facts, process, Some(message.position.partition));
         self.add(Lane::Ackid, Kind::Published, message.published, message.published, format!("{label} published"));
+        for call in &message.collateral {
+            self.add(
+                lane(call.process),
+                Kind::Retryable,
+                call.started,
+                call.ended,
+                format!("{label}: its batch failed"),
+            );
+        }
         for (index, call) in message.attempts.iter().enumerate() {
             let (kind, answer) = match call.answer {
                 Some(Answer::Ok) => (Kind::Ok, "ok"),
-                Some(Answer::Retryable) => (Kind::Retryable, "retryable"),
+                Some(Answer::Retryable | Answer::Collateral) => (Kind::Retryable, "retryable"),
                 Some(Answer::Permanent) => (Kind::Permanent, "permanent"),
                 Some(Answer::Abandoned) | None => (Kind::Unanswered, "abandoned"),
             };

@@ -71,6 +71,11 @@ impl Tap {
         self.scene.expects_resets.store(expected, Ordering::Relaxed);
     }
 
+    /// For a broker that cannot change a password while it runs: the subject's is spoilt on its way there.
+    pub(crate) fn revoke_password(&self, revoked: bool) {
+        self.scene.is_password_revoked.store(revoked, Ordering::Relaxed);
+    }
+
     /// When the process last connected or sent anything.
     pub(crate) fn last_heard(&self, process: ProcessId) -> Duration {
         lock(&self.switchboard).last_heard(process)

@@ -18,6 +18,9 @@ pub(crate) const DECOMPRESSED: usize = 32 * MIB;
 pub(crate) const ENTRIES: usize = 10_000;
 /// A connection's unanswered Kafka requests with their entries, and the made-up refusals that it has not read.
 pub(crate) const OUTSTANDING: usize = 100_000;
+/// The names of one process that a survey records, and the length of each.
+pub(crate) const NAMES: usize = 500;
+pub(crate) const NAME_BYTES: usize = 255;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sender {

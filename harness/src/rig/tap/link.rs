@@ -1,7 +1,7 @@
 //! What a connection knows of its scenario and process, and its way into the history.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     net::SocketAddr,
     sync::{
         Arc, Mutex,
@@ -12,7 +12,7 @@ use std::{
 
 use super::{config::TapConfig, limits, memo::Memo, request_faults::RequestFaults};
 use crate::{
-    model::{Action, Closer, Event, FaultId, ProcessId, Request, Timer, Wire},
+    model::{Action, Closer, Event, FaultId, MessageId, ProcessId, Request, Timer, Usage, Wire},
     sync::lock,
 };
 
@@ -22,6 +22,7 @@ pub(crate) struct Scene {
     pub(crate) request_faults: Mutex<RequestFaults>,
     pub(crate) memo: Memo,
     pub(crate) expects_resets: AtomicBool,
+    pub(crate) is_password_revoked: AtomicBool,
     connections: AtomicU64,
     requests: AtomicU64,
 }
@@ -33,6 +34,7 @@ impl Scene {
             request_faults: Mutex::default(),
             memo: Memo::default(),
             expects_resets: AtomicBool::new(false),
+            is_password_revoked: AtomicBool::new(false),
             connections: AtomicU64::new(1),
             requests: AtomicU64::new(1),
         }
@@ -71,13 +73,16 @@ struct Latest {
     fetched: HashMap<i32, i64>,
     consumer: Option<Wire>,
     timers: HashMap<Timer, u64>,
+    names: HashSet<(Usage, String, Option<MessageId>)>,
+    pushed: Option<bool>,
 }
 
 impl Latest {
     /// Whether the number of such events does not grow with the number of messages.
     fn is_landmark(&mut self, wire: &Wire) -> bool {
         match wire {
-            Wire::Fetched { .. } => self.fetched.is_empty() && self.is_news(wire),
+            Wire::Fetched { from } => !self.fetched.contains_key(&from.partition) && self.is_news(wire),
+            Wire::ForwardSent { .. } | Wire::ForwardPlaced { .. } => false,
             Wire::Delivered { .. } | Wire::SettlementSent { .. } | Wire::DeadLetterSent { .. } => false,
             Wire::Nak { .. } | Wire::InProgress { .. } => false,
             Wire::Tampered { .. } | Wire::Answered { .. } | Wire::Passed { .. } => false,
@@ -97,6 +102,14 @@ impl Latest {
                 self.fetched.remove(&first.partition);
                 true
             }
+            Wire::Assigned { .. } => {
+                self.fetched.clear();
+                true
+            }
+            Wire::Named { usage, name, message } => {
+                self.names.len() < limits::NAMES && self.names.insert((*usage, name.clone(), *message))
+            }
+            Wire::Pushed { is_shared } => self.pushed.replace(*is_shared) != Some(*is_shared),
             Wire::Consumer { .. } => self.consumer.replace(wire.clone()).as_ref() != Some(wire),
             Wire::Timer { timer, ms } => {
                 let longest = self.timers.entry(*timer).or_default();
@@ -150,11 +163,17 @@ impl Link {
         }
     }
 
-    /// Records a settlement or dead letter under a fresh request id, and returns the id.
+    /// Records a settlement or a write under a fresh request id, and returns the id.
     pub(crate) fn record_request(&self, wire: impl FnOnce(u64) -> Wire) -> u64 {
         let request = self.scene.requests.fetch_add(1, Ordering::Relaxed);
         self.record(wire(request));
         request
+    }
+
+    pub(crate) fn note_name(&self, usage: Usage, name: &str, message: Option<MessageId>) {
+        if self.config().surveys && (1..=limits::NAME_BYTES).contains(&name.len()) {
+            self.record(Wire::Named { usage, name: name.to_owned(), message });
+        }
     }
 
     pub(crate) fn out_of_scope(&self, reason: String) {

@@ -24,7 +24,7 @@ use super::{
     tls,
     traffic::Traffic,
 };
-use crate::model::{Closer, FaultId, Wire};
+use crate::model::{Closer, ConnectionFault, FaultId, Wire};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long an ended connection may take to hand over its last bytes.
@@ -49,7 +49,7 @@ pub(crate) async fn run(
     link: Arc<Link>,
     subject: TcpStream,
     upstream: SocketAddr,
-    untrusted: Option<FaultId>,
+    spoiler: Option<(FaultId, ConnectionFault)>,
     mut orders: UnboundedReceiver<Order>,
 ) {
     let mut broker = match timeout(CONNECT_TIMEOUT, TcpStream::connect(upstream)).await {
@@ -66,9 +66,9 @@ pub(crate) async fn run(
     // A handshake that fails takes its stream with it.
     let (socket, mut deferred) = (SockRef::from(&subject).try_clone(), Vec::new());
     let accepted = tokio::select! {
-        accepted = tls::accept(dialect, &link, certificates, untrusted, subject, &mut broker) => accepted,
-        // An untrusted handshake ends by itself. Cut short, it would hide whether the subject saw the certificate.
-        () = order_to_end(&mut orders, &mut deferred), if untrusted.is_none() => Err(Closer::Tap),
+        accepted = tls::accept(dialect, &link, certificates, spoiler, subject, &mut broker) => accepted,
+        // A spoilt handshake ends by itself. Cut short, it would hide whether the subject saw the refusal.
+        () = order_to_end(&mut orders, &mut deferred), if spoiler.is_none() => Err(Closer::Tap),
     };
     match accepted {
         Ok(subject) => {

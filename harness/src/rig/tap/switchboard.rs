@@ -116,7 +116,7 @@ impl Switchboard {
         }
         let order = match fault {
             ConnectionFault::Reset | ConnectionFault::Refuse | ConnectionFault::ResetOnConnect => Order::Reset,
-            ConnectionFault::UntrustedCertificate => Order::Reset,
+            ConnectionFault::UntrustedCertificate | ConnectionFault::WithdrawCertificate => Order::Reset,
             ConnectionFault::Close => Order::Close,
             ConnectionFault::HalfOpen => Order::HalfOpen,
             ConnectionFault::Hold => Order::Hold(id),
@@ -124,7 +124,7 @@ impl Switchboard {
         let connections = self.lines.values_mut().filter(aimed).flat_map(|line| &mut line.connections);
         for connection in connections.filter(|connection| connection.is_live()) {
             // A hold fires when it has something to hold, and a certificate when it is shown.
-            if !matches!(fault, ConnectionFault::Hold | ConnectionFault::UntrustedCertificate) {
+            if fault != ConnectionFault::Hold && !fault.is_about_certificates() {
                 connection.link.fire(id);
             }
             connection.doomed = matches!(order, Order::Reset | Order::Close);
@@ -205,9 +205,10 @@ impl Line {
             for hold in in_force(ConnectionFault::Hold) {
                 let _ = orders.send(Order::Hold(hold.id));
             }
-            let untrusted = in_force(ConnectionFault::UntrustedCertificate).next().map(|fault| fault.id);
+            let spoilers = lasting.iter().filter(|one| one.fault.is_about_certificates() && one.is(one.fault, process));
+            let spoiler = spoilers.map(|one| (one.id, one.fault)).next();
             let task =
-                self.runtime.spawn(relay::run(self.dialect, Arc::clone(&link), stream, upstream, untrusted, inbox));
+                self.runtime.spawn(relay::run(self.dialect, Arc::clone(&link), stream, upstream, spoiler, inbox));
             self.connections.push(Connection { link, orders, doomed: false, _task: AbortOnDropHandle::new(task) });
             return;
         }

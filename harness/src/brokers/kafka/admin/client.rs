@@ -23,7 +23,7 @@ use tokio::net::TcpStream;
 use tokio_util::codec::{Framed, LengthDelimitedCodec};
 
 use crate::{
-    model::Position,
+    model::{Inputs, Position},
     rig::{Context, REQUEST, Result, StackError, host::join_address, patiently, within},
     sync::lock,
 };
@@ -146,7 +146,7 @@ impl Client {
     /// Succeeds if every node that is up has just those nodes in sync for these topics and for the groups' offsets.
     pub(crate) async fn whole(&self, topics: &[&str]) -> Result<()> {
         let up: Vec<_> = self.bootstrap.iter().filter(|address| !self.is_down(address)).collect();
-        self.commits(WARM_UP_GROUP, "").await?;
+        self.commits(WARM_UP_GROUP, &[]).await?;
         let request = metadata_request(topics.iter().copied().chain([OFFSETS_TOPIC]));
         for address in &up {
             let metadata = self.call_node(address, METADATA_VERSION, &request).await?;
@@ -192,8 +192,13 @@ impl Client {
         Ok(join_address(&found.host, found.port as u16))
     }
 
-    /// The group's commits on this topic, by partition.
-    pub(crate) async fn commits(&self, group: &str, topic: &str) -> Result<Vec<Position>> {
+    pub(crate) async fn topics(&self) -> Result<Vec<String>> {
+        let metadata = self.call(METADATA_VERSION, &metadata_request([]).with_topics(None)).await?;
+        Ok(metadata.topics.iter().filter_map(|topic| Some(topic.name.as_ref()?.to_string())).collect())
+    }
+
+    /// The group's commits on these topics, by partition.
+    pub(crate) async fn commits(&self, group: &str, topics: &[String]) -> Result<Vec<Position>> {
         let known = lock(&self.group_coordinators).remove(group);
         let coordinator = match known {
             Some(address) => address,
@@ -203,19 +208,23 @@ impl Client {
         let response = self.call_node(&coordinator, 5, &request).await?;
         accepted("read a group's commits", [response.error_code])?;
         lock(&self.group_coordinators).insert(group.to_owned(), coordinator);
-        let partitions = response.topics.iter().filter(|own| *own.name.0 == *topic).flat_map(|own| &own.partitions);
-        accepted("read a group's commits", partitions.clone().map(|partition| partition.error_code))?;
-        let mut commits: Vec<_> = partitions
-            .filter(|partition| partition.committed_offset >= 0)
-            .map(|partition| Position { partition: partition.partition_index, offset: partition.committed_offset })
-            .collect();
+        let mut commits = Vec::new();
+        for topic in &response.topics {
+            let Some(input) = topics.iter().position(|own| *own == *topic.name.0) else { continue };
+            accepted("read a group's commits", topic.partitions.iter().map(|partition| partition.error_code))?;
+            let committed = topic.partitions.iter().filter(|partition| partition.committed_offset >= 0);
+            commits.extend(committed.map(|own| Position {
+                partition: Inputs::number(input, own.partition_index),
+                offset: own.committed_offset,
+            }));
+        }
         commits.sort();
         Ok(commits)
     }
 
     /// The first use of a group creates and loads the offsets topic, which no scenario should wait for.
     pub(crate) async fn warm_up(&self) -> Result<()> {
-        patiently(|| self.commits(WARM_UP_GROUP, "")).await.map(drop)
+        patiently(|| self.commits(WARM_UP_GROUP, &[])).await.map(drop)
     }
 }
 

@@ -16,6 +16,7 @@ use kafka_protocol::{
 
 use super::client::{BROKER_TIMEOUT_MS, Client, accepted, topic_name};
 use crate::{
+    messages::Catalogue,
     model::{Content, Position},
     rig::{Context, Result, StackError, patiently},
 };
@@ -117,7 +118,7 @@ impl Topic<'_> {
         Ok(())
     }
 
-    pub(crate) async fn read_all(self) -> Result<Vec<Content>> {
+    pub(crate) async fn read_letters(self, catalogue: &Catalogue) -> Result<Vec<Content>> {
         let mut contents = Vec::new();
         for (mut next, end) in self.stored().await? {
             let leader = self.leader(next.partition).await?;
@@ -125,7 +126,7 @@ impl Topic<'_> {
                 let records = self.fetch(&leader, next).await?;
                 let last = records.last().ok_or(StackError::Pending("a topic's records"))?.offset;
                 let wanted = records.iter().filter(|record| !record.control && record.offset >= next.offset);
-                contents.extend(wanted.map(content));
+                contents.extend(wanted.map(|record| letter(record, catalogue)));
                 next.offset = last + 1;
             }
         }
@@ -161,7 +162,7 @@ pub(crate) fn only<T>(mut answers: impl Iterator<Item = T>) -> Result<T> {
     answers.next().ok_or("it leaves out the partition").to("read Kafka's reply")
 }
 
-fn content(record: &Record) -> Content {
+fn letter(record: &Record, catalogue: &Catalogue) -> Content {
     let headers = record.headers.iter().map(|(name, value)| (name.as_str(), value.as_deref().unwrap_or_default()));
-    Content::of(record.value.as_deref().unwrap_or_default(), record.key.as_deref(), headers)
+    catalogue.letter(record.value.as_deref().unwrap_or_default(), record.key.as_deref(), headers)
 }

@@ -1,4 +1,4 @@
-//! A subject's SCRAM user and its ACLs. The controller accepts a change before the broker applies it, so each change
+//! A subject's user and its ACLs. The controller accepts a change before the broker applies it, so each change
 //! ends by asking the broker.
 
 use std::num::NonZeroU32;
@@ -18,11 +18,10 @@ use super::{
     listener::Listener,
 };
 use crate::{
-    brokers::request::Login,
+    model::{Login, LoginMethod},
     rig::{Result, StackError, patiently, random_word},
 };
 
-const SCRAM_SHA_256: i8 = 1;
 /// A login's first reply tells the iteration count, and so which of the two passwords the broker holds.
 const ITERATIONS: NonZeroU32 = NonZeroU32::new(4096).unwrap();
 const REVOKED_ITERATIONS: NonZeroU32 = NonZeroU32::new(4097).unwrap();
@@ -53,7 +52,21 @@ pub(crate) struct User<'a> {
     pub(crate) listeners: &'a [Listener],
 }
 
+/// Kafka's code for it, its name, and how its secret is made.
+struct Scram(i8, &'static str, pbkdf2::Algorithm, usize);
+
 impl User<'_> {
+    /// `None` for the PLAIN user, whom the broker's configuration has.
+    fn scram(self) -> Option<Scram> {
+        match self.login.method {
+            LoginMethod::Plain => None,
+            LoginMethod::ScramSha512 => {
+                Some(Scram(2, "SCRAM-SHA-512", pbkdf2::PBKDF2_HMAC_SHA512, ring::digest::SHA512_OUTPUT_LEN))
+            }
+            _ => Some(Scram(1, "SCRAM-SHA-256", pbkdf2::PBKDF2_HMAC_SHA256, ring::digest::SHA256_OUTPUT_LEN)),
+        }
+    }
+
     pub(crate) async fn create(self) -> Result<()> {
         let resources = [(TOPIC, "*"), (GROUP, "*"), (TRANSACTIONAL_ID, "*"), (CLUSTER, "kafka-cluster")];
         self.add(resources.map(|(kind, name)| self.acl(kind, name, ALL, ALLOW)).into()).await?;
@@ -61,21 +74,23 @@ impl User<'_> {
     }
 
     pub(crate) async fn delete(self) -> Result<()> {
+        let Some(Scram(code, ..)) = self.scram() else { return Ok(()) };
         let user = ScramCredentialDeletion::default().with_name(text(&self.login.username));
         let request = AlterUserScramCredentialsRequest::default();
-        self.client.call(0, &request.with_deletions(vec![user.with_mechanism(SCRAM_SHA_256)])).await?;
+        self.client.call(0, &request.with_deletions(vec![user.with_mechanism(code)])).await?;
         self.remove(&self.acl(ANY, "", ANY, ANY)).await
     }
 
     pub(crate) async fn set_revoked(self, revoked: bool) -> Result<()> {
+        let Some(Scram(code, mechanism, algorithm, size)) = self.scram() else { return Ok(()) };
         let (password, iterations) =
             if revoked { (random_word(24), REVOKED_ITERATIONS) } else { (self.login.password.clone(), ITERATIONS) };
         let salt = random_word(16);
-        let mut salted = vec![0; ring::digest::SHA256_OUTPUT_LEN];
-        pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, iterations, salt.as_bytes(), password.as_bytes(), &mut salted);
+        let mut salted = vec![0; size];
+        pbkdf2::derive(algorithm, iterations, salt.as_bytes(), password.as_bytes(), &mut salted);
         let credential = ScramCredentialUpsertion::default()
             .with_name(text(&self.login.username))
-            .with_mechanism(SCRAM_SHA_256)
+            .with_mechanism(code)
             .with_iterations(iterations.get() as i32)
             .with_salt(salt.into())
             .with_salted_password(salted.into());
@@ -84,7 +99,10 @@ impl User<'_> {
         accepted("set a password", response.results.iter().map(|user| user.error_code))?;
         for listener in self.listeners {
             patiently(|| async move {
-                let applied = self.challenge(&listener.address).await?.ends_with(format!(",i={iterations}").as_bytes());
+                let applied = self
+                    .challenge(&listener.address, mechanism)
+                    .await?
+                    .ends_with(format!(",i={iterations}").as_bytes());
                 applied.then_some(()).ok_or(StackError::Pending("a password to take effect"))
             })
             .await?;
@@ -93,11 +111,10 @@ impl User<'_> {
     }
 
     /// The broker's first reply in a login; empty if it does not know the user.
-    async fn challenge(self, address: &str) -> Result<Bytes> {
+    async fn challenge(self, address: &str, mechanism: &str) -> Result<Bytes> {
         let mut connection = Connection::open(address).await?;
-        let handshake =
-            connection.call(1, &SaslHandshakeRequest::default().with_mechanism(text("SCRAM-SHA-256"))).await?;
-        accepted("offer SCRAM-SHA-256", [handshake.error_code])?;
+        let handshake = connection.call(1, &SaslHandshakeRequest::default().with_mechanism(text(mechanism))).await?;
+        accepted("offer SCRAM", [handshake.error_code])?;
         let opening = format!("n,,n={},r={}", self.login.username, random_word(16));
         Ok(connection.call(1, &SaslAuthenticateRequest::default().with_auth_bytes(opening.into())).await?.auth_bytes)
     }

@@ -7,6 +7,7 @@ use tokio::sync::RwLock;
 use crate::{
     brokers::{
         kafka::admin::{Client, Listener},
+        login::PLAIN_LOGIN,
         request::FIRST_NODE,
     },
     model::Nodes,
@@ -95,10 +96,15 @@ fn config(host: &Host, all: &[Ports], index: usize) -> String {
         "{}{}node.id={}\n\
          listeners=PLAIN://{interface}:{plain},SCRAM://{interface}:{scram},CONTROLLER://127.0.0.1:{controller}\n\
          advertised.listeners=PLAIN://127.0.0.1:{plain},SCRAM://127.0.0.1:{scram}\n\
-         controller.quorum.voters={}\n",
+         controller.quorum.voters={}\n\
+         sasl.enabled.mechanisms=SCRAM-SHA-256,SCRAM-SHA-512,PLAIN\n\
+         listener.name.scram.plain.sasl.jaas.config=\
+         org.apache.kafka.common.security.plain.PlainLoginModule required user_{}=\"{}\";\n",
         include_str!("server.properties"),
         if all.len() > 1 { include_str!("cluster.properties") } else { "" },
         FIRST_NODE + index as i32,
         voters.join(","),
+        PLAIN_LOGIN.username,
+        PLAIN_LOGIN.password,
     )
 }

@@ -1,4 +1,4 @@
-//! Reads record batches: the offsets of fetched ones, and the records of dead-lettered ones.
+//! Reads record batches: the offsets of fetched ones, and the records of those that the subject writes.
 
 use std::{borrow::Cow, io::Read};
 
@@ -60,6 +60,9 @@ pub(super) fn offsets(batches: &[u8]) -> Option<(i64, i64)> {
     spans.reduce(|(first, _), (_, last)| (first, last))
 }
 
+/// Takes a record's value, key and headers.
+type Describe<'a> = &'a dyn Fn(&[u8], &[u8], &[(&str, &[u8])]) -> Content;
+
 /// Opens the batches of one request, within one budget.
 #[derive(Default)]
 pub(super) struct Unpacker {
@@ -68,12 +71,18 @@ pub(super) struct Unpacker {
 }
 
 impl Unpacker {
-    pub(super) fn contents(&mut self, batches: &[u8]) -> Result<Vec<Content>, Malformed> {
+    pub(super) fn contents(&mut self, batches: &[u8], describe: Describe) -> Result<Vec<Content>, Malformed> {
         let mut contents = Vec::new();
-        self.unpack(batches, false, &mut contents).map(|()| contents)
+        self.unpack(batches, false, describe, &mut contents).map(|()| contents)
     }
 
-    fn unpack(&mut self, batches: &[u8], is_nested: bool, contents: &mut Vec<Content>) -> Result<(), Malformed> {
+    fn unpack(
+        &mut self,
+        batches: &[u8],
+        is_nested: bool,
+        describe: Describe,
+        contents: &mut Vec<Content>,
+    ) -> Result<(), Malformed> {
         let mut batches = Reader::new(batches);
         while !batches.rest.is_empty() {
             let batch = Batch::read(&mut batches)?;
@@ -82,14 +91,14 @@ impl Unpacker {
                 Layout::Records { count } => {
                     let mut records = Reader::new(&plain);
                     for _ in 0..count {
-                        contents.push(self.count(content(records.varint_bytes()?)?)?);
+                        contents.push(self.count(content(records.varint_bytes()?, describe)?)?);
                     }
                 }
                 Layout::Message { key } if batch.codec == 0 => {
-                    contents.push(self.count(Content::of(&plain, Some(key), []))?);
+                    contents.push(self.count(describe(&plain, key, &[]))?);
                 }
                 Layout::Message { .. } if is_nested => return Err(CORRUPT),
-                Layout::Message { .. } => self.unpack(&plain, true, contents)?,
+                Layout::Message { .. } => self.unpack(&plain, true, describe, contents)?,
             }
         }
         Ok(())
@@ -141,7 +150,7 @@ impl Unpacker {
     }
 }
 
-fn content(record: &[u8]) -> Result<Content, Malformed> {
+fn content(record: &[u8], describe: Describe) -> Result<Content, Malformed> {
     let mut record = Reader::new(record);
     // The attributes, and the differences of timestamp and offset.
     record.take(1)?;
@@ -152,5 +161,5 @@ fn content(record: &[u8]) -> Result<Content, Malformed> {
     let headers = (0..count)
         .map(|_| Ok((String::from_utf8_lossy(record.varint_bytes()?), record.varint_bytes()?)))
         .collect::<Result<Vec<_>, Malformed>>()?;
-    Ok(Content::of(value, Some(key), headers.iter().map(|(name, value)| (name.as_ref(), *value))))
+    Ok(describe(value, key, &headers.iter().map(|(name, value)| (name.as_ref(), *value)).collect::<Vec<_>>()))
 }

@@ -1,11 +1,14 @@
 //! Follows one Kafka connection, pairing each reply with its request.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, atomic::Ordering},
+};
 
 use bytes::{Bytes, BytesMut};
 use kafka_protocol::messages::{ApiKey, SaslHandshakeResponse};
 
-use super::{exchange::Exchange, frame, refusal, reply, request};
+use super::{exchange::Exchange, frame, namespace, refusal, reply, request};
 use crate::{
     model::{Request, Wire},
     rig::tap::{Dialect, Frame, Link, Malformed, Protocol, Reply, Sender, limits, within},
@@ -33,9 +36,23 @@ impl Kafka {
         Frame { bytes, kind: Some(Request::Credentials), in_order: true, ..Frame::default() }
     }
 
+    /// Kafka cannot change a PLAIN password while it runs, so it is sent a wrong one and rejects that.
+    fn spoil_if_revoked(&self, token: Bytes) -> Bytes {
+        let login =
+            self.link.config().login.as_ref().filter(|_| self.link.scene.is_password_revoked.load(Ordering::Relaxed));
+        match login.and_then(|login| memchr::memmem::find(&token, login.password.as_bytes())) {
+            Some(start) => [&token[..start], b"!", &token[start + 1..]].concat().into(),
+            None => token,
+        }
+    }
+
     fn pair(&mut self, bytes: Bytes) -> Result<Reply, Malformed> {
         let (exchange, refusal) = self.unanswered.pop_front().ok_or(Malformed::Syntax("a reply has no request"))?;
         self.weight -= exchange.weight();
+        let bytes = match self.link.config().namespace.as_ref().filter(|_| refusal.is_none()) {
+            Some(prefix) => namespace::leave(prefix, exchange.header, bytes)?,
+            None => bytes,
+        };
         let reply = reply::read(&self.link, &exchange, bytes, refusal.is_none())?;
         if (exchange.header.key, exchange.header.version) == (ApiKey::SaslHandshake, 0) {
             let handshake: SaslHandshakeResponse = frame::decode(exchange.header, &reply.frame.bytes)?;
@@ -50,11 +67,16 @@ impl Protocol for Kafka {
         let Some(bytes) = frame::split(input, Sender::Subject)? else { return Ok(None) };
         self.latest_is_unanswered = false;
         if self.bare_tokens {
-            return Ok(Some(Self::token(bytes)));
+            return Ok(Some(Self::token(self.spoil_if_revoked(bytes))));
         }
         let exchange = Exchange::begin(&self.link, &bytes[frame::PREFIX..])?;
         let requests = exchange.requests().collect();
         let bytes = if request::is_too_new(exchange.header) { with_unknown_version(&bytes) } else { bytes };
+        let bytes = match &self.link.config().namespace {
+            Some(prefix) => namespace::enter(prefix, exchange.header, bytes)?,
+            None => bytes,
+        };
+        let bytes = if exchange.kind == Some(Request::Credentials) { self.spoil_if_revoked(bytes) } else { bytes };
         let frame = Frame { bytes, kind: exchange.kind, requests, in_order: true, events: Vec::new() };
         if exchange.expects_reply {
             self.weight = within(self.weight + exchange.weight(), limits::OUTSTANDING, "the number of open requests")?;

@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use kafka_protocol::messages::ApiKey;
-use uuid::Uuid;
 
 use super::{
     batch::Unpacker,
-    memory::{Memory, Offsets, TopicIds},
+    memory::{Memory, Offsets},
     reader::Reader,
     request::{self, Body, Fetch, Header, TopicKey, Topics},
+    topics::{input_of, name_of, of_inputs},
 };
 use crate::{
-    model::{Position, Request, SettlementKind, Timer, Wire},
+    model::{Position, Request, SettlementKind, Timer, Usage, Wire},
     rig::tap::{Link, Malformed, limits, within},
 };
 
@@ -25,9 +25,9 @@ pub(super) struct Exchange {
     pub(super) sent: Duration,
     /// False for a Produce with acks=0.
     pub(super) expects_reply: bool,
-    /// The partitions that the request names, with the ids of their settlements or dead letters.
+    /// The partitions that the request names, with the ids of their settlements or writes.
     pub(super) topics: Topics<Vec<u64>>,
-    /// Fetch: where it reads the source, the partitions that its session implies included.
+    /// Fetch: where it reads the inputs, the partitions that its session implies included.
     pub(super) offsets: Offsets,
     /// Fetch: whether it continues a session.
     pub(super) incremental: bool,
@@ -51,6 +51,9 @@ impl Exchange {
             groups: Vec::new(),
             generation: None,
         };
+        if let Body::Membership { group, .. } | Body::Join { group, .. } = &body {
+            link.note_name(Usage::Joins, group, None);
+        }
         match body {
             Body::Fetch(fetch) => exchange.fetch(link, fetch)?,
             Body::Produce { acks, batches } => {
@@ -68,6 +71,7 @@ impl Exchange {
                 record_timer(link, Timer::Rebalance, rebalance_ms);
                 exchange.member(link, 0);
             }
+            Body::Join { .. } if !link.config().inputs.retry.is_empty() => link.record(Wire::Regrouped),
             Body::Membership { .. } | Body::Join { .. } => {}
             Body::Unread => exchange.other(link),
         }
@@ -86,11 +90,14 @@ impl Exchange {
     }
 
     fn fetch(&mut self, link: &Link, fetch: Fetch) -> Result<(), Malformed> {
+        for (topic, _) in fetch.offsets.iter().filter(|_| link.config().surveys) {
+            link.note_name(Usage::Reads, &name_of(link, &topic.name, topic.id), None);
+        }
         self.incremental = fetch.epoch > 0;
         let mut memory = link.process.memo.lock::<Memory>();
         self.offsets = memory.take_session(link.node, fetch.session).filter(|_| self.incremental).unwrap_or_default();
-        self.offsets.extend(of_source(link, &fetch.offsets));
-        for (partition, ()) in of_source(link, &fetch.forgotten) {
+        self.offsets.extend(of_inputs(link, &fetch.offsets));
+        for (partition, ()) in of_inputs(link, &fetch.forgotten) {
             self.offsets.remove(&partition);
         }
         within(self.offsets.len(), limits::ENTRIES, "the number of partitions in a fetch session")?;
@@ -109,33 +116,50 @@ impl Exchange {
     }
 
     fn produce(&mut self, link: &Link, batches: Topics<&[u8]>, unreplicated: bool) -> Result<(), Malformed> {
-        let mut unpacker = Unpacker::default();
-        let mut failure = None;
-        let letters = map(batches, |topic, _, batches| {
-            if failure.is_some() || !is_dead_letter(link, &topic.name, topic.id) {
-                return Vec::new();
-            }
-            unpacker.contents(batches).map_err(|error| failure = Some(error)).unwrap_or_default()
+        let (config, mut unpacker, mut failure) = (link.config(), Unpacker::default(), None);
+        let writes = map(batches, |topic, _, batches| {
+            let name = name_of(link, &topic.name, topic.id);
+            let kind = if config.dead_letter.as_ref() == Some(&name) {
+                Some(Request::DeadLetter)
+            } else {
+                config.inputs.retry.contains(&name).then_some(Request::Forward)
+            };
+            let read = |body: &[u8], key: &[u8], headers: &[(&str, &[u8])]| match kind {
+                Some(Request::Forward) => config.catalogue.copy(body, Some(key), headers.iter().copied()),
+                _ => config.catalogue.letter(body, Some(key), headers.iter().copied()),
+            };
+            let is_read = failure.is_none() && (kind.is_some() && !config.bulk || config.surveys);
+            let contents = if is_read { unpacker.contents(batches, &read) } else { Ok(Vec::new()) };
+            (name, kind, contents.map_err(|error| failure = Some(error)).unwrap_or_default())
         });
         // Nothing is recorded of a request that will not be forwarded for being malformed.
         failure.map_or(Ok(()), Err)?;
-        self.topics = map(letters, |_, _, contents| {
-            let record =
-                |content| link.record_request(|request| Wire::DeadLetterSent { request, content, unreplicated });
+        self.topics = map(writes, |_, _, (name, kind, contents)| {
+            contents.iter().for_each(|content| link.note_name(Usage::Writes, &name, content.id));
+            let Some(kind) = kind.filter(|_| !contents.is_empty()) else { return Vec::new() };
+            self.kind.get_or_insert(kind);
+            let record = |content| {
+                link.record_request(|request| match kind {
+                    Request::Forward => Wire::ForwardSent { request, content },
+                    _ => Wire::DeadLetterSent { request, content, unreplicated },
+                })
+            };
             contents.into_iter().map(record).collect()
         });
-        let any = self.requests().next().is_some();
-        self.kind = any.then_some(Request::DeadLetter);
         Ok(())
     }
 
+    /// A retry topic may be read by any group.
     fn commit(&mut self, link: &Link, group: &str, offsets: Topics<i64>) {
         self.topics = map(offsets, |topic, partition, offset| {
-            if group != link.process.group || !is_source(link, &topic.name, topic.id) {
-                return Vec::new();
-            }
-            let (position, kind) = (Position { partition, offset }, SettlementKind::Commit);
-            vec![link.record_request(|request| Wire::SettlementSent { request, position, kind })]
+            let position =
+                input_of(link, &topic.name, topic.id).map(|input| Position { partition, offset }.in_input(input));
+            let position =
+                position.filter(|own| group == link.process.group || link.config().inputs.is_retry(own.partition));
+            let record = |position| {
+                link.record_request(|request| Wire::SettlementSent { request, position, kind: SettlementKind::Commit })
+            };
+            position.map(record).into_iter().collect()
         });
         let any = self.requests().next().is_some();
         self.kind = any.then_some(Request::Settlement);
@@ -173,19 +197,6 @@ impl Exchange {
 
 fn record_timer(link: &Link, timer: Timer, ms: i32) {
     link.record(Wire::Timer { timer, ms: ms.try_into().unwrap_or_default() });
-}
-
-pub(super) fn is_source(link: &Link, name: &str, id: Uuid) -> bool {
-    name == link.config().source || link.scene.memo.lock::<TopicIds>().source == Some(id)
-}
-
-pub(super) fn is_dead_letter(link: &Link, name: &str, id: Uuid) -> bool {
-    link.config().dead_letter.as_deref() == Some(name) || link.scene.memo.lock::<TopicIds>().dead_letter == Some(id)
-}
-
-pub(super) fn of_source<T: Copy>(link: &Link, topics: &Topics<T>) -> impl Iterator<Item = (i32, T)> {
-    let source = topics.iter().filter(|(topic, _)| is_source(link, &topic.name, topic.id));
-    source.flat_map(|(_, partitions)| partitions).copied()
 }
 
 fn map<T, U>(topics: Topics<T>, mut convert: impl FnMut(&TopicKey, i32, T) -> U) -> Topics<U> {

@@ -1,22 +1,13 @@
-//! What the tap must remember across Kafka connections: topic ids, fetch sessions and group membership.
+//! What the tap must remember across Kafka connections: fetch sessions and group membership.
 
-use std::collections::{BTreeMap, VecDeque};
-
-use uuid::Uuid;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::model::{GroupProtocol, Wire};
 
 /// A client has one session per node and consumer, and abandons one with every error.
 const SESSIONS_KEPT: usize = 64;
 
-/// As Metadata replies have told them.
-#[derive(Default)]
-pub(crate) struct TopicIds {
-    pub(super) source: Option<Uuid>,
-    pub(super) dead_letter: Option<Uuid>,
-}
-
-/// The fetch offset of each partition of the source.
+/// The fetch offset of each partition of the inputs.
 pub(super) type Offsets = BTreeMap<i32, i64>;
 
 /// One process's.
@@ -26,6 +17,8 @@ pub(crate) struct Memory {
     sessions: VecDeque<((i32, i32), Offsets)>,
     /// As the last JoinGroup reply had it.
     pub(super) cooperative: bool,
+    /// The classic protocol's generation, and what the process's members were given in it.
+    synced: (i32, BTreeSet<i32>),
     /// The consumer protocol's member epoch and assignment.
     share: Option<(i32, Vec<i32>)>,
 }
@@ -42,6 +35,15 @@ impl Memory {
             self.sessions.pop_front();
         }
         self.sessions.push_back(((node, session), offsets));
+    }
+
+    /// A process may have several members, such as one for each topic. It returns the share of them all.
+    pub(super) fn sync(&mut self, generation: i32, partitions: impl Iterator<Item = i32>) -> Vec<i32> {
+        if self.synced.0 != generation {
+            self.synced = (generation, BTreeSet::new());
+        }
+        self.synced.1.extend(partitions);
+        self.synced.1.iter().copied().collect()
     }
 
     pub(super) fn unassign(&mut self) -> Wire {

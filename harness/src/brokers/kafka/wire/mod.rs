@@ -4,11 +4,14 @@ mod batch;
 mod connection;
 mod exchange;
 mod frame;
+mod layout;
 mod legacy;
 mod memory;
+mod namespace;
 mod reader;
 mod refusal;
 mod reply;
 pub(in crate::brokers) mod request;
+mod topics;
 
 pub(crate) use connection::DIALECT;

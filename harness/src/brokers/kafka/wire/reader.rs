@@ -44,7 +44,7 @@ impl<'a> Reader<'a> {
         self.fixed().map(i64::from_be_bytes)
     }
 
-    fn unsigned_varint(&mut self) -> Result<u64, Malformed> {
+    pub(super) fn unsigned_varint(&mut self) -> Result<u64, Malformed> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
             let [byte] = self.fixed()?;

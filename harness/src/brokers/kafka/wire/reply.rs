@@ -6,17 +6,19 @@ use kafka_protocol::{
     messages::{self as kafka, ApiKey, BrokerId},
     protocol::{Decodable, Encodable, StrBytes},
 };
+use uuid::Uuid;
 
 use super::{
     batch,
-    exchange::{Exchange, is_dead_letter, is_source, of_source},
-    frame,
-    memory::{Memory, TopicIds},
+    exchange::Exchange,
+    frame, layout,
+    memory::Memory,
     reader::Reader,
     request::{self, Header},
+    topics::{TopicNames, input_of, name_of, of_inputs},
 };
 use crate::{
-    model::{Action, GroupProtocol, Position, Wire},
+    model::{Action, GroupProtocol, Inputs, Position, Usage, Wire},
     rig::tap::{Frame, Link, Malformed, Reply},
     sync::lock,
 };
@@ -52,7 +54,7 @@ struct Reading<'a> {
     changed: bool,
 }
 
-impl Reading<'_> {
+impl<'a> Reading<'a> {
     fn dispatch(&mut self) -> Result<(), Malformed> {
         match self.header.key {
             ApiKey::ApiVersions => self.visit(Self::api_versions),
@@ -143,22 +145,33 @@ impl Reading<'_> {
         }
     }
 
-    /// Answers the settlements or dead letters of the request, given the error codes of their topic's partitions.
-    fn answer(&mut self, codes: &[(i32, i16)]) {
-        for (partition, requests) in self.exchange.topics.iter().flat_map(|(_, partitions)| partitions) {
-            let Some((_, code)) = codes.iter().find(|(index, _)| index == partition) else { continue };
-            // A duplicate sequence means that an earlier try was stored.
-            let error = ResponseError::try_from_code(*code).filter(|it| *it != ResponseError::DuplicateSequenceNumber);
-            let refusal = error.map(|error| format!("{error:?} ({code})"));
-            requests.iter().for_each(|request| self.reply.answer(*request, refusal.clone()));
-        }
+    /// The settlements or writes that the request has for this partition.
+    fn requests(&self, name: &str, id: Uuid, partition: i32) -> &'a [u64] {
+        let topics = self
+            .exchange
+            .topics
+            .iter()
+            .filter(|(topic, _)| if name.is_empty() { topic.id == id } else { topic.name == name });
+        topics
+            .flat_map(|(_, partitions)| partitions)
+            .find(|(index, _)| *index == partition)
+            .map_or(&[], |(_, requests)| requests)
+    }
+
+    fn answer(&mut self, requests: &[u64], code: i16) {
+        // A duplicate sequence means that an earlier try was stored.
+        let error = ResponseError::try_from_code(code).filter(|it| *it != ResponseError::DuplicateSequenceNumber);
+        let refusal = error.map(|error| format!("{error:?} ({code})"));
+        requests.iter().for_each(|request| self.reply.answer(*request, refusal.clone()));
     }
 
     fn api_versions(&mut self, reply: &mut kafka::ApiVersionsResponse) {
         self.changed = true;
         reply.api_keys.retain_mut(|api| {
             let Ok(key) = ApiKey::try_from(api.api_key) else { return false };
-            api.max_version = request::versions(key).map_or(api.max_version, |known| known.max.min(api.max_version));
+            let renamed = self.link.config().namespace.as_ref().and_then(|_| layout::newest(key));
+            let known = request::versions(key).map(|known| known.max);
+            api.max_version = known.into_iter().chain(renamed).fold(api.max_version, i16::min);
             api.min_version <= api.max_version
         });
     }
@@ -166,14 +179,13 @@ impl Reading<'_> {
     fn metadata(&mut self, reply: &mut kafka::MetadataResponse) {
         reply.brokers.iter_mut().for_each(|it| self.redirect(it.node_id, &mut it.host, &mut it.port));
         self.errors(reply.topics.iter().map(|topic| topic.error_code).chain([reply.error_code]));
-        let (config, mut ids) = (self.link.config(), self.link.scene.memo.lock::<TopicIds>());
-        for topic in reply.topics.iter().filter(|topic| !topic.topic_id.is_nil()) {
+        let mut names = self.link.scene.memo.lock::<TopicNames>();
+        for topic in &reply.topics {
             let Some(name) = &topic.name else { continue };
-            if name.as_str() == config.source {
-                ids.source = Some(topic.topic_id);
-            } else if Some(name.as_str()) == config.dead_letter.as_deref() {
-                ids.dead_letter = Some(topic.topic_id);
+            if topic.error_code == ResponseError::UnknownTopicOrPartition.code() {
+                self.link.note_name(Usage::Seeks, name, None);
             }
+            names.extend((!topic.topic_id.is_nil()).then(|| (topic.topic_id, name.to_string())));
         }
     }
 
@@ -197,13 +209,17 @@ impl Reading<'_> {
         if reply.session_id != 0 && !exchange.incremental {
             link.process.memo.lock::<Memory>().keep_session(link.node, reply.session_id, exchange.offsets.clone());
         }
-        let source = reply.responses.iter().filter(|topic| is_source(link, &topic.topic, topic.topic_id));
-        for data in source.flat_map(|topic| &topic.partitions) {
+        let inputs = reply
+            .responses
+            .iter()
+            .filter_map(|topic| Some((input_of(link, &topic.topic, topic.topic_id)?, &topic.partitions)));
+        for (input, data) in inputs.flat_map(|(input, partitions)| partitions.iter().map(move |data| (input, data))) {
+            let partition = Inputs::number(input, data.partition_index);
             let Some((base, last)) = data.records.as_deref().and_then(batch::offsets) else { continue };
             // A batch comes whole, and the client skips what lies before the offset that it asked for.
-            let offset = exchange.offsets.get(&data.partition_index).map_or(base, |asked| base.max(*asked));
+            let offset = exchange.offsets.get(&partition).map_or(base, |asked| base.max(*asked));
             if offset <= last {
-                let first = Position { partition: data.partition_index, offset };
+                let first = Position { partition, offset };
                 self.note(Wire::Delivered { first, last, count: 0, requested: exchange.sent });
             }
         }
@@ -213,17 +229,32 @@ impl Reading<'_> {
         reply.node_endpoints.iter_mut().for_each(|it| self.redirect(it.node_id, &mut it.host, &mut it.port));
         self.throttle(1, &mut reply.throttle_time_ms);
         self.errors(reply.responses.iter().flat_map(|topic| &topic.partition_responses).map(|it| it.error_code));
-        let letters = reply.responses.iter().filter(|topic| is_dead_letter(self.link, &topic.name, topic.topic_id));
-        let partitions = letters.flat_map(|topic| &topic.partition_responses);
-        self.answer(&partitions.map(|it| (it.index, it.error_code)).collect::<Vec<_>>());
+        for topic in &reply.responses {
+            let input = input_of(self.link, &topic.name, topic.topic_id);
+            for written in &topic.partition_responses {
+                let requests = self.requests(&topic.name, topic.topic_id, written.index);
+                if let Some(input) = input.filter(|_| written.error_code == 0 && written.base_offset >= 0) {
+                    for (&request, offset) in requests.iter().zip(written.base_offset..) {
+                        let position = Position { partition: written.index, offset }.in_input(input);
+                        self.link.record(Wire::ForwardPlaced { request, position });
+                    }
+                }
+                self.answer(requests, written.error_code);
+            }
+        }
     }
 
     fn commit(&mut self, reply: &mut kafka::OffsetCommitResponse) {
         self.throttle(3, &mut reply.throttle_time_ms);
         self.errors(reply.topics.iter().flat_map(|topic| &topic.partitions).map(|partition| partition.error_code));
-        let source = reply.topics.iter().filter(|topic| is_source(self.link, &topic.name, topic.topic_id));
-        let partitions = source.flat_map(|topic| &topic.partitions);
-        self.answer(&partitions.map(|it| (it.partition_index, it.error_code)).collect::<Vec<_>>());
+        for topic in &reply.topics {
+            for partition in &topic.partitions {
+                self.answer(
+                    self.requests(&topic.name, topic.topic_id, partition.partition_index),
+                    partition.error_code,
+                );
+            }
+        }
     }
 
     fn offset_lookup(&mut self, reply: &mut kafka::OffsetFetchResponse) {
@@ -248,10 +279,9 @@ impl Reading<'_> {
         // The group's leader wrote these bytes. A member that gets nothing may get none at all.
         let mut assignment = Reader::new(&reply.assignment);
         let topics = assignment.i16().and_then(|_version| request::bare_topics(&mut assignment, false));
-        let mut partitions: Vec<_> = of_source(self.link, &topics.unwrap_or_default()).map(|(it, ())| it).collect();
-        partitions.sort_unstable();
-        let cooperative = self.link.process.memo.lock::<Memory>().cooperative;
-        let protocol = if cooperative { GroupProtocol::Cooperative } else { GroupProtocol::Eager };
+        let (topics, mut memory) = (topics.unwrap_or_default(), self.link.process.memo.lock::<Memory>());
+        let partitions = memory.sync(generation, of_inputs(self.link, &topics).map(|(it, ())| it));
+        let protocol = if memory.cooperative { GroupProtocol::Cooperative } else { GroupProtocol::Eager };
         self.note(Wire::Assigned { generation, partitions, protocol });
     }
 
@@ -263,9 +293,11 @@ impl Reading<'_> {
         }
         let partitions = reply.assignment.as_ref().map(|assignment| {
             // A client may hear of its assignment before it asks for any topic's id.
-            let source = self.link.scene.memo.lock::<TopicIds>().source;
-            let topics = assignment.topic_partitions.iter().filter(|it| source.is_none_or(|id| id == it.topic_id));
-            let mut partitions: Vec<_> = topics.flat_map(|topic| &topic.partitions).copied().collect();
+            let input = |id| input_of(self.link, "", id).or(name_of(self.link, "", id).is_empty().then_some(0));
+            let topics =
+                assignment.topic_partitions.iter().filter_map(|it| Some((input(it.topic_id)?, &it.partitions)));
+            let mut partitions: Vec<_> =
+                topics.flat_map(|(input, own)| own.iter().map(move |&index| Inputs::number(input, index))).collect();
             partitions.sort_unstable();
             partitions
         });

@@ -10,7 +10,7 @@ use super::reader::Reader;
 use crate::rig::tap::Malformed;
 
 /// Fetch and Produce name topics by id from this version on.
-const FIRST_WITH_TOPIC_IDS: i16 = 13;
+pub(super) const FIRST_WITH_TOPIC_IDS: i16 = 13;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Header {

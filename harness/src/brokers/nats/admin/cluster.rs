@@ -17,12 +17,12 @@ pub(super) const ELECTION_PROBE: Duration = Duration::from_secs(2);
 impl NatsShare {
     /// Succeeds once the servers that are up lead the streams and these durables, and have all been heard of `since`.
     pub(super) async fn check_replicas(&self, durables: &[String], since: Instant) -> Result<()> {
-        let Some(own) = &self.own else { return self.range(&self.names.source).await.map(drop) };
+        let Some(own) = &self.own else { return self.range(&self.sources()[0]).await.map(drop) };
         for index in own.up() {
             self.use_client(own.connect(index).await?);
         }
         if !self.is_cluster() {
-            return self.range(&self.names.source).await.map(drop);
+            return self.range(&self.sources()[0]).await.map(drop);
         }
         let up: Vec<_> = own.up().map(server_name).collect();
         let is_whole = |group: ClusterInfo| {
@@ -38,8 +38,10 @@ impl NatsShare {
             for (stream, _) in self.streams() {
                 groups.extend(self.stream_group(&stream).await?);
             }
-            for durable in durables {
-                groups.extend(self.consumer_group(durable).await?);
+            for stream in self.sources() {
+                for durable in durables {
+                    groups.extend(self.consumer_group(stream, durable).await?);
+                }
             }
             groups
                 .into_iter()
@@ -54,9 +56,9 @@ impl NatsShare {
     pub(super) async fn find_leader(&self, role: Role, durable: &str) -> Result<usize> {
         patiently(|| async {
             let group = match (role, self.destination()) {
-                (Role::ConsumerLeader, _) => self.consumer_group(durable).await?,
+                (Role::ConsumerLeader, _) => self.consumer_group(&self.sources()[0], durable).await?,
                 (Role::DeadLetterLeader, Some((stream, _))) => self.stream_group(&stream).await?,
-                _ => self.stream_group(&self.names.source).await?,
+                _ => self.stream_group(&self.sources()[0]).await?,
             };
             let leader = group.and_then(|group| group.leader);
             let mut servers = self.own.iter().flat_map(|own| own.up());
@@ -71,8 +73,8 @@ impl NatsShare {
         Ok(self.stream(name).await?.get_info().await.to("describe a stream")?.cluster)
     }
 
-    async fn consumer_group(&self, durable: &str) -> Result<Option<ClusterInfo>> {
-        match self.stream(&self.names.source).await?.consumer_info(durable).await {
+    async fn consumer_group(&self, stream: &str, durable: &str) -> Result<Option<ClusterInfo>> {
+        match self.stream(stream).await?.consumer_info(durable).await {
             Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => Ok(None),
             info => Ok(info.to("describe a consumer")?.cluster),
         }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Instant};
 use async_nats::{
     HeaderMap, HeaderName, HeaderValue,
     jetstream::{
-        consumer::pull,
+        consumer,
         context::ConsumerInfoErrorKind,
         stream::{Config, StorageType},
     },
@@ -20,7 +20,8 @@ use crate::{
         request::{Outgoing, PublishOptions},
         share::{Access, Share},
     },
-    model::{Broker, Content, GroupState, Policy, Position, Role},
+    messages::Catalogue,
+    model::{Broker, Content, GroupState, Inputs, Policy, Position, Role},
     rig::{Context, REQUEST, Result, StackError, within},
 };
 
@@ -30,8 +31,8 @@ const PUBLISHES_IN_FLIGHT: usize = 256;
 #[async_trait]
 impl Share for NatsShare {
     async fn create(&self, _partitions: i32) -> Result<()> {
-        for (name, subject) in self.streams() {
-            let config = Config { name, subjects: vec![subject], storage: StorageType::File, ..Config::default() };
+        for (name, subjects) in self.streams() {
+            let config = Config { name, subjects, storage: StorageType::File, ..Config::default() };
             let create =
                 |config| async { self.jetstream()?.create_stream(config).await.to("create a stream").map(drop) };
             match self.own.as_ref().filter(|_| self.is_cluster()) {
@@ -47,15 +48,22 @@ impl Share for NatsShare {
     }
 
     async fn create_group(&self, name: &str, policy: &Policy) -> Result<()> {
-        let config = pull::Config {
+        let (deliver_subject, deliver_group) = self.names.push.clone();
+        let config = consumer::Config {
+            deliver_subject,
+            deliver_group,
+            ack_policy: consumer::AckPolicy::Explicit,
             durable_name: Some(name.to_owned()),
             ack_wait: policy.ack_wait(),
             max_deliver: policy.attempts(Broker::Nats).into(),
             // Zero leaves the server's default.
             max_ack_pending: policy.is_ordered(Broker::Nats).into(),
-            ..pull::Config::default()
+            ..consumer::Config::default()
         };
-        self.stream(&self.names.source).await?.create_consumer(config).await.to("create the durable").map(drop)
+        for source in self.sources() {
+            self.stream(source).await?.create_consumer(config.clone()).await.to("create the durable")?;
+        }
+        Ok(())
     }
 
     /// The source's name is random, so any stream that has it in its own is this scenario's, such as one that the
@@ -63,7 +71,7 @@ impl Share for NatsShare {
     async fn delete(&self) {
         let Ok(jetstream) = self.jetstream() else { return };
         let listed: Vec<_> = jetstream.stream_names().try_collect().await.unwrap_or_default();
-        let derived = listed.into_iter().filter(|name| name.contains(&self.names.source));
+        let derived = listed.into_iter().filter(|name| name.contains(&self.sources()[0]));
         for name in self.streams().into_iter().map(|(name, _)| name).chain(derived).collect::<BTreeSet<_>>() {
             let _ = jetstream.delete_stream(name).await;
         }
@@ -83,12 +91,12 @@ impl Share for NatsShare {
             let send = async {
                 let mut acks = Vec::new();
                 for message in window {
-                    let subject = self.subject(token(message.key.as_deref())?);
+                    let subject = self.subject(message.feed, token(message.key.as_deref())?);
                     let body = message.body.clone().unwrap_or_default();
                     acks.push(jetstream.publish_with_headers(subject, headers(message)?, body).await.to("publish")?);
                 }
-                for ack in acks {
-                    positions.push(at(ack.await.to("publish")?.sequence));
+                for (ack, message) in acks.into_iter().zip(window) {
+                    positions.push(at(self.input_of(message.feed), ack.await.to("publish")?.sequence));
                 }
                 Ok(())
             };
@@ -97,26 +105,35 @@ impl Share for NatsShare {
         Ok(positions)
     }
 
-    async fn observe(&self, durable: &str) -> Result<GroupState> {
-        let (stream, limit) =
-            (self.stream(&self.names.source).await?, if self.is_cluster() { ELECTION_PROBE } else { REQUEST });
-        match within(limit, "describe a consumer", async { Ok(stream.consumer_info(durable).await) }).await? {
-            Ok(info) => Ok(GroupState {
-                next: vec![at(info.ack_floor.stream_sequence + 1)],
-                delivered: info.delivered.stream_sequence as i64,
-                awaiting_ack: info.num_ack_pending as u64,
-            }),
-            Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => Ok(GroupState::default()),
-            Err(error) => Err(error).to("describe a consumer"),
+    async fn observe(&self, durable: &str) -> Result<Vec<GroupState>> {
+        let (mut states, limit) = (Vec::new(), if self.is_cluster() { ELECTION_PROBE } else { REQUEST });
+        for (input, name) in self.sources().iter().enumerate() {
+            let stream = self.stream(name).await?;
+            states.push(
+                match within(limit, "describe a consumer", async { Ok(stream.consumer_info(durable).await) }).await? {
+                    Ok(info) => GroupState {
+                        next: vec![at(input, info.ack_floor.stream_sequence + 1)],
+                        delivered: info.delivered.stream_sequence as i64,
+                        awaiting_ack: info.num_ack_pending as u64,
+                    },
+                    Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => GroupState::default(),
+                    Err(error) => return Err(error).to("describe a consumer"),
+                },
+            );
         }
+        Ok(states)
     }
 
     async fn stored(&self) -> Result<Vec<(Position, i64)>> {
-        let (first, end) = self.range(&self.names.source).await?;
-        Ok(vec![(at(first), end as i64)])
+        let mut ranges = Vec::new();
+        for (input, name) in self.sources().iter().enumerate() {
+            let (first, end) = self.range(name).await?;
+            ranges.push((at(input, first), end as i64));
+        }
+        Ok(ranges)
     }
 
-    async fn dead_letters(&self) -> Result<Vec<Content>> {
+    async fn dead_letters(&self, catalogue: &Catalogue) -> Result<Vec<Content>> {
         let Some((name, _)) = self.destination() else { return Ok(Vec::new()) };
         let (stream, (first, end)) = (self.stream(&name).await?, self.range(&name).await?);
         let mut contents = Vec::new();
@@ -125,13 +142,16 @@ impl Share for NatsShare {
             let headers = message.headers.iter().flat_map(|(name, values)| {
                 values.iter().map(move |value| (AsRef::<str>::as_ref(name), value.as_str().as_bytes()))
             });
-            contents.push(Content::of(&message.payload, None, headers));
+            contents.push(catalogue.letter(&message.payload, None, headers));
         }
         Ok(contents)
     }
 
     async fn truncate(&self) -> Result<()> {
-        self.stream(&self.names.source).await?.purge().await.to("purge a stream").map(drop)
+        for source in self.sources() {
+            self.stream(source).await?.purge().await.to("purge a stream")?;
+        }
+        Ok(())
     }
 
     async fn set_withdrawn(&self, access: Access, withdrawn: bool) -> Result<()> {
@@ -156,8 +176,8 @@ impl Share for NatsShare {
     }
 }
 
-fn at(sequence: u64) -> Position {
-    Position { partition: 0, offset: sequence as i64 }
+fn at(input: usize, sequence: u64) -> Position {
+    Position { partition: Inputs::number(input, 0), offset: sequence as i64 }
 }
 
 fn token(key: Option<&str>) -> Result<&str> {

@@ -1,4 +1,4 @@
-//! One scenario's share of a NATS server: its source stream and its dead-letter stream.
+//! One scenario's share of a NATS server: its source streams and its dead-letter stream.
 
 use std::sync::Mutex;
 
@@ -55,17 +55,35 @@ impl NatsShare {
         self.jetstream()?.get_stream_no_info(name).await.to("find a stream")
     }
 
-    pub(super) fn subject(&self, key: &str) -> String {
-        format!("{}.{key}", self.names.subject_prefix)
+    pub(super) fn sources(&self) -> &[String] {
+        &self.names.inputs.sources
+    }
+
+    /// One stream has all the feeds, or each has one.
+    pub(super) fn input_of(&self, feed: usize) -> usize {
+        feed.min(self.sources().len() - 1)
+    }
+
+    pub(super) fn subject(&self, feed: usize, key: &str) -> String {
+        let first_word = key.split('.').next().unwrap_or(key);
+        self.names.feeds[feed].replace('*', first_word).replace('>', key)
     }
 
     /// The stream that captures the dead-letter subject, and that subject.
     pub(super) fn destination(&self) -> Option<(String, String)> {
-        Some((format!("{}-dead-letter", self.names.source), self.names.dead_letter.clone()?))
+        Some((format!("{}-dead-letter", self.sources()[0]), self.names.dead_letter.clone()?))
     }
 
-    pub(super) fn streams(&self) -> Vec<(String, String)> {
-        [(self.names.source.clone(), self.subject(">"))].into_iter().chain(self.destination()).collect()
+    /// Each with what it captures.
+    pub(super) fn streams(&self) -> Vec<(String, Vec<String>)> {
+        let mut streams: Vec<_> = self.sources().iter().map(|name| (name.clone(), Vec::new())).collect();
+        self.names
+            .feeds
+            .iter()
+            .enumerate()
+            .for_each(|(feed, subject)| streams[self.input_of(feed)].1.push(subject.clone()));
+        streams.extend(self.destination().map(|(name, subject)| (name, vec![subject])));
+        streams
     }
 
     /// The first sequence held, and one past the last.

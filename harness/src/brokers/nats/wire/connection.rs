@@ -8,11 +8,14 @@ use serde_json::{Map, Value};
 use super::{
     frame::{self, Message, Operation},
     jetstream::{self, Ack, Call, Delivery},
-    subscriptions::{Subscriptions, matches},
+    login,
+    subscriptions::Subscriptions,
+    survey,
 };
 use crate::{
-    model::{Content, Position, Request, SettlementKind, Wire},
+    model::{Position, Request, SettlementKind, Wire},
     rig::tap::{Dialect, Frame, Link, Malformed, Protocol, Reply, Sender, limits},
+    subject::overlap,
 };
 
 /// In lower case. An authentication timeout is not among them: it says nothing about the credentials.
@@ -63,11 +66,13 @@ impl Protocol for Nats {
             Operation::Connect => {
                 self.link.record(Wire::LoginStarted);
                 self.logging_in = true;
+                let translated = self.link.config().login.as_ref().and_then(|own| login::translate(own, &frame.bytes));
+                frame.bytes = translated.unwrap_or(frame.bytes);
                 // The server would take anything that overtook it for a failed login.
                 (frame.kind, frame.in_order) = (Some(Request::Login), true);
             }
             Operation::Subscribe { subject, sid } => {
-                if self.link.process.memo.lock::<DeliverSubjects>().iter().any(|pushed| matches(&subject, pushed)) {
+                if self.link.process.memo.lock::<DeliverSubjects>().iter().any(|pushed| overlap(&subject, pushed)) {
                     self.listen().into_iter().for_each(|event| self.link.record(event));
                 }
                 self.subscriptions.add(sid, subject)?;
@@ -140,9 +145,12 @@ impl Nats {
     fn published(&mut self, message: &Message, frame: &mut Frame) {
         let link = Arc::clone(&self.link);
         let config = link.config();
-        if let Some(delivery) = Delivery::of(&message.subject, &config.source) {
-            self.acknowledged(delivery.sequence, message, frame);
-        } else if let Some(call) = Call::of(&message.subject, &config.source) {
+        if config.surveys {
+            survey::note_names(&link, message);
+        }
+        if let Some(delivery) = Delivery::of(&message.subject, &config.inputs) {
+            self.acknowledged(delivery.position, message, frame);
+        } else if let Some(call) = Call::of(&message.subject, &config.inputs) {
             match call {
                 Call::Describe => self.expect(message, Awaited::Consumer),
                 Call::Pull => {
@@ -151,26 +159,27 @@ impl Nats {
                     events.for_each(|event| link.record(event));
                 }
             }
-        } else if config.dead_letter.as_ref().is_some_and(|destination| matches(destination, &message.subject)) {
-            let content = Content::of(&message.body, None, message.headers());
+        } else if config.dead_letter.as_ref().is_some_and(|destination| overlap(destination, &message.subject)) {
+            let content = config.catalogue.letter(&message.body, None, message.headers());
             let request = link.record_request(|request| Wire::DeadLetterSent { request, content, unreplicated: false });
             (frame.kind, frame.requests) = (Some(Request::DeadLetter), vec![request]);
             self.expect(message, Awaited::DeadLetter(request));
         }
     }
 
-    fn acknowledged(&mut self, offset: i64, message: &Message, frame: &mut Frame) {
+    fn acknowledged(&mut self, position: Position, message: &Message, frame: &mut Frame) {
         let Some(ack) = Ack::of(&message.body) else { return };
+        let Position { partition, offset } = position;
         let kind = match ack {
             Ack::Done | Ack::Next => SettlementKind::Ack,
             Ack::Term => SettlementKind::Term,
-            Ack::Progress => return self.link.record(Wire::InProgress { offset }),
+            Ack::Progress => return self.link.record(Wire::InProgress { partition, offset }),
             Ack::Nak(delay) => {
                 let delay_ms = u64::try_from(delay.as_millis()).unwrap_or(u64::MAX);
-                return self.link.record(Wire::Nak { offset, delay_ms });
+                return self.link.record(Wire::Nak { partition, offset, delay_ms });
             }
         };
-        let position = Position { partition: 0, offset };
+
         let request = self.link.record_request(|request| Wire::SettlementSent { request, position, kind });
         (frame.kind, frame.requests) = (Some(Request::Settlement), vec![request]);
         // What comes back for +NXT is the next message, not a confirmation.
@@ -191,9 +200,8 @@ impl Nats {
     fn received(&mut self, message: &Message, reply: &mut Reply) {
         self.subscriptions.count_message(&message.sid);
         let ack_subject = message.reply.as_deref().unwrap_or_default();
-        if let Some(Delivery { sequence, count }) = Delivery::of(ack_subject, &self.link.config().source) {
-            let first = Position { partition: 0, offset: sequence };
-            let delivered = Wire::Delivered { first, last: sequence, count, requested: self.link.opened };
+        if let Some(Delivery { position: first, count }) = Delivery::of(ack_subject, &self.link.config().inputs) {
+            let delivered = Wire::Delivered { first, last: first.offset, count, requested: self.link.opened };
             reply.frame.kind = Some(Request::Fetch);
             reply.frame.events.extend(self.listen().into_iter().chain([delivered]));
             return;

@@ -5,26 +5,27 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::model::{AckPolicy, Timer, Wire};
+use crate::model::{AckPolicy, Inputs, Position, Timer, Wire};
 
 const NANOS_PER_MILLI: u64 = 1_000_000;
 
 /// What a `$JS.ACK` subject says about a delivery.
 #[derive(Debug, PartialEq)]
 pub(super) struct Delivery {
-    pub(super) sequence: i64,
+    pub(super) position: Position,
     pub(super) count: u32,
 }
 
 impl Delivery {
-    pub(super) fn of(ack_subject: &str, source: &str) -> Option<Self> {
+    pub(super) fn of(ack_subject: &str, inputs: &Inputs) -> Option<Self> {
         let tokens: Vec<_> = ack_subject.strip_prefix("$JS.ACK.")?.split('.').collect();
         // The longer form starts with a domain and an account hash, and may grow at its end.
         let (&[stream, _, count, sequence, _, _, _] | &[_, _, stream, _, count, sequence, _, _, _, ..]) = &tokens[..]
         else {
             return None;
         };
-        (stream == source).then_some(Self { sequence: sequence.parse().ok()?, count: count.parse().ok()? })
+        let position = Position { partition: 0, offset: sequence.parse().ok()? }.in_input(inputs.find(stream)?);
+        Some(Self { position, count: count.parse().ok()? })
     }
 }
 
@@ -68,17 +69,16 @@ pub(super) enum Call {
 }
 
 impl Call {
-    /// The API call that a subject makes about a consumer of the source, with or without a domain.
-    pub(super) fn of(subject: &str, source: &str) -> Option<Self> {
-        let tokens: Vec<_> = subject.strip_prefix("$JS.")?.split('.').collect();
-        let (["API", "CONSUMER", call @ ..] | [_, "API", "CONSUMER", call @ ..]) = &tokens[..] else { return None };
-        match *call {
-            ["MSG", "NEXT", stream, _] if stream == source => Some(Self::Pull),
-            ["CREATE" | "INFO", stream, ..] | ["DURABLE", "CREATE", stream, _] if stream == source => {
-                Some(Self::Describe)
+    /// The API call that a subject makes about a consumer of a source.
+    pub(super) fn of(subject: &str, inputs: &Inputs) -> Option<Self> {
+        let (call, stream) = match api_call(subject)?[..] {
+            ["CONSUMER", "MSG", "NEXT", stream, _] => (Self::Pull, stream),
+            ["CONSUMER", "CREATE" | "INFO", stream, ..] | ["CONSUMER", "DURABLE", "CREATE", stream, _] => {
+                (Self::Describe, stream)
             }
-            _ => None,
-        }
+            _ => return None,
+        };
+        inputs.find(stream).map(|_| call)
     }
 }
 
@@ -96,6 +96,7 @@ struct ConsumerConfig {
     ack_wait: u64,
     backoff: Option<Vec<u64>>,
     deliver_subject: Option<String>,
+    deliver_group: Option<String>,
 }
 
 /// What a reply says of a consumer and, if it pushes, where to.
@@ -105,6 +106,7 @@ pub(super) fn consumer(body: &[u8]) -> Option<(Vec<Wire>, Option<String>)> {
     let mut events = vec![Wire::Consumer { name, acks: config.ack_policy, max_deliver, ack_wait_ms }];
     let longest = config.backoff.into_iter().flatten().max();
     events.extend(longest.map(|nanos| Wire::Timer { timer: Timer::BackOff, ms: nanos / NANOS_PER_MILLI }));
+    events.extend(config.deliver_subject.as_ref().map(|_| Wire::Pushed { is_shared: config.deliver_group.is_some() }));
     Some((events, config.deliver_subject))
 }
 
@@ -126,4 +128,11 @@ pub(super) fn publish_refusal(body: &[u8]) -> Option<String> {
         Value::Null => Some("the reply is not from a stream".to_owned()),
         error => Some(error["description"].as_str().map_or_else(|| error.to_string(), str::to_owned)),
     }
+}
+
+/// The tokens after `API`, with or without a domain before that.
+pub(super) fn api_call(subject: &str) -> Option<Vec<&str>> {
+    let tokens: Vec<_> = subject.strip_prefix("$JS.")?.split('.').collect();
+    let (["API", call @ ..] | [_, "API", call @ ..]) = &tokens[..] else { return None };
+    Some(call.to_vec())
 }

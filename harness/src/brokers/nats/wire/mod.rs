@@ -3,6 +3,8 @@
 mod connection;
 mod frame;
 mod jetstream;
+mod login;
 mod subscriptions;
+mod survey;
 
 pub(crate) use connection::DIALECT;

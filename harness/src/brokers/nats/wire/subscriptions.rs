@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::rig::tap::{Malformed, limits, within};
+use crate::{
+    rig::tap::{Malformed, limits, within},
+    subject::overlap,
+};
 
 #[derive(Default)]
 pub(super) struct Subscriptions(BTreeMap<String, Subscription>);
@@ -29,7 +32,7 @@ impl Subscriptions {
     }
 
     pub(super) fn sid_for(&self, subject: &str) -> Option<&str> {
-        self.0.iter().find(|(_, subscription)| matches(&subscription.pattern, subject)).map(|(sid, _)| sid.as_str())
+        self.0.iter().find(|(_, subscription)| overlap(&subscription.pattern, subject)).map(|(sid, _)| sid.as_str())
     }
 
     fn update(&mut self, sid: &str, change: impl FnOnce(&mut Subscription)) {
@@ -40,16 +43,4 @@ impl Subscriptions {
             }
         }
     }
-}
-
-pub(super) fn matches(pattern: &str, subject: &str) -> bool {
-    let mut tokens = subject.split('.');
-    for wanted in pattern.split('.') {
-        match tokens.next() {
-            Some(_) if wanted == ">" => return true,
-            Some(token) if wanted == "*" || wanted == token => {}
-            _ => return false,
-        }
-    }
-    tokens.next().is_none()
 }

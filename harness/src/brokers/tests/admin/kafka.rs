@@ -16,7 +16,8 @@ use crate::{
         request::{Names, PublishOptions},
         stack::Attach,
     },
-    model::{Broker, BrokerFault, Codec, GroupState, Transaction},
+    messages::Catalogue,
+    model::{Broker, BrokerFault, Codec, GroupState, LoginMethod, Transaction},
     rig::StackError,
 };
 
@@ -40,7 +41,7 @@ fn consumer(booking: &Booking, protocol: &str) -> StreamConsumer {
 fn reader(booking: &Booking) -> StreamConsumer {
     let consumer = consumer(booking, "classic");
     let mut partitions = TopicPartitionList::new();
-    partitions.add_partition_offset(&booking.names().source, 0, Offset::Beginning).unwrap();
+    partitions.add_partition_offset(&booking.names().inputs.sources[0], 0, Offset::Beginning).unwrap();
     consumer.assign(&partitions).unwrap();
     consumer
 }
@@ -98,12 +99,12 @@ async fn partitions(rig: &Rig) {
     for _ in 0..6 {
         write_dead_letter(&booking, &[7; 900_000]).await.unwrap();
     }
-    let letters = booking.dead_letters().await.unwrap();
+    let letters = booking.dead_letters(&Catalogue::new(&Default::default())).await.unwrap();
     assert_eq!((letters.len(), letters[5].body.size, letters[5].key.as_deref()), (6, 900_000, Some("order-1")));
 }
 
 async fn access(rig: &Rig) {
-    let booking = rig.book(Broker::Kafka, |request| request.login = true).await.unwrap();
+    let booking = rig.book(Broker::Kafka, |request| request.login = Some(LoginMethod::Password)).await.unwrap();
     booking.publish(vec![message(0, "a")], PublishOptions::default()).await.unwrap();
     let live = reader(&booking);
     assert_eq!(next(&live).await, Ok((0, b"a".into())));
@@ -124,14 +125,18 @@ async fn access(rig: &Rig) {
     assert_eq!(refusal.rdkafka_error_code(), Some(RDKafkaErrorCode::TopicAuthorizationFailed));
     booking.end_broker_fault(BrokerFault::DenyDeadLetter).await.unwrap();
     write_dead_letter(&booking, b"stored").await.unwrap();
-    assert_eq!(booking.dead_letters().await.unwrap().len(), 1);
+    assert_eq!(booking.dead_letters(&Catalogue::new(&Default::default())).await.unwrap().len(), 1);
     booking.close().await;
 }
 
 async fn restart(rig: &Rig) {
-    let booking = rig.book(Broker::Kafka, |request| (request.own_broker, request.login) = (true, true)).await.unwrap();
-    let Names { source, group, .. } = booking.names();
-    assert_eq!(booking.observe(group).await.unwrap(), GroupState::default());
+    let booking = rig
+        .book(Broker::Kafka, |request| (request.own_broker, request.login) = (true, Some(LoginMethod::Password)))
+        .await
+        .unwrap();
+    let Names { inputs, group, .. } = booking.names();
+    let source = &inputs.sources[0];
+    assert_eq!(booking.observe(group).await.unwrap()[0], GroupState::default());
     booking.publish(vec![message(0, "a")], PublishOptions::default()).await.unwrap();
     let member = consumer(&booking, "consumer");
     member.subscribe(&[source]).unwrap();
@@ -143,7 +148,7 @@ async fn restart(rig: &Rig) {
     assert!(booking.observe(group).await.is_err());
     booking.health().await.unwrap();
     booking.end_broker_fault(BrokerFault::KillBroker).await.unwrap();
-    assert_eq!(booking.observe(group).await.unwrap().next, [at(0, 1)]);
+    assert_eq!(booking.observe(group).await.unwrap()[0].next, [at(0, 1)]);
     assert_eq!(booking.publish(vec![message(0, "b")], PublishOptions::default()).await.unwrap(), [at(0, 1)]);
     assert_eq!(next(&reader(&booking)).await, Ok((0, b"a".into())));
     booking.close().await;
@@ -153,19 +158,22 @@ async fn named(owner: &Rig) {
     let theirs = owner.book(Broker::Kafka, |_| {}).await.unwrap();
     let attach = Attach::Brokers([(Broker::Kafka, theirs.nodes()[0].address.to_string())].into());
     let rig = Rig::with(Some(attach), Broker::Kafka).await.unwrap();
-    assert!(matches!(rig.book(Broker::Kafka, |own| own.login = true).await, Err(StackError::Unsupported(_))));
+    assert!(matches!(
+        rig.book(Broker::Kafka, |own| own.login = Some(LoginMethod::Password)).await,
+        Err(StackError::Unsupported(_))
+    ));
     let booking = rig.book(Broker::Kafka, |_| {}).await.unwrap();
     booking.publish(vec![message(0, "a")], PublishOptions::default()).await.unwrap();
     assert_eq!(next(&reader(&booking)).await, Ok((0, b"a".into())));
 
-    let source = booking.names().source.clone();
+    let source = booking.names().inputs.sources[0].clone();
     booking.close().await;
     rig.stack.stop().await;
     let observer = consumer(&theirs, "classic");
     eventually("the topics to go", || async {
         let metadata = observer.fetch_metadata(None, Duration::from_secs(60)).unwrap();
         let exists = |name: &str| metadata.topics().iter().any(|topic| topic.name().starts_with(name));
-        exists(&theirs.names().source) && !exists(&source)
+        exists(&theirs.names().inputs.sources[0]) && !exists(&source)
     })
     .await;
 }

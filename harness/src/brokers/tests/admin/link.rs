@@ -56,7 +56,7 @@ async fn silence_discards_bytes_and_healing_closes_the_connection() {
     let (rig, booking) = open().await;
     let mut peer = Peer::connect(&booking).await;
     booking.begin_link_fault(FAULT, &LinkFault::Silence).await.unwrap();
-    let publish = format!("PUB {}.events.a 1\r\nx\r\n", booking.names().source);
+    let publish = format!("PUB {}.events.a 1\r\nx\r\n", booking.names().inputs.sources[0]);
     assert!(timeout(Duration::from_millis(500), peer.ask(&publish)).await.is_err());
     booking.health().await.unwrap();
 

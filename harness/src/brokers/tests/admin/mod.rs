@@ -4,6 +4,7 @@ mod kafka;
 mod link;
 mod nats;
 
+use crate::model::LoginMethod;
 use std::{path::PathBuf, sync::Arc};
 
 use tempfile::TempDir;
@@ -45,7 +46,8 @@ impl Rig {
         let mut request = BookingRequest {
             broker,
             partitions: 1,
-            login: false,
+            login: None,
+            free_sources: 1,
             dead_letter: true,
             own_broker: false,
             fixed: Default::default(),
@@ -59,7 +61,7 @@ impl Rig {
 
 fn message(partition: i32, body: impl Into<bytes::Bytes>) -> Outgoing {
     let headers = vec![("tenant-id".into(), "acme".into())];
-    Outgoing { partition, key: Some("order-1".into()), body: Some(body.into()), headers }
+    Outgoing { feed: 0, partition, key: Some("order-1".into()), body: Some(body.into()), headers }
 }
 
 fn at(partition: i32, offset: i64) -> Position {
@@ -75,14 +77,15 @@ fn names_are_legal_on_both_brokers_and_hide_the_password() {
     let names = Names::unique(&BookingRequest {
         broker: Broker::Nats,
         partitions: 1,
-        login: true,
+        login: Some(LoginMethod::Password),
+        free_sources: 1,
         dead_letter: true,
         own_broker: false,
         fixed: Default::default(),
         source_hint: "pay.ments >é".into(),
         logs: PathBuf::new(),
     });
-    assert!(names.source.starts_with("pay-ments----"), "{}", names.source);
+    assert!(names.inputs.sources[0].starts_with("pay-ments----"), "{}", names.inputs.sources[0]);
     assert!(!format!("{names:?}").contains(&names.login.as_ref().unwrap().password));
 }
 

@@ -16,7 +16,8 @@ use crate::{
         request::{Names, Outgoing, PublishOptions},
         stack::Attach,
     },
-    model::{Broker, BrokerFault, GroupState},
+    messages::Catalogue,
+    model::{Broker, BrokerFault, GroupState, LoginMethod},
     rig::StackError,
 };
 
@@ -36,7 +37,8 @@ async fn subject(booking: &Booking) -> std::result::Result<(Client, UnboundedRec
 }
 
 async fn ack_one(booking: &Booking) {
-    let Names { source, group, .. } = booking.names();
+    let Names { inputs, group, .. } = booking.names();
+    let source = &inputs.sources[0];
     let config = pull::Config { durable_name: Some(group.clone()), ..Default::default() };
     let jetstream = jetstream::new(subject(booking).await.unwrap().0);
     let consumer = jetstream.create_consumer_on_stream(config, source).await.unwrap();
@@ -49,8 +51,8 @@ async fn a_restart_keeps_messages_and_the_latest_ack() {
     let rig = Rig::start(Broker::Nats).await;
     let booking = rig.book(Broker::Nats, |request| request.own_broker = true).await.unwrap();
     let group = &booking.names().group;
-    assert_eq!(booking.observe(group).await.unwrap(), GroupState::default());
-    let empty = Outgoing { partition: 0, key: None, body: None, headers: Vec::new() };
+    assert_eq!(booking.observe(group).await.unwrap()[0], GroupState::default());
+    let empty = Outgoing { feed: 0, partition: 0, key: None, body: None, headers: Vec::new() };
     let messages = vec![message(0, "a"), empty, message(0, vec![7; 900_000])];
     assert_eq!(booking.publish(messages, PublishOptions::default()).await.unwrap(), [at(0, 1), at(0, 2), at(0, 3)]);
     ack_one(&booking).await;
@@ -61,7 +63,7 @@ async fn a_restart_keeps_messages_and_the_latest_ack() {
     booking.health().await.unwrap();
     booking.end_broker_fault(BrokerFault::KillBroker).await.unwrap();
     assert_eq!(
-        booking.observe(group).await.unwrap(),
+        booking.observe(group).await.unwrap()[0],
         GroupState { next: vec![at(0, 3)], delivered: 2, awaiting_ack: 0 }
     );
     assert_eq!(booking.publish(vec![message(0, "d")], PublishOptions::default()).await.unwrap(), [at(0, 4)]);
@@ -76,8 +78,9 @@ async fn a_restart_keeps_messages_and_the_latest_ack() {
 #[tokio::test]
 async fn access_is_withdrawn_from_live_connections_and_restored() {
     let rig = Rig::start(Broker::Nats).await;
-    let booking = rig.book(Broker::Nats, |request| request.login = true).await.unwrap();
-    let Names { source, group, dead_letter, .. } = booking.names();
+    let booking = rig.book(Broker::Nats, |request| request.login = Some(LoginMethod::Password)).await.unwrap();
+    let Names { inputs, group, dead_letter, .. } = booking.names();
+    let source = &inputs.sources[0];
     let dead_letter = dead_letter.clone().unwrap();
     let (client, mut errors) = subject(&booking).await.unwrap();
     let pull = format!("$JS.API.CONSUMER.MSG.NEXT.{source}.{group}");
@@ -91,7 +94,7 @@ async fn access_is_withdrawn_from_live_connections_and_restored() {
     let mut headers = async_nats::HeaderMap::new();
     headers.insert("tenant-id", "acme");
     jetstream::new(client).publish_with_headers(dead_letter, headers, "stored".into()).await.unwrap().await.unwrap();
-    let letters = booking.dead_letters().await.unwrap();
+    let letters = booking.dead_letters(&Catalogue::new(&Default::default())).await.unwrap();
     assert_eq!((letters.len(), letters[0].body.size, letters[0].header("tenant-id")), (1, 6, Some("acme")));
     assert_eq!(booking.stored().await.unwrap(), [(at(0, 1), 1)], "the source does not capture dead letters");
 
@@ -128,18 +131,21 @@ async fn on_a_named_server_only_its_own_streams_come_and_go() {
     let streams = async || jetstream.stream_names().map(|name| name.unwrap()).collect::<Vec<_>>().await;
     let attach = Attach::Brokers([(Broker::Nats, format!("nats://{}", theirs.nodes()[0].address))].into());
     let rig = Rig::with(Some(attach), Broker::Nats).await.unwrap();
-    assert!(matches!(rig.book(Broker::Nats, |own| own.login = true).await, Err(StackError::Unsupported(_))));
+    assert!(matches!(
+        rig.book(Broker::Nats, |own| own.login = Some(LoginMethod::Password)).await,
+        Err(StackError::Unsupported(_))
+    ));
     assert!(matches!(rig.book(Broker::Nats, |own| own.own_broker = true).await, Err(StackError::Unsupported(_))));
 
     let booking = rig.book(Broker::Nats, |_| {}).await.unwrap();
     booking.publish(vec![message(0, "a")], PublishOptions::default()).await.unwrap();
     ack_one(&booking).await;
-    jetstream.create_stream(format!("STRANDED~{}", booking.names().source).as_str()).await.unwrap();
+    jetstream.create_stream(format!("STRANDED~{}", booking.names().inputs.sources[0]).as_str()).await.unwrap();
     assert_eq!(streams().await.len(), 4);
     // An interrupted run closes no booking.
     drop(booking);
     rig.stack.stop().await;
-    assert_eq!(streams().await, [theirs.names().source.clone()]);
+    assert_eq!(streams().await, [theirs.names().inputs.sources[0].clone()]);
 
     owner.stack.stop().await;
 }

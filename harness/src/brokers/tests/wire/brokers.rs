@@ -20,7 +20,8 @@ use crate::{
         request::{BookingRequest, Outgoing, PublishOptions},
         stack::{Stack, StackOptions},
     },
-    model::{AckPolicy, ConnectionFault, Content, GroupProtocol},
+    messages::Catalogue,
+    model::{AckPolicy, ConnectionFault, Content, GroupProtocol, LoginMethod},
     rig::{Backend, tap::Tap},
 };
 
@@ -52,7 +53,8 @@ impl Rig {
         let request = BookingRequest {
             broker,
             partitions: 1,
-            login: true,
+            login: Some(LoginMethod::Password),
+            free_sources: 1,
             dead_letter: true,
             own_broker: false,
             fixed: Default::default(),
@@ -60,21 +62,17 @@ impl Rig {
             logs,
         };
         let booking = stack.book(request).await.unwrap();
-        let message = Outgoing { partition: 0, key: None, body: Some("body".into()), headers: Vec::new() };
+        let message = Outgoing { feed: 0, partition: 0, key: None, body: Some("body".into()), headers: Vec::new() };
         booking.publish(vec![message; 3], PublishOptions::default()).await.unwrap();
         let (names, recorder) = (booking.names().clone(), Recorder::in_memory());
         let upstream = booking.nodes().iter().map(|node| (node.id, node.address)).collect();
-        let (source, dead_letter) = (names.source, names.dead_letter);
+
         let tap = Tap::new(
             driver_of(broker).dialect(),
             TapConfig {
-                tls: None,
-                bulk: false,
                 upstream,
-                source,
-                dead_letter,
-                reach: Default::default(),
-                recorder: recorder.clone(),
+                dead_letter: names.dead_letter,
+                ..TapConfig::plain(&names.inputs.sources[0], recorder.clone())
             },
         );
         let address = tap.open(PROCESS, &names.group).await.unwrap()[0];
@@ -114,13 +112,13 @@ async fn librdkafka(rig: Rig, protocol: GroupProtocol, codec: &str) {
     let consumer: StreamConsumer = config.create().unwrap();
     rig.arm(Request::OffsetLookup, Action::Refuse { code: 14 });
     rig.arm(Request::Fetch, Action::Refuse { code: 6 });
-    consumer.subscribe(&[&names.source]).unwrap();
+    consumer.subscribe(&[&names.inputs.sources[0]]).unwrap();
     let message = timeout(PATIENCE, consumer.recv()).await.unwrap().unwrap();
     assert_eq!(message.offset(), 0);
 
     rig.arm(Request::Settlement, Action::Refuse { code: 28 });
     assert!(block_in_place(|| consumer.commit_message(&message, CommitMode::Sync)).is_err());
-    assert_eq!(rig.booking.observe(&names.group).await.unwrap().next.iter().find(|next| next.offset > 0), None);
+    assert_eq!(rig.booking.observe(&names.group).await.unwrap()[0].next.iter().find(|next| next.offset > 0), None);
     block_in_place(|| consumer.commit_message(&message, CommitMode::Sync)).unwrap();
 
     rig.arm(Request::DeadLetter, Action::Refuse { code: 19 });
@@ -129,7 +127,10 @@ async fn librdkafka(rig: Rig, protocol: GroupProtocol, codec: &str) {
     let letter = FutureRecord::to(names.dead_letter.as_ref().unwrap()).key("key").payload(&body);
     producer.send(letter, PATIENCE).await.unwrap();
     let content = Content::of(body.as_bytes(), Some(b"key"), []);
-    assert_eq!(rig.booking.dead_letters().await.unwrap(), std::slice::from_ref(&content));
+    assert_eq!(
+        rig.booking.dead_letters(&Catalogue::new(&Default::default())).await.unwrap(),
+        std::slice::from_ref(&content)
+    );
 
     let is_assigned = |seen: &Seen| match seen {
         Saw(Wire::Assigned { partitions, protocol: used, .. }) => *partitions == [0] && *used == protocol,
@@ -186,7 +187,7 @@ async fn async_nats_is_followed() {
     context.set_timeout(PATIENCE);
     let durable_name = Some(names.group.clone());
     let config = pull::Config { durable_name, max_deliver: 4, ack_wait: PATIENCE, ..Default::default() };
-    let consumer = context.create_consumer_on_stream(config, &names.source).await.unwrap();
+    let consumer = context.create_consumer_on_stream(config, &names.inputs.sources[0]).await.unwrap();
     let mut messages = consumer.messages().await.unwrap();
     let mut next = async || timeout(PATIENCE, messages.next()).await.unwrap().unwrap().unwrap();
     next().await.double_ack().await.unwrap();
@@ -199,7 +200,10 @@ async fn async_nats_is_followed() {
     assert!(write().await.is_err());
     write().await.unwrap();
     let content = Content::of(b"body", None, []);
-    assert_eq!(rig.booking.dead_letters().await.unwrap(), std::slice::from_ref(&content));
+    assert_eq!(
+        rig.booking.dead_letters(&Catalogue::new(&Default::default())).await.unwrap(),
+        std::slice::from_ref(&content)
+    );
     rig.saw([
         Wire::LoginAccepted,
         Wire::Consumer { name: names.group.clone(), acks: AckPolicy::Explicit, max_deliver: 4, ack_wait_ms: 120_000 },
@@ -208,9 +212,9 @@ async fn async_nats_is_followed() {
         settled(1, 0, 1, SettlementKind::Ack),
         answered(1, None, false),
         settled(2, 0, 2, SettlementKind::Term),
-        Wire::Nak { offset: 3, delay_ms: 20 },
+        Wire::Nak { partition: 0, offset: 3, delay_ms: 20 },
         delivered(0, 3, 3, 2),
-        Wire::InProgress { offset: 3 },
+        Wire::InProgress { partition: 0, offset: 3 },
         answered(3, Some("refused by an injected fault"), false),
         Wire::DeadLetterSent { request: 4, content, unreplicated: false },
         answered(4, None, false),

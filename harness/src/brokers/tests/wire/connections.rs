@@ -367,7 +367,7 @@ async fn dropping_the_tap_ends_its_connections_and_listeners() {
 
 #[tokio::test]
 async fn a_reset_does_not_hide_that_an_untrusted_certificate_was_shown() {
-    let rig = Rig::with_tls(Some(Certificates::for_host("127.0.0.1").unwrap())).await;
+    let rig = Rig::with_tls(Some(Certificates::for_host("127.0.0.1", false).unwrap())).await;
     rig.inject(ConnectionFault::UntrustedCertificate);
     let (mut subject, mut broker) = rig.connect().await;
     broker.write_all(b"INFO {}\r\n").await.unwrap();

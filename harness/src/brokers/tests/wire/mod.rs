@@ -29,16 +29,7 @@ const GROUP: &str = "billing";
 const NOTHING: &[u8] = b"";
 
 fn config(recorder: &Recorder) -> TapConfig {
-    let (source, dead_letter) = (SOURCE.to_owned(), Some(DEAD_LETTER.to_owned()));
-    TapConfig {
-        tls: None,
-        bulk: false,
-        upstream: Vec::new(),
-        source,
-        dead_letter,
-        reach: Default::default(),
-        recorder: recorder.clone(),
-    }
+    TapConfig { dead_letter: Some(DEAD_LETTER.to_owned()), ..TapConfig::plain(SOURCE, recorder.clone()) }
 }
 
 /// An event without its time, process and connection.

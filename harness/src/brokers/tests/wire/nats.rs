@@ -85,13 +85,13 @@ fn both_forms_of_the_ack_subject_name_a_delivery_of_the_source() {
 #[test]
 fn each_kind_of_ack_has_its_event() {
     let (ack, term) = (settled(1, 0, 9, SettlementKind::Ack), settled(1, 0, 9, SettlementKind::Term));
-    let nak = |delay_ms| Some(Wire::Nak { offset: 9, delay_ms });
+    let nak = |delay_ms| Some(Wire::Nak { partition: 0, offset: 9, delay_ms });
     for (body, event) in [
         ("+ACK", Some(ack.clone())),
         ("+NXT {\"batch\":1}", Some(ack)),
         ("+TERM", Some(term.clone())),
         ("+TERM bad input", Some(term)),
-        ("+WPI", Some(Wire::InProgress { offset: 9 })),
+        ("+WPI", Some(Wire::InProgress { partition: 0, offset: 9 })),
         ("-NAK", nak(0)),
         ("-NAK {\"delay\": 1500000000}", nak(1500)),
         ("-NAK 1m1.5s", nak(61_500)),

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 
 use crate::{
-    model::{HeaderNames, ID_HEADER, MessageId},
+    model::{ID_HEADER, MessageId},
     scenario::{Body, Context, Publish},
     subject::MessageShape,
 };
@@ -17,10 +17,14 @@ static PADDING: LazyLock<Vec<u8>> = LazyLock::new(|| {
 });
 
 pub(crate) fn body(id: MessageId, publish: &Publish, shape: &MessageShape) -> Option<Bytes> {
-    let (text, name) = (id.text(), serde_json::Value::from(publish.name.as_str()));
-    let own = shape.body.as_ref().map(|body| body.around_padding(id, publish.body == Body::OddJson));
+    let (text, name) = (shape.id_text(id), serde_json::Value::from(publish.name.as_str()));
+
     let (head, tail): (String, &[u8]) = match publish.body {
-        Body::Json | Body::OddJson if let Some((head, tail)) = &own => (head.clone(), tail.as_bytes()),
+        Body::Json | Body::OddJson
+            if let Some([head, tail]) = shape.around_padding(id, publish.body == Body::OddJson) =>
+        {
+            return Some(padded(id, &head, &tail, publish.size));
+        }
         Body::Null => return None,
         Body::Empty => return Some(Bytes::new()),
         Body::Json => (format!(r#"{{"id":"{text}","name":{name},"note":""#), br#""}"#),
@@ -42,7 +46,8 @@ pub(crate) fn padded(id: MessageId, head: &[u8], tail: &[u8], size: usize) -> By
     [head, padding, tail].concat().into()
 }
 
-pub(crate) fn headers(id: MessageId, publish: &Publish, names: &HeaderNames) -> Vec<(String, String)> {
+pub(crate) fn headers(id: MessageId, publish: &Publish, shape: &MessageShape) -> Vec<(String, String)> {
+    let names = &shape.headers;
     let mut random = fastrand::Rng::with_seed(id.0.into());
     let tenant = (names.tenant.as_str(), format!("tenant-{}", id.0));
     let user = (names.user.as_str(), format!("user-{}", id.0));
@@ -54,7 +59,7 @@ pub(crate) fn headers(id: MessageId, publish: &Publish, names: &HeaderNames) -> 
         Context::None => Vec::new(),
     };
     // Ackid's own id header stays, since it identifies a dead letter that has no body.
-    let own_id = (!names.id.eq_ignore_ascii_case(ID_HEADER)).then(|| (names.id.as_str(), id.text()));
+    let own_id = (!names.id.eq_ignore_ascii_case(ID_HEADER)).then(|| (names.id.as_str(), shape.id_text(id)));
     let standard = [(ID_HEADER, id.text())].into_iter().chain(own_id).chain(context);
     let overridden = |name: &str| publish.headers.keys().any(|own| own.eq_ignore_ascii_case(name));
     let standard = standard.filter(|(name, _)| !overridden(name)).map(|(name, value)| (name.to_owned(), value));

@@ -1,0 +1,8 @@
+//! Makes a scenario's messages, and knows them again in whatever a subject sends.
+
+mod catalogue;
+pub(crate) mod payload;
+mod wrapping;
+
+pub(crate) use catalogue::Catalogue;
+pub(crate) use catalogue::Held;

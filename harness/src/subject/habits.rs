@@ -1,0 +1,13 @@
+//! What no key of a subject's file says, since watching it once shows it.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Habits {
+    /// A new group passes over what was published before it.
+    pub(crate) starts_at_latest: bool,
+    /// The broker pushes messages to it.
+    pub(crate) is_pushed: bool,
+    /// The broker serves one of its instances at a time, as a push consumer without a queue group has it.
+    pub(crate) is_exclusive: bool,
+    /// A second copy exits while the first runs, as one with a fixed port does.
+    pub(crate) runs_alone: bool,
+}
