@@ -1,24 +1,44 @@
 //! Every flaw: its kind, what the consumer does wrong, and which scenario catches it by which clause.
 
-use crate::kind::Kind;
+use crate::{kind::Kind, service::Service};
 
 pub(crate) struct Entry {
     pub(crate) flaw: Flaw,
     pub(crate) kind: Kind,
     pub(crate) bug: &'static str,
-    /// Scenario ids, each with the clause that must be violated there.
-    pub(crate) catches: &'static [(&'static str, &'static str)],
+    pub(crate) catches: &'static [Catch],
+}
+
+/// As this service, the flawed consumer must violate this clause in this scenario.
+pub(crate) struct Catch {
+    pub(crate) service: Service,
+    pub(crate) scenario: &'static str,
+    pub(crate) clause: &'static str,
+}
+
+macro_rules! service {
+    () => {
+        Service::Plain
+    };
+    ($service:ident) => {
+        Service::$service
+    };
 }
 
 macro_rules! flaws {
-    ($($kind:ident { $($flaw:ident $bug:literal $($scenario:literal => $clause:literal)+)* })*) => {
+    ($($kind:ident { $($flaw:ident $bug:literal $($([$service:ident])? $scenario:literal => $clause:literal)+)* })*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Flaw {
             $($($flaw,)*)*
         }
 
         pub(crate) const CATALOGUE: &[Entry] = &[
-            $($(Entry { flaw: Flaw::$flaw, kind: Kind::$kind, bug: $bug, catches: &[$(($scenario, $clause)),+] },)*)*
+            $($(Entry {
+                flaw: Flaw::$flaw,
+                kind: Kind::$kind,
+                bug: $bug,
+                catches: &[$(Catch { service: service!($($service)?), scenario: $scenario, clause: $clause }),+],
+            },)*)*
         ];
     };
 }
@@ -29,7 +49,8 @@ impl Flaw {
     }
 }
 
-// Tests start in this order, so the kinds that take longest to prove come first.
+// Tests start in this order, so the kinds that take longest to prove come first. A scenario is played by the
+// plain service, unless another stands before it in brackets.
 flaws! {
     Lease {
         SilentDuringCalls "does not poll during a call, so the group drops it and it repeats a slow call for ever"
@@ -53,7 +74,51 @@ flaws! {
         StandbyStaysAway "stops pulling at its first disconnect, unless it is the first instance"
             "nats/reconnect/reset-two-instances" => "reconnect.recovers"
     }
+    Sources {
+        ReadsFirstSourceOnly "subscribes to the first of its topics only"
+            [Sources] "kafka/sources/all-are-read" => "delivery.no-loss"
+        FiltersOneSubject "gives its durable a filter that leaves out the stream's other subjects"
+            [Subjects] "nats/sources/all-are-read" => "delivery.no-loss"
+        ResumesFirstSourceOnly "goes back to its first source after a reconnect, and not to the second"
+            [Sources] "kafka/sources/reset" => "delivery.progress"
+            [Sources] "nats/sources/reset" => "delivery.progress"
+        CommitsOnFirstTopic "keeps offsets by partition number alone, and commits them all on its first topic"
+            [Sources] "kafka/sources/held-beside-busy" => "commit.not-early"
+    }
+    Push {
+        NeverResubscribes "does not subscribe again after a reconnect"
+            [Push] "nats/reconnect/reset-idle" => "reconnect.recovers"
+        NoQueueGroup "subscribes without a queue group, so every instance gets every message"
+            [Push] "nats/delivery/shared-by-two" => "delivery.no-repeat"
+    }
+    Batch {
+        LettersWholeBatch "dead-letters the whole batch over one poison message"
+            [Batches] "kafka/batches/poison-dead-lettered" => "dead-letter.routed"
+            [Batches] "nats/batches/poison-dead-lettered" => "dead-letter.routed"
+        DropsWholeBatch "settles the whole batch over one poison message"
+            [Batches] "kafka/batches/poison" => "delivery.no-loss"
+            [Batches] "nats/batches/poison" => "delivery.no-loss"
+        PieceCommitsWholeBatch "splits a failed batch, and commits the batch's end after the first piece"
+            [Batches] "kafka/batches/kill-after-failure" => "delivery.no-loss"
+        SettlesBatchFirst "settles a batch before it is answered"
+            [Batches] "kafka/batches/slow-answer" => "commit.not-early"
+            [Batches] "nats/batches/slow-answer" => "commit.not-early"
+    }
+    Tiers {
+        IgnoresForwardError "logs a failed write to a retry topic and commits anyway"
+            [RetryTopics] "kafka/retry-topics/forward-refused" => "commit.not-early"
+        ForwardInBackground "commits without waiting for the retry topic's confirmation"
+            [RetryTopics] "kafka/retry-topics/forward-unconfirmed" => "commit.not-early"
+        TierResetsCount "starts counting attempts afresh in the first retry topic"
+            [RetryTopics] "kafka/retry-topics/used-up" => "retry.attempts"
+        CommitsTierOnReceipt "commits a retry topic's record before its call"
+            [RetryTopics] "kafka/retry-topics/through-the-tiers" => "commit.not-early"
+            [RetryGroups] "kafka/retry-topics/through-the-tiers" => "commit.not-early"
+    }
     Log {
+        StartNotCommitted "starts at the end of the log, and commits nothing until it has handled a message"
+            [Latest] "kafka/crash/before-first-commit" => "delivery.no-loss"
+            [Latest] "kafka/reconnect/before-first-commit" => "delivery.no-loss"
         ResetsToLatest "jumps to the end of the log when its commit is out of range"
             "kafka/delivery/log-start-past-commit" => "delivery.no-loss"
         WaitsForGaps "commits only an unbroken run of offsets, so a transaction marker stops its commits"
@@ -69,6 +134,9 @@ flaws! {
             "nats/reconnect/half-open" => "reconnect.recovers"
     }
     Rewind {
+        GivesUpOn429 "takes every 4xx for permanent, 429 too"
+            [Answers] "kafka/answers/retryable" => "commit.not-early"
+            [Answers] "nats/answers/retryable" => "commit.not-early"
         StartsAtTheEnd "creates its durable for new messages only"
             "nats/delivery/from-the-beginning" => "delivery.no-loss"
         NoRewindBeforeFirstCommit "rewinds to its last commit, and carries on when there is none"
@@ -114,6 +182,7 @@ flaws! {
             "kafka/crash/kill-after-auto-commit-interval" => "commit.not-early"
         AcksOnReceipt "acks before the call"
             "nats/crash/kill-mid-call" => "delivery.no-loss"
+            [PrecreatedPush] "nats/delivery/shared-by-two" => "commit.not-early"
         SkipsRedeliveries "takes every redelivery for a duplicate, and acks it without a call"
             "nats/crash/restart-after-ack-wait" => "delivery.no-loss"
         PullsAhead "pulls a message that it has no free worker for, so crashes use it up without a call"
@@ -126,6 +195,7 @@ flaws! {
             "kafka/crash/drain-restart-one-more" => "shutdown.drains"
         RecreatesDurable "deletes and recreates its durable at each start"
             "nats/crash/drain-restart-one-more" => "delivery.no-repeat"
+            [Latest] "nats/crash/before-first-commit" => "delivery.no-loss"
     }
     DeadLetter {
         NoRescue "ignores the advisory for a message whose last delivery was lost"
@@ -141,6 +211,9 @@ flaws! {
             "nats/dead-letter/write-delayed" => "dead-letter.stored-first"
         LetterReencoded "writes the parsed JSON to the destination, not the bytes"
             "kafka/dead-letter/keeps-bytes-and-headers" => "dead-letter.intact"
+        LetterAsText "decodes a dead letter's body as UTF-8, and replaces what does not fit"
+            [AvroInteger] "kafka/dead-letter/permanent" => "dead-letter.intact"
+            [AvroUuid] "nats/dead-letter/permanent" => "dead-letter.intact"
         LetterLosesKey "leaves the key off the dead letter"
             "kafka/dead-letter/keeps-bytes-and-headers" => "dead-letter.intact"
         LetterLosesHeaders "copies only the headers that it knows"
@@ -176,6 +249,13 @@ flaws! {
         RetriesRejectedLogin "lets the client try a rejected login for ever"
             "kafka/auth/wrong-password" => "auth.halts"
             "nats/auth/password-revoked" => "auth.halts"
+            [SaslPlain] "kafka/auth/plain-withdrawn" => "auth.halts"
+            [Scram512] "kafka/auth/scram-sha-512-withdrawn" => "auth.halts"
+            [Token] "nats/auth/token-withdrawn" => "auth.halts"
+            [Credentials] "nats/auth/credentials-withdrawn" => "auth.halts"
+        RetriesRevokedCertificate "lets the client show a revoked certificate for ever"
+            [Certificate] "kafka/auth/certificate-withdrawn" => "auth.halts"
+            [Certificate] "nats/auth/certificate-withdrawn" => "auth.halts"
         HaltsOnBrokenLogin "takes a reset inside the login for a wrong password"
             "kafka/reconnect/reset-inside-login" => "reconnect.recovers"
         RetriesUntrustedCertificate "lets the client try an untrusted certificate for ever"
@@ -208,9 +288,18 @@ flaws! {
             "kafka/retry/count-per-message" => "retry.attempts"
             "nats/retry/count-per-message" => "retry.attempts"
     }
+    Envelope {
+        EnvelopeWithoutMessage "writes the error, key and headers, and leaves the body out"
+            [JsonEnvelope] "kafka/envelope/holds-the-message" => "dead-letter.intact"
+        EnvelopeCutsBody "keeps only the first 4 KiB of the body"
+            [Base64Envelope] "nats/envelope/large" => "dead-letter.intact"
+        EnvelopeAsText "puts every body into a JSON string, and replaces what is not UTF-8"
+            [StringEnvelope] "nats/envelope/holds-the-message" => "dead-letter.intact"
+    }
     Content {
         BodyAsText "decodes the body as UTF-8, and replaces what does not fit"
             "nats/delivery/bytes-unchanged" => "delivery.intact"
+            [ProtobufUuid] "kafka/dead-letter/permanent" => "delivery.intact"
         BodyReencoded "parses the JSON and encodes it again for the call"
             "kafka/delivery/bytes-unchanged" => "delivery.intact"
         StickyTenant "keeps the previous message's tenant when a message has none"
@@ -231,6 +320,9 @@ flaws! {
         RetriesPermanent "retries every error, permanent or not"
             "kafka/retry/email-already-sent" => "retry.permanent-once"
             "nats/retry/email-already-sent" => "retry.permanent-once"
+        Retries404 "knows one permanent answer, and retries a 404"
+            [Answers] "kafka/answers/permanent" => "retry.permanent-once"
+            [Answers] "nats/answers/permanent" => "retry.permanent-once"
         AttemptsAsRetries "makes the configured number of retries after the first call"
             "kafka/retry/single-attempt" => "retry.attempts"
         NoCapOfTen "makes as many attempts as are configured"

@@ -34,4 +34,9 @@ kinds! {
     Connection "Logins and reconnects"
     Content "Body and context"
     Flow "Flow control"
+    Sources "Several sources"
+    Tiers "Retry topics"
+    Envelope "Dead letters in an envelope"
+    Batch "Batches"
+    Push "Push consumers"
 }

@@ -4,11 +4,13 @@
 mod catalogue;
 mod consumer;
 mod kind;
+mod samples;
+mod service;
 mod table;
 
 use std::{
     collections::BTreeSet,
-    env, fs,
+    env,
     process::ExitCode,
     sync::{Arc, LazyLock, RwLock},
 };
@@ -16,11 +18,14 @@ use std::{
 use ackid_harness::{Broker, Subject, Verdict, internal::SessionError, workbench::Session};
 use libtest_mimic::{Arguments, Failed, Trial};
 
-use catalogue::{CATALOGUE, Flaw};
+use catalogue::{CATALOGUE, Catch, Flaw};
 use kind::Kind;
+use service::{SERVICES, Service};
 
-/// Makes this program a consumer. A flaw's name may follow.
+/// Makes this program a consumer. A service's name follows, and perhaps a flaw's.
 const CONSUME: &str = "--consume";
+/// Takes the same names, and writes that consumer's subject file into the current folder.
+const WRITE_SUBJECT: &str = "--write-subject";
 const BROKERS: [Broker; 2] = [Broker::Kafka, Broker::Nats];
 
 /// Started by the first test that needs it.
@@ -38,8 +43,14 @@ fn needs_calm(scenario: &str) -> bool {
 }
 
 fn main() -> ExitCode {
-    if env::args().nth(1).is_some_and(|argument| argument == CONSUME) {
-        consumer::run(env::args().nth(2).map(|name| Flaw::named(&name).expect("the flaw is in the catalogue")));
+    if let Some(mode) = env::args().nth(1).filter(|argument| [CONSUME, WRITE_SUBJECT].contains(&argument.as_str())) {
+        let service = env::args().nth(2).and_then(|name| Service::named(&name)).expect("the name of a service");
+        let flaw = env::args().nth(3).map(|name| Flaw::named(&name).expect("the flaw is in the catalogue"));
+        if mode == CONSUME {
+            consumer::run(service, flaw);
+        } else {
+            service.write_subject(flaw, ".".as_ref()).expect("a folder that can be written");
+        }
         return ExitCode::SUCCESS;
     }
     let brokers: Arc<Brokers> = Arc::new(LazyLock::new(|| Session::start(&ackid_suites::scenarios(), &BROKERS)));
@@ -48,23 +59,29 @@ fn main() -> ExitCode {
         Trial::test("every_kind_has_a_flaw", every_kind_has_a_flaw),
         Trial::test("the_documented_table_is_current", table::check),
     ];
-    let (mut scenarios, mut plays) = (BTreeSet::new(), Vec::new());
+    let (mut controls, mut plays) = (BTreeSet::new(), Vec::new());
     for entry in CATALOGUE {
-        for &(scenario, clause) in entry.catches {
-            plays.push((format!("caught::{:?}::{scenario}", entry.flaw), scenario, Some((entry.flaw, clause))));
-            scenarios.insert(scenario);
+        for &Catch { service, scenario, clause } in entry.catches {
+            let name = format!("caught::{:?}::{service:?}::{scenario}", entry.flaw);
+            plays.push((name, service, scenario, Some((entry.flaw, clause))));
+            controls.insert((service, scenario));
         }
     }
-    plays.extend(scenarios.into_iter().map(|scenario| (format!("control::{scenario}"), scenario, None)));
-    plays.sort_by_key(|(_, scenario, _)| !needs_calm(scenario));
-    for (name, scenario, flaw) in plays {
+    for description in SERVICES {
+        controls.extend(description.controls.iter().map(|&scenario| (description.service, scenario)));
+    }
+    for (service, scenario) in controls {
+        plays.push((format!("control::{service:?}::{scenario}"), service, scenario, None));
+    }
+    plays.sort_by_key(|(_, _, scenario, _)| !needs_calm(scenario));
+    for (name, service, scenario, flaw) in plays {
         let brokers = brokers.clone();
         trials.push(Trial::test(name, move || {
             let calm = needs_calm(scenario).then(|| CALM.read());
             if calm.is_none() {
                 drop(CALM.write());
             }
-            play(&brokers, scenario, flaw)
+            play(&brokers, service, scenario, flaw)
         }));
     }
     let mut arguments = Arguments::from_args();
@@ -73,11 +90,17 @@ fn main() -> ExitCode {
 }
 
 /// With a flaw the consumer must violate that clause, and with none it must pass.
-fn play(brokers: &Brokers, scenario: &str, flaw: Option<(Flaw, &str)>) -> Result<(), Failed> {
+fn play(brokers: &Brokers, service: Service, scenario: &str, flaw: Option<(Flaw, &str)>) -> Result<(), Failed> {
     let session = brokers.as_ref()?;
-    let subject = subject(flaw.map(|(flaw, _)| flaw))?;
+    let folder = tempfile::tempdir()?;
+    let mut subject = Subject::from_file(service.write_subject(flaw.map(|(flaw, _)| flaw), folder.path())?)?;
     let mut judgement = {
         let _shared = MACHINE.read();
+        // Only a survey tells Ackid to wait until such a service has found the end of its source.
+        if service == Service::Latest {
+            subject =
+                session.survey(&subject, if scenario.starts_with("kafka/") { Broker::Kafka } else { Broker::Nats })?;
+        }
         session.run(&subject, scenario)?
     };
     // Beside dozens of other runs, a stall can leave the judge unable to tell. A pass or a failure is final.
@@ -96,17 +119,8 @@ fn play(brokers: &Brokers, scenario: &str, flaw: Option<(Flaw, &str)>) -> Result
     Err(format!("expected violation: {expected}\n{}", judgement.text).into())
 }
 
-fn subject(flaw: Option<Flaw>) -> Result<Subject, Failed> {
-    let mut command = vec![env::current_exe()?.display().to_string(), CONSUME.into()];
-    command.extend(flaw.map(|flaw| format!("{flaw:?}")));
-    let file = tempfile::NamedTempFile::new()?;
-    let claims = "name = 'plain consumer'\nbrokers = ['kafka', 'nats']\ntls = 'supported'";
-    fs::write(&file, format!("{claims}\ncommand = {}", serde_json::to_string(&command)?))?;
-    Ok(Subject::from_file(&file)?)
-}
-
 fn every_clause_has_a_flaw() -> Result<(), Failed> {
-    let covered: BTreeSet<_> = CATALOGUE.iter().flat_map(|entry| entry.catches).map(|(_, clause)| *clause).collect();
+    let covered: BTreeSet<_> = CATALOGUE.iter().flat_map(|entry| entry.catches).map(|catch| catch.clause).collect();
     assert_eq!(covered, Session::clauses().collect());
     Ok(())
 }

@@ -4,7 +4,11 @@ use std::{env, fs};
 
 use libtest_mimic::Failed;
 
-use crate::{catalogue::CATALOGUE, kind::Kind};
+use crate::{
+    catalogue::{CATALOGUE, Catch},
+    kind::Kind,
+    service::{SERVICES, Service},
+};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/flaws.md");
 const MARKER: &str = "<!-- Generated from suites/tests/flaws/catalogue.rs. -->\n";
@@ -30,11 +34,16 @@ fn render() -> String {
         text += &format!("\n### {}\n\n| Flaw | The consumer | Clause | Scenario |\n|---|---|---|---|\n", kind.title());
         for entry in CATALOGUE.iter().filter(|entry| entry.kind == kind) {
             let mut flaw = format!("`{:?}` | {}", entry.flaw, entry.bug);
-            for (scenario, clause) in entry.catches {
-                text += &format!("| {flaw} | `{clause}` | `{scenario}` |\n");
+            for Catch { service, scenario, clause } in entry.catches {
+                let service = if *service == Service::Plain { String::new() } else { format!(", as `{service:?}`") };
+                text += &format!("| {flaw} | `{clause}` | `{scenario}`{service} |\n");
                 flaw = "|".to_owned();
             }
         }
+    }
+    text += "\n## The services\n\n| Service | The consumer |\n|---|---|\n";
+    for description in SERVICES {
+        text += &format!("| `{:?}` | {} |\n", description.service, description.about);
     }
     text
 }

@@ -2,10 +2,10 @@
 
 use std::{fs::File, path::Path, sync::LazyLock};
 
-use reqwest::{Client, StatusCode, Url};
+use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use tokio::{sync::Mutex, task::spawn_blocking};
 
-use super::{Flaw, Message, has, reencoded, settings};
+use super::{Flaw, Message, Service, as_text, batch, has, is, reencoded, service, settings};
 
 pub(super) const FORWARDED: [&str; 4] = ["ackid-id", "tenant-id", "user-id", "traceparent"];
 
@@ -21,34 +21,53 @@ pub(super) enum Answer {
 }
 
 pub(super) async fn call(message: &Message, is_retry: bool) -> Answer {
-    let url: Url = settings::required("HANDLER_URL");
     let _lock = if has(Flaw::LockAcrossInstances) { Some(lock_shared_by_instances().await) } else { None };
-    let mut request = CLIENT.post(url).body(body(message));
+    let mut request = request().body(body(message));
+    // With a sample, Ackid is to find the id in the body, as it must for a service that knows nothing of the header.
+    let hides_id = service().sample().is_some() && message.body.as_ref().is_some_and(|body| !body.is_empty());
     for name in FORWARDED {
-        let mut value = message.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone());
+        let mut value = message.header(name).map(str::to_owned);
         if has(Flaw::StickyTenant) && name == "tenant-id" {
             let mut last = LAST_TENANT.lock().await;
             value = value.or(last.take());
             last.clone_from(&value);
         }
-        let lost = has(Flaw::RetryLosesContext) && is_retry && name != "ackid-id";
+        let lost = if name == "ackid-id" { hides_id } else { has(Flaw::RetryLosesContext) && is_retry };
         if let Some(value) = value.filter(|_| !lost) {
             request = request.header(name, value);
         }
     }
+    send(request).await
+}
+
+pub(super) fn request() -> RequestBuilder {
+    CLIENT.post(settings::required::<Url>("HANDLER_URL"))
+}
+
+pub(super) async fn send(request: RequestBuilder) -> Answer {
     match request.send().await.ok().map(|response| response.status()) {
         Some(status) if status.is_success() => Answer::Ok,
-        Some(status) if status.is_client_error() && !has(Flaw::RetriesPermanent) => Answer::Permanent,
+        Some(status) if is_permanent(status) => Answer::Permanent,
         status => Answer::Retryable(status),
+    }
+}
+
+fn is_permanent(status: StatusCode) -> bool {
+    match status {
+        StatusCode::TOO_MANY_REQUESTS => has(Flaw::GivesUpOn429),
+        StatusCode::NOT_FOUND => !has(Flaw::Retries404),
+        _ => status.is_client_error() && !has(Flaw::RetriesPermanent),
     }
 }
 
 fn body(message: &Message) -> Vec<u8> {
     let body = message.body.clone().unwrap_or_default();
     if has(Flaw::BodyAsText) {
-        String::from_utf8_lossy(&body).into_owned().into_bytes()
+        as_text(&body)
     } else if has(Flaw::BodyReencoded) {
         reencoded(body)
+    } else if is(Service::Batches) {
+        batch::encode(&[&body])
     } else {
         body
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{Flaw, Message, handler::FORWARDED, has, persist, reencoded, settings};
+use super::{Flaw, Message, as_text, envelope, handler::FORWARDED, has, persist, reencoded, settings};
 
 /// Returns once the destination has the letter, or at once if there is none. `write` is given both.
 pub(super) async fn store<E, F>(message: &Message, write: impl Fn(String, Message) -> F + Send + Sync + 'static)
@@ -11,14 +11,27 @@ where
     F: Future<Output = Result<(), E>> + Send + 'static,
 {
     let Some(destination) = settings::optional::<String>("DEAD_LETTER") else { return };
-    let letter = letter_of(message.clone());
+    let letter = envelope::wrap(letter_of(message.clone()));
     let attempt = move || write(destination.clone(), letter.clone());
-    if has(Flaw::IgnoresLetterError) {
-        attempt().await.unwrap_or_else(|error| eprintln!("storing a dead letter: {error}"));
-    } else if has(Flaw::LetterInBackground) {
-        tokio::spawn(persist("storing a dead letter", attempt));
+    see_written("storing a dead letter", attempt, Flaw::IgnoresLetterError, Flaw::LetterInBackground).await;
+}
+
+/// Repeats a write until it is confirmed, unless the consumer has one of these two flaws.
+pub(super) async fn see_written<E, F>(
+    what: &'static str,
+    attempt: impl Fn() -> F + Send + Sync + 'static,
+    ignores_error: Flaw,
+    does_not_wait: Flaw,
+) where
+    E: Display + Send + 'static,
+    F: Future<Output = Result<(), E>> + Send + 'static,
+{
+    if has(ignores_error) {
+        attempt().await.unwrap_or_else(|error| eprintln!("{what}: {error}"));
+    } else if has(does_not_wait) {
+        tokio::spawn(persist(what, attempt));
     } else {
-        persist("storing a dead letter", attempt).await;
+        persist(what, attempt).await;
     }
 }
 
@@ -33,6 +46,9 @@ fn letter_of(mut message: Message) -> Message {
     }
     if has(Flaw::LetterReencoded) {
         message.body = message.body.map(reencoded);
+    }
+    if has(Flaw::LetterAsText) {
+        message.body = message.body.as_deref().map(as_text);
     }
     message
 }

@@ -1,5 +1,8 @@
 //! A plain consumer for each broker. Wherever one asks `has(flaw)`, that flaw's bug takes the place of correct code.
+//! Wherever it asks `is(service)`, it works as that kind of service does.
 
+mod batch;
+mod envelope;
 mod handler;
 mod kafka;
 mod letter;
@@ -21,13 +24,15 @@ use tokio::{
     time::sleep,
 };
 
-use crate::catalogue::Flaw;
+use crate::{catalogue::Flaw, service::Service};
 
 /// Between tries of anything that failed.
 const PAUSE: Duration = Duration::from_millis(250);
 
+static SERVICE: OnceLock<Service> = OnceLock::new();
 static FLAW: OnceLock<Flaw> = OnceLock::new();
 static STOPPING: AtomicBool = AtomicBool::new(false);
+static WAS_DISCONNECTED: AtomicBool = AtomicBool::new(false);
 
 /// A message of either broker.
 #[derive(Clone)]
@@ -37,8 +42,15 @@ struct Message {
     headers: Vec<(String, String)>,
 }
 
+impl Message {
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+}
+
 /// Consumes until SIGTERM.
-pub(crate) fn run(flaw: Option<Flaw>) {
+pub(crate) fn run(service: Service, flaw: Option<Flaw>) {
+    SERVICE.get_or_init(|| service);
     if let Some(flaw) = flaw {
         FLAW.get_or_init(|| flaw);
     }
@@ -49,10 +61,15 @@ pub(crate) fn run(flaw: Option<Flaw>) {
         terminate.recv().await;
         STOPPING.store(true, Ordering::Relaxed);
     });
-    match settings::required::<String>("BROKER").as_str() {
-        "kafka" => kafka::consume(),
-        _ => runtime.block_on(nats::consume()),
-    }
+    if settings::is_kafka() { kafka::consume() } else { runtime.block_on(nats::consume()) }
+}
+
+fn service() -> Service {
+    *SERVICE.get().expect("set at the start")
+}
+
+fn is(kind: Service) -> bool {
+    service() == kind
 }
 
 fn has(flaw: Flaw) -> bool {
@@ -61,6 +78,14 @@ fn has(flaw: Flaw) -> bool {
 
 fn is_stopping() -> bool {
     STOPPING.load(Ordering::Relaxed)
+}
+
+fn note_disconnect() {
+    WAS_DISCONNECTED.store(true, Ordering::Relaxed);
+}
+
+fn was_disconnected() -> bool {
+    WAS_DISCONNECTED.load(Ordering::Relaxed)
 }
 
 fn halt(reason: impl Display) -> ! {
@@ -77,6 +102,11 @@ async fn persist<T, E: Display, F: Future<Output = Result<T, E>>>(what: &str, at
         }
         sleep(PAUSE).await;
     }
+}
+
+/// What a consumer that keeps bodies in strings would send on.
+fn as_text(body: &[u8]) -> Vec<u8> {
+    String::from_utf8_lossy(body).into_owned().into_bytes()
 }
 
 /// What a consumer that works on parsed JSON would send on.

@@ -12,6 +12,20 @@ pub(super) fn required<T: FromStr<Err: Debug>>(name: &str) -> T {
     optional(name).expect(name)
 }
 
+/// The items of a comma-separated variable, and none if it is unset.
+pub(super) fn list(name: &str) -> Vec<String> {
+    optional::<String>(name).iter().flat_map(|items| items.split(',')).map(str::to_owned).collect()
+}
+
+pub(super) fn is_kafka() -> bool {
+    required::<String>("BROKER") == "kafka"
+}
+
+/// The files of the client certificate and of its key.
+pub(super) fn certificate() -> Option<(String, String)> {
+    optional("TLS_CERT").zip(optional("TLS_KEY"))
+}
+
 pub(super) fn login() -> Option<(String, String)> {
     optional("USERNAME").zip(optional("PASSWORD"))
 }

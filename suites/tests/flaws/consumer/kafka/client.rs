@@ -11,7 +11,7 @@ use rdkafka::{
 };
 
 use super::Member;
-use crate::consumer::{Flaw, Message, halt, has, settings};
+use crate::consumer::{Flaw, Message, halt, has, note_disconnect, settings};
 
 static PRODUCER: LazyLock<FutureProducer<Member>> =
     LazyLock::new(|| connection_config().create_with_context(Member::default()).expect("a producer"));
@@ -29,23 +29,27 @@ fn connection_config() -> ClientConfig {
         config.set("security.protocol", "SSL").set("ssl.ca.location", file);
         config.set("enable.ssl.certificate.verification", verifies);
     }
+    if let Some((certificate, key)) = settings::certificate() {
+        config.set("ssl.certificate.location", certificate).set("ssl.key.location", key);
+    }
     if let Some((username, password)) = settings::login() {
         config
             .set("security.protocol", if authority.is_some() { "SASL_SSL" } else { "SASL_PLAINTEXT" })
-            .set("sasl.mechanism", "SCRAM-SHA-256")
+            .set("sasl.mechanism", settings::required::<String>("SASL_MECHANISM"))
             .set("sasl.username", username)
             .set("sasl.password", password);
     }
     config
 }
 
-pub(super) fn consumer_config() -> ClientConfig {
+pub(super) fn consumer_config(group: &str) -> ClientConfig {
+    let resets_to_latest = has(Flaw::ResetsToLatest) || has(Flaw::StartNotCommitted);
     let poll_interval = if has(Flaw::SilentDuringCalls) { "SESSION_TIMEOUT_MS" } else { "MAX_POLL_INTERVAL_MS" };
     let mut config = connection_config();
     config
-        .set("group.id", settings::required::<String>("GROUP"))
+        .set("group.id", group)
         .set("enable.auto.commit", has(Flaw::AutoCommit).to_string())
-        .set("auto.offset.reset", if has(Flaw::ResetsToLatest) { "latest" } else { "earliest" })
+        .set("auto.offset.reset", if resets_to_latest { "latest" } else { "earliest" })
         .set("max.poll.interval.ms", settings::required::<String>(poll_interval))
         .set("queued.max.messages.kbytes", "8192")
         .set("fetch.queue.backoff.ms", "10");
@@ -64,9 +68,16 @@ pub(super) fn consumer_config() -> ClientConfig {
 
 pub(super) fn on_error(error: &KafkaError, reason: &str) {
     eprintln!("{error}: {reason}");
+    if matches!(
+        error.rdkafka_error_code(),
+        Some(RDKafkaErrorCode::BrokerTransportFailure | RDKafkaErrorCode::AllBrokersDown)
+    ) {
+        note_disconnect();
+    }
     // A login that was cut short has the same code as a rejected one. Only the text differs.
     let cut_short = ["failed: Local:", "Disconnected"].iter().any(|sign| reason.contains(sign));
     let is_fatal = match error.rdkafka_error_code() {
+        _ if reason.contains("certificate revoked") => !has(Flaw::RetriesRevokedCertificate),
         Some(RDKafkaErrorCode::Authentication) if cut_short => has(Flaw::HaltsOnBrokenLogin),
         Some(RDKafkaErrorCode::Authentication) => !has(Flaw::RetriesRejectedLogin),
         _ if reason.contains("certificate verify failed") => !has(Flaw::RetriesUntrustedCertificate),

@@ -11,27 +11,33 @@ use rdkafka::{
     consumer::{CommitMode, Consumer as _},
 };
 
-use super::{Consumer, list_of};
+use super::{
+    Consumer,
+    partition::{Partition, SOURCES, list_of},
+};
 use crate::consumer::{Flaw, halt, has};
 
 const SLOW_TIMER: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct Commits {
-    pending: BTreeMap<i32, i64>,
+    pending: BTreeMap<Partition, i64>,
     pending_since: Option<Instant>,
-    set_aside: BTreeMap<i32, i64>,
+    set_aside: BTreeMap<Partition, i64>,
 }
 
 impl Commits {
     /// Everything before `next` is resolved.
-    pub(super) fn mark(&mut self, partition: i32, next: i64) {
+    pub(super) fn mark(&mut self, mut partition: Partition, next: i64) {
+        if has(Flaw::CommitsOnFirstTopic) {
+            partition.topic = &SOURCES[0];
+        }
         let slip = i64::from(has(Flaw::CommitsOneTooMany)) - i64::from(has(Flaw::CommitsOwnOffset));
         self.pending.insert(partition, next + slip);
         self.pending_since.get_or_insert_with(Instant::now);
     }
 
-    pub(super) fn forget(&mut self, partition: i32) {
+    pub(super) fn forget(&mut self, partition: Partition) {
         self.pending.remove(&partition);
     }
 

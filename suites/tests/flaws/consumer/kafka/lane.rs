@@ -11,11 +11,16 @@ use tokio::{
     task::{JoinHandle, JoinSet},
 };
 
-use super::retries::{self, Fate};
-use crate::consumer::{Flaw, Message, has};
+use super::{
+    batches,
+    partition::{Partition, TIERS},
+    retries::{self, Fate},
+    tiers,
+};
+use crate::consumer::{Flaw, Message, Service, has, is};
 
 pub(super) struct Record {
-    pub(super) partition: i32,
+    pub(super) partition: Partition,
     pub(super) offset: i64,
     pub(super) message: Message,
 }
@@ -29,6 +34,16 @@ pub(super) struct Progress {
     pub(super) rewind_to: Option<i64>,
     pub(super) has_retried: bool,
     pub(super) buffered_bytes: usize,
+}
+
+impl Progress {
+    pub(super) fn take_from_buffer(&mut self, record: &Record) {
+        self.buffered_bytes -= record.message.body.as_ref().map_or(0, Vec::len);
+    }
+
+    pub(super) fn pass(&mut self, record: &Record) {
+        (self.next, self.advanced) = (self.next.max(record.offset + 1), true);
+    }
 }
 
 #[derive(Clone)]
@@ -52,10 +67,15 @@ impl Lane {
     pub(super) fn open(next: i64) -> Self {
         let (buffer, records) = mpsc::unbounded_channel();
         let progress = SharedProgress(Arc::new(Mutex::new(Progress { next, ..Progress::default() })));
-        Self { buffer, task: tokio::spawn(work(records, progress.clone())), progress, fetched_to: next }
+        let task = if is(Service::Batches) {
+            tokio::spawn(batches::work(records, progress.clone()))
+        } else {
+            tokio::spawn(work(records, progress.clone()))
+        };
+        Self { buffer, task, progress, fetched_to: next }
     }
 
-    pub(super) fn push(&mut self, fetched: &BorrowedMessage) {
+    pub(super) fn push(&mut self, partition: Partition, fetched: &BorrowedMessage) {
         let body = fetched.payload().map(<[u8]>::to_vec);
         assert!(body.is_some() || !has(Flaw::CrashesOnTombstone), "a record has a value");
         let headers = fetched.headers().into_iter().flat_map(Headers::iter).map(|header| {
@@ -65,7 +85,7 @@ impl Lane {
         self.progress().buffered_bytes += fetched.payload_len();
         self.fetched_to = fetched.offset() + 1;
         // A lane that waits for its rewind takes no more.
-        let _ = self.buffer.send(Record { partition: fetched.partition(), offset: fetched.offset(), message });
+        let _ = self.buffer.send(Record { partition, offset: fetched.offset(), message });
     }
 
     pub(super) fn progress(&self) -> MutexGuard<'_, Progress> {
@@ -86,12 +106,13 @@ impl Drop for Lane {
 async fn work(mut records: UnboundedReceiver<Record>, progress: SharedProgress) {
     let mut overlapping = JoinSet::new();
     while let Some(record) = records.recv().await {
-        progress.get().buffered_bytes -= record.message.body.as_ref().map_or(0, Vec::len);
+        progress.get().take_from_buffer(&record);
         if has(Flaw::TaskPerRecord) {
-            overlapping.spawn(finish(record, progress.clone()));
+            let progress = progress.clone();
+            overlapping.spawn(async move { finish(&record, &progress).await });
             continue;
         }
-        finish(record, progress.clone()).await;
+        finish(&record, &progress).await;
         if progress.get().rewind_to.is_some() {
             return;
         }
@@ -101,12 +122,20 @@ async fn work(mut records: UnboundedReceiver<Record>, progress: SharedProgress) 
     }
 }
 
-async fn finish(record: Record, progress: SharedProgress) {
-    let fate = retries::round(&record, &progress).await;
+pub(super) async fn finish(record: &Record, progress: &SharedProgress) {
+    if has(Flaw::CommitsTierOnReceipt) && record.partition.is_in_tier() {
+        progress.get().pass(record);
+    }
+    let fate = if TIERS.is_empty() {
+        retries::round(record, progress).await
+    } else {
+        tiers::attempt(record).await;
+        Fate::Resolved
+    };
     let mut progress = progress.get();
     match fate {
         Fate::Resolved if has(Flaw::WaitsForGaps) && record.offset != progress.next => {}
-        Fate::Resolved => (progress.next, progress.advanced) = (progress.next.max(record.offset + 1), true),
+        Fate::Resolved => progress.pass(record),
         Fate::FetchAgain if has(Flaw::PassesOverUsedUp) => {}
         Fate::FetchAgain if has(Flaw::NoRewindBeforeFirstCommit) && progress.next == 0 => {}
         Fate::FetchAgain => progress.rewind_to = Some(record.offset),

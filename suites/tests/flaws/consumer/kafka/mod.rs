@@ -1,9 +1,13 @@
 //! The Kafka consumer: one thread polls, rewinds and commits, and each partition has a task that makes its calls.
 
+mod batches;
 mod client;
 mod commits;
 mod lane;
+mod latest;
+mod partition;
 mod retries;
+mod tiers;
 
 use std::{
     collections::BTreeMap,
@@ -18,10 +22,12 @@ use rdkafka::{
     error::KafkaError,
     message::BorrowedMessage,
 };
+use tokio::runtime::Handle;
 
-use super::{Flaw, halt, has, is_stopping, settings};
+use super::{Flaw, Service, halt, has, is, is_stopping, settings, was_disconnected};
 use commits::Commits;
 use lane::Lane;
+use partition::{Partition, SOURCES, TIERS, list_of};
 
 const TICK: Duration = Duration::from_millis(100);
 const BUFFER_BYTES: usize = 16 << 20;
@@ -33,17 +39,42 @@ struct Member(Mutex<Assignment>);
 
 #[derive(Default)]
 struct Assignment {
-    lanes: BTreeMap<i32, Lane>,
+    lanes: BTreeMap<Partition, Lane>,
     commits: Commits,
     /// Where each revoked partition had got to. Only flaws have a use for it.
-    left_at: BTreeMap<i32, i64>,
+    left_at: BTreeMap<Partition, i64>,
     /// The partition and offset of the latest rewind. Only a flaw has a use for it.
-    rewound_to: Option<(i32, i64)>,
+    rewound_to: Option<(Partition, i64)>,
 }
 
 pub(super) fn consume() {
-    let consumer: Consumer = client::consumer_config().create_with_context(Member::default()).expect("a consumer");
-    subscribe(&consumer);
+    let group: String = settings::required("GROUP");
+    let mut topics: Vec<_> = SOURCES.iter().map(String::as_str).collect();
+    if is(Service::Pattern) {
+        topics = vec![r"^shop\..*"];
+    }
+    if has(Flaw::ReadsFirstSourceOnly) {
+        topics.truncate(1);
+    }
+    let runtime = Handle::current();
+    thread::scope(|scope| {
+        for tier in &*TIERS {
+            if is(Service::RetryGroups) {
+                scope.spawn(|| {
+                    let _context = runtime.enter();
+                    be_member(&format!("{group}-{}", *tier), &[tier]);
+                });
+            } else {
+                topics.push(tier);
+            }
+        }
+        be_member(&group, &topics);
+    });
+}
+
+fn be_member(group: &str, topics: &[&str]) {
+    let consumer: Consumer = client::consumer_config(group).create_with_context(Member::default()).expect("a consumer");
+    subscribe(&consumer, topics);
     let assignment = || consumer.context().assignment();
     let (mut tended, mut has_rejoined) = (Instant::now(), false);
     while !is_stopping() {
@@ -55,7 +86,7 @@ pub(super) fn consume() {
             assignment().accept(&record);
         }
         if has(Flaw::RejoinsBeforeCommit) && !has_rejoined {
-            has_rejoined = rejoin_once_advanced(&consumer);
+            has_rejoined = rejoin_once_advanced(&consumer, topics);
         } else if tended.elapsed() >= TICK {
             assignment().tend(&consumer);
             tended = Instant::now();
@@ -64,38 +95,36 @@ pub(super) fn consume() {
     assignment().shut_down(&consumer);
 }
 
-fn subscribe(consumer: &Consumer) {
+fn subscribe(consumer: &Consumer, topics: &[&str]) {
     if has(Flaw::AssignsItself) {
-        let metadata = consumer.fetch_metadata(Some(&topic()), Duration::from_secs(30)).expect("metadata");
-        let partitions = metadata.topics()[0].partitions().iter().map(|partition| (partition.id(), Offset::Stored));
+        let metadata = consumer.fetch_metadata(Some(topics[0]), Duration::from_secs(30)).expect("metadata");
+        let partitions = metadata.topics()[0]
+            .partitions()
+            .iter()
+            .map(|partition| (Partition::new(topics[0], partition.id()), Offset::Stored));
         consumer.assign(&list_of(partitions)).expect("an assignment");
     } else {
-        consumer.subscribe(&[&topic()]).expect("a subscription");
+        consumer.subscribe(topics).expect("a subscription");
     }
 }
 
-fn rejoin_once_advanced(consumer: &Consumer) -> bool {
+fn rejoin_once_advanced(consumer: &Consumer, topics: &[&str]) -> bool {
     let has_advanced = consumer.context().assignment().lanes.values().any(|lane| lane.progress().advanced);
     if has_advanced {
         consumer.context().assignment().lanes.clear();
         consumer.unsubscribe();
-        subscribe(consumer);
+        subscribe(consumer, topics);
     }
     has_advanced
 }
 
-fn topic() -> String {
-    settings::required("SOURCE")
-}
-
-fn list_of(offsets: impl IntoIterator<Item = (i32, Offset)>) -> TopicPartitionList {
-    let offsets = offsets.into_iter().map(|(partition, offset)| ((topic(), partition), offset));
-    TopicPartitionList::from_topic_map(&offsets.collect()).expect("valid offsets")
-}
-
 impl Assignment {
     fn accept(&mut self, record: &BorrowedMessage) {
-        self.lanes.entry(record.partition()).or_insert_with(|| Lane::open(record.offset())).push(record);
+        let partition = Partition::new(record.topic(), record.partition());
+        if has(Flaw::ResumesFirstSourceOnly) && was_disconnected() && partition.topic != SOURCES[0] {
+            return;
+        }
+        self.lanes.entry(partition).or_insert_with(|| Lane::open(record.offset())).push(partition, record);
     }
 
     /// Acts on what the lanes have done since the last time.
@@ -123,11 +152,11 @@ impl Assignment {
         }
     }
 
-    fn rewind(&mut self, consumer: &Consumer, failed: i32, offset: i64) {
+    fn rewind(&mut self, consumer: &Consumer, failed: Partition, offset: i64) {
         let partitions = self.lanes.keys().filter(|&&other| other == failed || has(Flaw::RewindsEveryPartition));
         for partition in partitions.copied().collect::<Vec<_>>() {
             // After a failure the lane stays, and so the next tick tries again.
-            if consumer.seek(&topic(), partition, Offset::Offset(offset), settings::io_timeout()).is_ok() {
+            if consumer.seek(partition.topic, partition.index, Offset::Offset(offset), settings::io_timeout()).is_ok() {
                 self.lanes.remove(&partition);
             }
         }
@@ -143,7 +172,7 @@ impl Assignment {
         if has(Flaw::KeptPartitionStaysPaused) {
             consumer.pause(&consumer.assignment().expect("an assignment")).expect("a pause");
         }
-        for partition in partitions.elements().iter().map(|element| element.partition()) {
+        for partition in partitions.elements().iter().map(Partition::of) {
             self.commits.forget(partition);
             let Some(lane) = self.lanes.remove(&partition) else { continue };
             self.left_at.insert(partition, lane.progress().next);
@@ -163,13 +192,16 @@ impl Assignment {
         if has(Flaw::AssignmentDropsBuffers) {
             self.lanes.clear();
         }
+        if is(Service::Latest) && !has(Flaw::StartNotCommitted) {
+            latest::pin(consumer, partitions, &mut self.commits);
+        }
         for mut element in partitions.elements() {
-            let Some(&next) = self.left_at.get(&element.partition()) else { continue };
+            let Some(&next) = self.left_at.get(&Partition::of(&element)) else { continue };
             if has(Flaw::ResumesFromOwnPosition) {
                 element.set_offset(Offset::Offset(next)).expect("a valid offset");
             }
             if has(Flaw::CommitsAfterEviction) {
-                self.commits.mark(element.partition(), next);
+                self.commits.mark(Partition::of(&element), next);
                 // By the next tick a newer offset may have replaced the stale one.
                 self.commits.send(consumer);
             }

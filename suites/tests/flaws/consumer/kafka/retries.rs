@@ -10,6 +10,7 @@ use tokio::{sync::Semaphore, time::sleep};
 use super::{
     client,
     lane::{Record, SharedProgress},
+    partition::Partition,
 };
 use crate::consumer::{
     Flaw,
@@ -17,9 +18,9 @@ use crate::consumer::{
     has, letter, settings,
 };
 
-static SLOTS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(settings::required("CONCURRENCY")));
+pub(super) static SLOTS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(settings::required("CONCURRENCY")));
 /// Failed calls in the present round, by partition and offset.
-static FAILURES: Mutex<BTreeMap<(i32, i64), u32>> = Mutex::new(BTreeMap::new());
+static FAILURES: Mutex<BTreeMap<Option<(Partition, i64)>, u32>> = Mutex::new(BTreeMap::new());
 
 pub(super) enum Fate {
     Resolved,
@@ -55,7 +56,7 @@ fn is_owed_when_used_up() -> bool {
 /// How many calls have failed, if another is to follow.
 fn count(record: &Record, answer: Answer, previous: Option<Answer>) -> Option<u32> {
     let mut counts = FAILURES.lock().expect("no panic");
-    let key = if has(Flaw::OneCountForAll) { (0, 0) } else { (record.partition, record.offset) };
+    let key = (!has(Flaw::OneCountForAll)).then_some((record.partition, record.offset));
     let mut failures = counts.remove(&key).unwrap_or(0) + 1;
     if has(Flaw::NewErrorResetsCount) && previous != Some(answer) {
         failures = 1;
@@ -67,7 +68,7 @@ fn count(record: &Record, answer: Answer, previous: Option<Answer>) -> Option<u3
     goes_on.then(|| *counts.entry(key).or_insert(failures))
 }
 
-fn attempts() -> u32 {
+pub(super) fn attempts() -> u32 {
     let configured = settings::required::<u32>("ATTEMPTS") + u32::from(has(Flaw::AttemptsAsRetries));
     if has(Flaw::NoCapOfTen) { configured } else { configured.min(10) }
 }

@@ -1,40 +1,64 @@
 //! The connection to NATS, and messages on their way in and out.
 
-use std::{
-    sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
-};
+use std::time::Duration;
 
 use async_nats::{Client, ConnectOptions, Error, Event, HeaderMap, jetstream::Context};
 
-use crate::consumer::{Flaw, Message, PAUSE, halt, has, letter, settings};
-
-static WAS_DISCONNECTED: AtomicBool = AtomicBool::new(false);
-
-pub(super) fn was_disconnected() -> bool {
-    WAS_DISCONNECTED.load(Ordering::Relaxed)
-}
+use crate::consumer::{Flaw, Message, PAUSE, halt, has, letter, note_disconnect, settings};
 
 pub(super) async fn connect() -> Client {
-    let mut options = ConnectOptions::new()
+    let options = login_options()
+        .await
         .retry_on_initial_connect()
         .max_reconnects(has(Flaw::ReconnectBudget).then_some(20))
         .reconnect_delay_callback(|_| if has(Flaw::ReconnectStorm) { Duration::from_millis(5) } else { PAUSE })
-        .connection_timeout(settings::io_timeout())
         .ping_interval(settings::io_timeout())
         .event_callback(|event| async move {
-            WAS_DISCONNECTED.fetch_or(event == Event::Disconnected, Ordering::Relaxed);
-            // The client would try a rejected login for ever, and this event is the only sign of it.
-            let rejected = matches!(&event, Event::ClientError(error) if error.to_string().contains("authorization"));
-            if rejected && !has(Flaw::RetriesRejectedLogin) {
-                halt(event);
+            match event {
+                Event::Disconnected => note_disconnect(),
+                // In a task of its own, since the client asks more of a callback's future than a login's can give.
+                Event::ClientError(error) => _ = tokio::spawn(halt_if_rejected(error.to_string())).await,
+                _ => {}
             }
         });
+    options.connect(settings::list("SERVERS")).await.expect("valid addresses")
+}
+
+async fn login_options() -> ConnectOptions {
+    let mut options = ConnectOptions::new().connection_timeout(settings::io_timeout());
     if let Some((user, password)) = settings::login() {
         options = options.user_and_password(user, password);
     }
-    let servers: String = settings::required("SERVERS");
-    options.connect(servers.split(',').collect::<Vec<_>>()).await.expect("valid addresses")
+    if let Some(token) = settings::optional("TOKEN") {
+        options = options.token(token);
+    }
+    if let Some(file) = settings::optional::<String>("CREDENTIALS") {
+        options = options.credentials_file(file).await.expect("a credentials file");
+    }
+    if let Some(authority) = settings::optional("TLS_CA") {
+        options = options.add_root_certificates(authority).require_tls(true);
+    }
+    if let Some((certificate, key)) = settings::certificate() {
+        options = options.add_client_certificate(certificate.into(), key.into());
+    }
+    options
+}
+
+/// The client would try a rejected login for ever, and these errors are the only sign of it.
+async fn halt_if_rejected(error: String) {
+    if error.contains("authorization") && !has(Flaw::RetriesRejectedLogin) {
+        halt(error);
+    }
+    // While it reconnects, the client reports a failed handshake as any I/O error. A first connection keeps the cause.
+    if settings::optional::<String>("TLS_CA").is_some()
+        && let Err(cause) = login_options().await.connect(settings::list("SERVERS")).await
+    {
+        let cause = cause.to_string();
+        let is_revoked = cause.contains("CertificateRevoked") && !has(Flaw::RetriesRevokedCertificate);
+        if is_revoked || cause.contains("invalid peer certificate") {
+            halt(cause);
+        }
+    }
 }
 
 pub(super) fn message(body: &[u8], headers: Option<&HeaderMap>) -> Message {

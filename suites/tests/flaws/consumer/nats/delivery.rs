@@ -2,7 +2,8 @@
 
 use std::{
     collections::BTreeSet,
-    sync::atomic::{AtomicU32, Ordering},
+    slice,
+    sync::atomic::{AtomicU32, AtomicUsize, Ordering},
     time::{Duration, Instant, SystemTime},
 };
 
@@ -10,22 +11,24 @@ use async_nats::{
     Error,
     jetstream::{AckKind, Message},
 };
+use futures::future::join_all;
 use tokio::{
     sync::Mutex,
     time::{sleep, timeout},
 };
 
-use super::{ack_wait, client};
+use super::{client, durable::ack_wait, is_pushed_to};
 use crate::consumer::{
     Flaw, PAUSE,
+    batch::{self, Remains},
     handler::{self, Answer},
-    has, persist, settings,
+    has, persist, settings, was_disconnected,
 };
 
 static ALL_FAILURES: AtomicU32 = AtomicU32::new(0);
 static SEEN: Mutex<BTreeSet<u64>> = Mutex::const_new(BTreeSet::new());
 
-pub(super) async fn handle(delivery: Message, received: Instant) {
+pub(super) async fn handle(delivery: &Message, received: Instant) {
     let info = delivery.info().expect("a JetStream message");
     let is_duplicate = has(Flaw::DuplicateNotAcked) && !SEEN.lock().await.insert(info.stream_sequence);
     if is_duplicate || has(Flaw::IgnoresEmptyBody) && delivery.payload.is_empty() {
@@ -34,21 +37,42 @@ pub(super) async fn handle(delivery: Message, received: Instant) {
     let is_stale = has(Flaw::AcksExpiredBuffer) && received.elapsed() > ack_wait();
     let is_late = has(Flaw::ShedsLateMessages) && SystemTime::now() > info.published + Duration::from_millis(100);
     if is_stale || is_late || has(Flaw::SkipsRedeliveries) && info.delivered > 1 {
-        return ack(&delivery).await;
+        return ack(delivery).await;
     }
     if has(Flaw::AcksOnReceipt) {
-        ack(&delivery).await;
+        ack(delivery).await;
     }
-    tokio::select! {
-        () = resolve(&delivery, info.delivered as u32) => {}
-        () = keep_lease(&delivery) => {}
+    leased(delivery, resolve(delivery, info.delivered as u32)).await;
+}
+
+pub(super) async fn handle_batch(deliveries: Vec<Message>) {
+    if has(Flaw::SettlesBatchFirst) {
+        join_all(deliveries.iter().map(ack)).await;
     }
+    let messages: Vec<_> = deliveries.iter().map(|one| client::message(&one.payload, one.headers.as_ref())).collect();
+    let handed_on = AtomicUsize::new(0);
+    let work = async {
+        let remains = batch::call(&messages.iter().collect::<Vec<_>>()).await;
+        for (delivery, message) in deliveries.iter().zip(&messages) {
+            // From here on a single delivery renews its own lease.
+            handed_on.fetch_add((remains == Remains::HandleSingly).into(), Ordering::Relaxed);
+            match remains {
+                Remains::HandleSingly => handle(delivery, Instant::now()).await,
+                Remains::DeadLetterAndSettle => client::dead_letter(&delivery.context, message).await,
+                Remains::Settle => {}
+            }
+        }
+        if remains != Remains::HandleSingly {
+            join_all(deliveries.iter().map(ack)).await;
+        }
+    };
+    renewing(|| &deliveries[handed_on.load(Ordering::Relaxed)..], work).await;
 }
 
 async fn resolve(delivery: &Message, mut attempt: u32) {
     let message = client::message(&delivery.payload, delivery.headers.as_ref());
     let answer = handler::call(&message, attempt > 1).await;
-    if has(Flaw::ReconnectsAndRepeats) && client::was_disconnected() {
+    if has(Flaw::ReconnectsAndRepeats) && was_disconnected() {
         let _ = delivery.context.client().force_reconnect().await;
         sleep(PAUSE).await;
         handler::call(&message, true).await;
@@ -61,7 +85,8 @@ async fn resolve(delivery: &Message, mut attempt: u32) {
         attempt = ALL_FAILURES.fetch_add(1, Ordering::Relaxed) % attempts + 1;
     }
     let has_destination = settings::optional::<String>("DEAD_LETTER").is_some();
-    if answer == Answer::Permanent || attempt >= attempts && has_destination {
+    // Where a rescue makes a call, a used-up message must not be left for it.
+    if answer == Answer::Permanent || attempt >= attempts && (has_destination || is_pushed_to()) {
         client::dead_letter(&delivery.context, &message).await;
         return ack(delivery).await;
     }
@@ -75,11 +100,22 @@ async fn resolve(delivery: &Message, mut attempt: u32) {
     }
 }
 
-async fn keep_lease(delivery: &Message) {
-    loop {
-        sleep(ack_wait() / 3).await;
-        // One that is lost costs a redelivery at worst.
-        let _ = delivery.ack_with(AckKind::Progress).await;
+pub(super) async fn leased<T>(delivery: &Message, work: impl Future<Output = T>) -> T {
+    renewing(|| slice::from_ref(delivery), work).await
+}
+
+/// Keeps the server from delivering these again for as long as the work lasts.
+async fn renewing<'a, T>(deliveries: impl Fn() -> &'a [Message], work: impl Future<Output = T>) -> T {
+    let renew = async {
+        loop {
+            sleep(ack_wait() / 3).await;
+            // One that is lost costs a redelivery at worst.
+            join_all(deliveries().iter().map(|delivery| delivery.ack_with(AckKind::Progress))).await;
+        }
+    };
+    tokio::select! {
+        done = work => done,
+        never = renew => never,
     }
 }
 

@@ -1,99 +1,76 @@
-//! The JetStream consumer: it pulls one message for each free worker.
+//! The JetStream consumer: the sources share its workers, and what the server gives up on is rescued.
 
 mod client;
 mod delivery;
+mod durable;
+mod pull;
+mod push;
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
+use std::sync::LazyLock;
+
+use async_nats::jetstream::{self, Context};
+use futures::{StreamExt, future::join_all};
+use tokio::{sync::Semaphore, time::sleep};
+
+use super::{
+    Flaw, PAUSE, Service,
+    handler::{self, Answer},
+    has, is, is_stopping, persist, settings,
 };
 
-use async_nats::{
-    Error,
-    jetstream::{
-        self, Context,
-        consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull},
-    },
-};
-use futures::StreamExt;
-use tokio::{sync::Semaphore, task::JoinSet};
-
-use super::{Flaw, has, is_stopping, persist, settings};
+static WORKERS: LazyLock<Semaphore> =
+    LazyLock::new(|| Semaphore::new(if has(Flaw::UnboundedCalls) { 1000 } else { settings::required("CONCURRENCY") }));
 
 pub(super) async fn consume() {
-    let client = client::connect().await;
-    let mut jetstream = jetstream::new(client.clone());
+    let mut jetstream = jetstream::new(client::connect().await);
     jetstream.set_timeout(settings::io_timeout());
-    let (stream, durable): (String, String) = (settings::required("SOURCE"), settings::required("GROUP"));
-    let mut tasks = JoinSet::new();
+    join_all(settings::list("SOURCE").into_iter().map(|stream| consume_stream(&jetstream, stream))).await;
+    // A flaw that stops reading leaves the process running.
+    while !is_stopping() {
+        sleep(PAUSE).await;
+    }
+}
 
+fn is_pushed_to() -> bool {
+    is(Service::Push) || is(Service::PrecreatedPush)
+}
+
+async fn consume_stream(jetstream: &Context, stream: String) {
+    let durable: String = settings::required("GROUP");
     let subject = format!("$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.{stream}.{durable}");
-    let advisories = client.subscribe(subject).await.expect("a subscription");
-    let rescuer = jetstream.clone();
-    let rescues = tokio::spawn(advisories.for_each(move |advisory| rescue(rescuer.clone(), advisory)));
+    let advisories = jetstream.client().subscribe(subject).await.expect("a subscription");
+    let (rescuer, source) = (jetstream.clone(), stream.clone());
+    let rescues = tokio::spawn(advisories.for_each(move |advisory| rescue(rescuer.clone(), source.clone(), advisory)));
 
     if has(Flaw::RecreatesDurable) {
         let _ = jetstream.delete_consumer_from_stream(&durable, &stream).await;
     }
-    let create = || jetstream.create_consumer_on_stream(durable_config(&durable), &stream);
-    let consumer = persist("creating the durable", create).await;
-    let workers =
-        Arc::new(Semaphore::new(if has(Flaw::UnboundedCalls) { 1000 } else { settings::required("CONCURRENCY") }));
-    while !is_stopping() {
-        if !has(Flaw::AcksExpiredBuffer) && !has(Flaw::PullsAhead) {
-            drop(workers.acquire().await);
-        }
-        if has(Flaw::ReplaysAfterRestart) {
-            persist("creating the durable", create).await;
-        }
-        let Some(message) = persist("pulling", || pull_one(&consumer)).await else { continue };
-        let (received, worker) = (Instant::now(), workers.clone().acquire_owned().await);
-        tasks.spawn(async move {
-            delivery::handle(message, received).await;
-            drop(worker);
-        });
+    if is_pushed_to() {
+        push::consume(jetstream, &stream).await;
+    } else {
+        pull::consume(jetstream, &stream).await;
     }
-    tasks.join_all().await;
     if has(Flaw::ShutdownHangs) {
         let _ = rescues.await;
     }
 }
 
-fn ack_wait() -> Duration {
-    Duration::from_millis(settings::required("ACK_WAIT_MS"))
-}
-
-fn durable_config(name: &str) -> pull::Config {
-    let ordered = settings::optional("ORDERED") == Some(true) && !has(Flaw::ManyPendingWhenOrdered);
-    let attempts: i64 = settings::required("ATTEMPTS");
-    pull::Config {
-        durable_name: Some(name.to_owned()),
-        deliver_policy: if has(Flaw::StartsAtTheEnd) { DeliverPolicy::New } else { DeliverPolicy::All },
-        ack_policy: if has(Flaw::AckAll) { AckPolicy::All } else { AckPolicy::Explicit },
-        ack_wait: ack_wait() * if has(Flaw::OwnAckWait) { 2 } else { 1 },
-        max_deliver: if has(Flaw::NoMaxDeliver) { -1 } else { attempts + i64::from(has(Flaw::OwnMaxDeliver)) },
-        // With more than one pending, later messages overtake one that awaits redelivery.
-        max_ack_pending: if ordered { 1 } else { 1000 },
-        memory_storage: has(Flaw::DurableInMemory) || has(Flaw::ReplaysAfterRestart),
-        ..pull::Config::default()
-    }
-}
-
-async fn pull_one(consumer: &PullConsumer) -> Result<Option<jetstream::Message>, Error> {
-    if has(Flaw::StandbyStaysAway) && client::was_disconnected() && settings::required::<String>("INSTANCE") != "a" {
-        std::future::pending::<()>().await;
-    }
-    consumer.batch().max_messages(1).expires(Duration::from_secs(1)).messages().await?.next().await.transpose()
-}
-
 /// Dead-letters the message that the server has given up on.
-async fn rescue(jetstream: Context, advisory: async_nats::Message) {
+async fn rescue(jetstream: Context, stream: String, advisory: async_nats::Message) {
     if has(Flaw::NoRescue) {
         return;
     }
     let advisory: serde_json::Value = serde_json::from_slice(&advisory.payload).expect("an advisory is JSON");
     let sequence = advisory["stream_seq"].as_u64().expect("an advisory names a message");
-    let stream = jetstream.get_stream_no_info(settings::required::<String>("SOURCE")).await.expect("a valid name");
+    let stream = jetstream.get_stream_no_info(stream).await.expect("a valid name");
     let stored = persist("reading a stranded message", || stream.get_raw_message(sequence)).await;
-    client::dead_letter(&jetstream, &client::message(&stored.payload, Some(&stored.headers))).await;
+    let message = client::message(&stored.payload, Some(&stored.headers));
+    // A pushed message can spend all its deliveries in buffers, and so may never have had a call.
+    if is_pushed_to() {
+        let _worker = WORKERS.acquire().await;
+        if handler::call(&message, true).await == Answer::Ok {
+            return;
+        }
+    }
+    client::dead_letter(&jetstream, &message).await;
 }

@@ -1,0 +1,61 @@
+//! Pulls one message, or one batch, for each free worker.
+
+use std::time::{Duration, Instant};
+
+use async_nats::{
+    Error,
+    jetstream::{Context, Message, consumer::PullConsumer},
+};
+use futures::{StreamExt, future::ready};
+use tokio::{task::JoinSet, time::timeout};
+
+use super::{WORKERS, delivery, durable};
+use crate::consumer::{Flaw, Service, batch, has, is, is_stopping, persist, settings, was_disconnected};
+
+pub(super) async fn consume(jetstream: &Context, stream: &str) {
+    let consumer: PullConsumer = durable::open(jetstream, stream).await;
+    let pulls_ahead = has(Flaw::AcksExpiredBuffer) || has(Flaw::PullsAhead);
+    let is_left_behind = has(Flaw::ResumesFirstSourceOnly) && stream != settings::list("SOURCE")[0];
+    let mut tasks = JoinSet::new();
+    while !is_stopping() && !(is_left_behind && was_disconnected()) {
+        if !pulls_ahead {
+            drop(WORKERS.acquire().await);
+        }
+        if has(Flaw::ReplaysAfterRestart) {
+            let _: PullConsumer = durable::open(jetstream, stream).await;
+        }
+        let Some(message) = persist("pulling", || pull_one(&consumer)).await else { continue };
+        let received = Instant::now();
+        // Another source may have taken the worker that was free.
+        let worker =
+            if pulls_ahead { WORKERS.acquire().await } else { delivery::leased(&message, WORKERS.acquire()).await };
+        let others = if is(Service::Batches) { pull_waiting(&consumer).await } else { Vec::new() };
+        tasks.spawn(async move {
+            if others.is_empty() {
+                delivery::handle(&message, received).await;
+            } else {
+                delivery::handle_batch([vec![message], others].concat()).await;
+            }
+            drop(worker);
+        });
+    }
+    tasks.join_all().await;
+}
+
+async fn pull_one(consumer: &PullConsumer) -> Result<Option<Message>, Error> {
+    if has(Flaw::StandbyStaysAway) && was_disconnected() && settings::required::<String>("INSTANCE") != "a" {
+        std::future::pending::<()>().await;
+    }
+    consumer.batch().max_messages(1).expires(Duration::from_secs(1)).messages().await?.next().await.transpose()
+}
+
+/// The rest of a batch. The first message's lease is running, so this takes what comes soon and no more.
+async fn pull_waiting(consumer: &PullConsumer) -> Vec<Message> {
+    let mut messages = Vec::new();
+    let collect = async {
+        let Ok(waiting) = consumer.fetch().max_messages(batch::MAX_MESSAGES - 1).messages().await else { return };
+        waiting.for_each(|message| ready(messages.extend(message))).await;
+    };
+    let _ = timeout(durable::ack_wait() / 2, collect).await;
+    messages
+}
