@@ -2,6 +2,8 @@
 
 mod catalogue;
 pub(crate) mod payload;
+#[cfg(test)]
+mod tests;
 mod wrapping;
 
 pub(crate) use catalogue::Catalogue;

@@ -9,7 +9,7 @@ use crate::{
         facts::Facts,
         trace::{Attempt, Hold, Message},
     },
-    model::{NEVER, Time},
+    model::{Answer, NEVER, Time},
 };
 
 pub(super) fn per_key(facts: &Facts, findings: &mut Findings) {
@@ -22,7 +22,7 @@ pub(super) fn per_key(facts: &Facts, findings: &mut Findings) {
         }
         let key = (message.position.partition, message.publication.key.as_deref());
         let earlier = slowest.get(&key).copied();
-        let first = message.attempts.iter().find(|attempt| !attempt.is_shared_failure());
+        let first = message.attempts.iter().find(|attempt| attempt.batch.is_none() || attempt.is(Answer::Ok));
         if let (Some((made_way, earlier)), Some(attempt)) = (earlier, first) {
             findings.exercised = true;
             let leads_in_batch = |other: &Attempt| {

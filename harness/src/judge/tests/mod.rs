@@ -22,6 +22,7 @@ macro_rules! pairs {
 }
 
 mod back_pressure;
+mod batches;
 mod broker_loss;
 mod builder;
 mod commit;
@@ -32,11 +33,13 @@ mod delivery;
 mod evidence;
 mod excuses;
 mod files;
+mod inputs;
 mod order;
 mod properties;
 mod provocations;
 mod redelivery;
 mod retry;
+mod retry_topics;
 mod shutdown;
 mod timers;
 mod traffic;
@@ -101,6 +104,9 @@ fn broken_clauses(outcome: &Outcome) -> Vec<Clause> {
 fn all_pairs() -> impl Iterator<Item = &'static Pair> {
     let families = [
         back_pressure::PAIRS,
+        batches::PAIRS,
+        inputs::PAIRS,
+        retry_topics::PAIRS,
         commit::PAIRS,
         connection::PAIRS,
         context::PAIRS,

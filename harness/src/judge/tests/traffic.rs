@@ -128,7 +128,7 @@ impl History {
         self.wire(Wire::InProgress { partition: 0, offset: self.messages[name].position.offset })
     }
 
-    fn request(&self, wire: impl FnOnce(u64) -> Wire) -> Self {
+    pub(super) fn request(&self, wire: impl FnOnce(u64) -> Wire) -> Self {
         self.with(|next| next.request += 1).wire(wire(self.request + 1))
     }
 

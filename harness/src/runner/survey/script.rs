@@ -94,7 +94,13 @@ async fn steps(stage: &mut Stage<'_>, depth: Depth) -> Result<(), Halt> {
             stage.venue.recorder.record(Event::ReadBack { letters });
             // To see whether it outlives an error.
             stage.inject(&Fault::Connection(ConnectionFault::Reset), None).await?;
-            wait(stage, GRACE / 2, |facts, _| facts.processes.values().any(|process| process.exited.is_some())).await
+            let reset = stage.venue.recorder.now();
+            let is_back = |facts: &Facts, now| {
+                facts.processes.values().any(|own| {
+                    is_over(facts, own.connects.iter().map(|(at, _)| *at).find(|&at| at > reset), GRACE / 3, now)
+                })
+            };
+            wait(stage, GRACE * 2, is_back).await
         }
         Depth::Fit if names.any() => {
             let second = stage.spawn(&instance("b")).await?;

@@ -192,17 +192,19 @@ fn the_classic_protocol_assigns_with_sync_group() {
     ConsumerProtocolAssignment::default().with_assigned_partitions(topics).encode(&mut assignment, 3).unwrap();
     for version in versions::<SyncGroupRequest>() {
         let mut bench = Bench::kafka();
-        for (assignor, protocol, bytes, partitions) in [
-            ("cooperative-sticky", GroupProtocol::Cooperative, assignment.clone(), vec![0, 2]),
-            ("range", GroupProtocol::Eager, vec![], vec![]),
-            ("range", GroupProtocol::Eager, vec![0, 0, 0x7f, 0xff, 0xff, 0xff], vec![]),
+        for (generation, assignor, protocol, bytes, partitions) in [
+            (4, "cooperative-sticky", GroupProtocol::Cooperative, assignment.clone(), vec![0, 2]),
+            // A second member of the process, in the same generation.
+(4, "range", GroupProtocol::Eager, vec![], vec![0, 2]),
+(5, "range", GroupProtocol::Eager, vec![], vec![]),
+            (6, "range", GroupProtocol::Eager, vec![0, 0, 0x7f, 0xff, 0xff, 0xff], vec![]),
         ] {
             let joined = JoinGroupResponse::default().with_protocol_name(Some(name(assignor)));
             bench.exchange(version + 4, &JoinGroupRequest::default().with_group_id(name(GROUP)), &joined);
-            let sync = SyncGroupRequest::default().with_group_id(name(GROUP)).with_generation_id(4);
+            let sync = SyncGroupRequest::default().with_group_id(name(GROUP)).with_generation_id(generation);
             bench.exchange(version, &sync, &SyncGroupResponse::default().with_error_code(27));
             bench.exchange(version, &sync, &SyncGroupResponse::default().with_assignment(bytes.into()));
-            bench.expect([Wire::Unassigned, Wire::Assigned { generation: 4, partitions, protocol }]);
+            bench.expect([Wire::Unassigned, Wire::Assigned { generation, partitions, protocol }]);
         }
         for group in ["other", GROUP] {
             bench.exchange(version, &LeaveGroupRequest::default().with_group_id(name(group)), &Default::default());

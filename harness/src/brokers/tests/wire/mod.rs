@@ -6,6 +6,7 @@ mod kafka_events;
 mod kafka_faults;
 mod kafka_frames;
 mod kafka_legacy;
+mod kafka_names;
 mod nats;
 mod properties;
 
@@ -74,7 +75,13 @@ struct Bench {
 impl Bench {
     /// Nodes 1 and 2 have their listeners on ports 7001 and 7002.
     fn new(broker: Broker) -> Self {
-        let scene = Arc::new(Scene::new(config(&Recorder::in_memory())));
+        Self::configured(broker, |_| {})
+    }
+
+    fn configured(broker: Broker, change: impl FnOnce(&mut TapConfig)) -> Self {
+        let mut config = config(&Recorder::in_memory());
+        change(&mut config);
+        let scene = Arc::new(Scene::new(config));
         let listeners = vec![(1, ([127, 0, 0, 1], 7001).into()), (2, ([127, 0, 0, 1], 7002).into())];
         let link = Link::connect(Arc::clone(&scene), Arc::new(Process::new(PROCESS, GROUP, listeners)), 1);
         let (from_subject, from_broker) = Default::default();

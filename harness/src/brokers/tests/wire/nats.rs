@@ -132,7 +132,7 @@ fn a_consumer_is_recorded_when_it_changes_and_a_push_subscription_listens() {
     let consumer =
         |max_deliver| Wire::Consumer { name: "b".to_owned(), acks: AckPolicy::Explicit, max_deliver, ack_wait_ms: 2 };
     bench.send("SUB other 1\r\n");
-    bench.expect([consumer(3), consumer(4)]);
+    bench.expect([consumer(3), Wire::Pushed { is_shared: false }, consumer(4)]);
     bench.send("SUB p workers 2\r\n");
     bench.expect([Wire::Listening]);
 }

@@ -129,6 +129,14 @@ proptest! {
     }
 
     #[test]
+    fn renaming_a_mutated_kafka_request_gives_a_whole_frame_or_is_refused(which: Index, edits in edits()) {
+        let mut bench = Bench::configured(Broker::Kafka, |config| config.namespace = Some("own.".to_owned()));
+        if let Ok(passed) = bench.try_send(&framed(&mutate(&which.get(&KAFKA).0[4..], &edits))) {
+            prop_assert_eq!(framed(&passed[4..]), passed);
+        }
+    }
+
+    #[test]
     fn mutated_batches_never_break_a_fetch(codec in prop::sample::select(&CODECS[..]), edits in edits()) {
         let batches = mutate(&[batch(0..=1, codec, b"x"), batch(2..=3, codec, b"x")].concat(), &edits);
         let passed = Bench::kafka().exchange(12, &fetch(&[(0, 1)]), &fetched(0, batches.clone()));

@@ -1,0 +1,72 @@
+//! Messages that are forwarded through retry topics.
+
+use super::*;
+use crate::model::{Inputs, Position, SettlementKind, Wire};
+
+fn copy(offset: i64) -> Position {
+    Position { partition: Inputs::number(1, 0), offset }
+}
+
+/// Its first call has failed.
+fn failed(on: Broker) -> History {
+    run(on, DESTINATION)
+        .set(|setup| setup.inputs.retry = vec!["orders.retry".to_owned()])
+        .publish("m")
+        .take("m", Retryable)
+}
+
+impl History {
+    /// The broker has it at this offset, and has yet to say so.
+    fn forward(&self, offset: i64) -> Self {
+        let sent = self.request(|request| Wire::ForwardSent { request, content: self.messages["m"].content.clone() });
+        sent.wire(Wire::ForwardPlaced { request: sent.request, position: copy(offset) })
+    }
+
+    fn take_copy(&self, offset: i64, answer: Answer) -> Self {
+        self.wire(Wire::Delivered { first: copy(offset), last: offset, count: 0, requested: self.now })
+            .call("m", answer)
+    }
+
+    fn settle_copy(&self, offset: i64) -> Self {
+        self.send(SettlementKind::Commit, copy(offset + 1)).confirm()
+    }
+}
+
+fn forwarded(on: Broker) -> History {
+    failed(on).forward(0).confirm().settle("m")
+}
+
+fn used_up(on: Broker) -> History {
+    forwarded(on).take_copy(0, Retryable).forward(1).confirm().settle_copy(0).take_copy(1, Retryable)
+}
+
+pairs! {
+    a_confirmed_forward_lets_the_source_be_committed: NotEarly on KAFKA, "before the broker had confirmed its write", |on| {
+        [failed(on).forward(0).withhold().settle("m"), forwarded(on)].map(|history| history.take_copy(0, OK).settle_copy(0))
+    };
+    a_copy_is_committed_only_once_it_is_handled: NotEarly on KAFKA, "was settled in a retry topic", |on| {
+        [forwarded(on).settle_copy(0).take_copy(0, OK), forwarded(on).take_copy(0, OK).settle_copy(0)]
+    };
+    a_handled_copy_is_committed: Eventually on KAFKA, "not settled within", |on| {
+        let handled = forwarded(on).take_copy(0, OK);
+        [handled.wait(60), handled.settle_copy(0).wait(60)]
+    };
+    a_copy_that_nobody_reads_is_a_stall: Progress on KAFKA, "still unresolved", |on| {
+        [forwarded(on).wait(60), forwarded(on).take_copy(0, OK).settle_copy(0).wait(60)]
+    };
+    attempts_count_across_the_tiers: Attempts on KAFKA, "got call 4", |on| {
+        let further = used_up(on).forward(2).confirm().take_copy(2, Retryable).letter("m").settle_copy(2);
+        [further, used_up(on).letter("m").settle_copy(1)]
+    };
+    the_last_copy_waits_for_its_dead_letter: StoredFirst on KAFKA, "before the broker had confirmed its dead letter", |on| {
+        [used_up(on).settle_copy(1).letter("m"), used_up(on).letter("m").settle_copy(1)]
+    };
+    a_crash_excuses_one_repeat_for_each_copy: NoRepeat on KAFKA, "3 times, where 2 had an excuse", |on| {
+        let crashed = failed(on).forward(0).confirm().take_copy(0, OK).restart().take("m", OK).take_copy(0, OK);
+        [crashed.take_copy(0, OK), crashed].map(|history| history.settle("m").settle_copy(0))
+    };
+    a_second_copy_needs_a_doubt_about_the_first: NoRepeat on KAFKA, "called again after an ok call", |on| {
+        let first = failed(on).forward(0);
+        [first.confirm(), first.withhold()].map(|history| history.forward(1).confirm().settle("m").take_copy(0, OK).take_copy(1, OK).settle_copy(1))
+    };
+}
