@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Desk, assert_has};
+use crate::{AFTER_THE_SURVEY, Desk, assert_has};
 
 const BENCH: &str = "bench --subject subject.toml --out out --duration 1s --rate 1500";
 
@@ -68,6 +68,10 @@ fn a_baseline_fails_a_slower_run_and_refuses_another_kind() {
 fn a_subject_that_never_calls_is_inconclusive() {
     let desk = Desk::new();
     desk.write_script("echo no licence; exit 1", "");
+    let said = desk.ackid(&format!("{BENCH} --load backlog --profile clean --messages 10"), 3);
+    assert_has(&said.err, "exited (exit status: 1) before it asked the broker for work");
+    assert_has(&said.err, "no licence");
+    desk.write_script(&format!("{AFTER_THE_SURVEY}echo no licence; exit 1"), "");
     let said = desk.ackid(&format!("{BENCH} --load backlog --profile clean --messages 10"), 3);
     assert_has(&said.out, "INCONCLUSIVE nats/clean/backlog of mine: the subject made no ok call");
     assert_has(&said.out, "no licence");

@@ -1,6 +1,6 @@
 //! Subjects that are supervised, signalled by commands, or have their names and shapes built in.
 
-use crate::{Desk, RUN, Said, assert_has, wrappers::IN_A_SESSION};
+use crate::{AFTER_THE_SURVEY, Desk, RUN, Said, assert_has, wrappers::IN_A_SESSION};
 
 const ONE_MESSAGE: &str = "{ publish = 'a' }";
 
@@ -10,10 +10,9 @@ fn a_supervised_subject_is_started_again_and_another_is_not() {
     desk.write_scenario("plain", ONE_MESSAGE, "");
     let dies_at_first = r#"[ -e tried ] || { touch tried; exit 1; }; exec "$@""#;
     desk.write_script(dies_at_first, "");
-    assert_has(&desk.ackid(RUN, 3).out, "exited (exit status: 1) before it asked");
-
+    assert_has(&desk.ackid(RUN, 3).err, "exited (exit status: 1) before it asked");
     std::fs::remove_file(desk.path("tried")).unwrap();
-    desk.write_script(dies_at_first, "supervised = true");
+    desk.write_script(&format!("{AFTER_THE_SURVEY}{dies_at_first}"), "supervised = true");
     desk.ackid(RUN, 0);
     assert_has(&desk.read("out/report.json"), "relied on its supervisor; exits: 1");
 }
@@ -35,8 +34,8 @@ fn commands_take_the_place_of_signals() {
     );
     assert_has(&desk.ackid(RUN, 0).out, "no `pause` command");
     assert_eq!(desk.verdicts(), ["nats/custom/pauses skipped", "nats/custom/signals pass"]);
-    // At the end, one more for each process that was not killed before.
-    assert_eq!(desk.read("log"), "stop\nkill\nkill\nkill\n");
+    // One for the survey and, at the end, one more for each process that was not killed before.
+    assert_eq!(desk.read("log"), "kill\nstop\nkill\nkill\nkill\n");
 }
 
 #[test]

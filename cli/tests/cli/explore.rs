@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::{Desk, assert_has, live::Live};
+use crate::{AFTER_THE_SURVEY, Desk, assert_has, live::Live};
 
 const EXPLORE: &str = "explore --subject subject.toml --seed 1 --jobs 8 --out out";
 /// Makes the reference consumer take more calls at once than it is told to.
@@ -55,6 +55,8 @@ fn an_interruption_keeps_the_best_schedule_so_far() {
 fn a_subject_that_cannot_start_ends_the_search_with_its_last_words() {
     let desk = Desk::new();
     desk.write_script("echo no database; exit 1", "");
+    assert_has(&desk.ackid(&format!("{EXPLORE} --for 1h"), 3).err, "no database");
+    desk.write_script(&format!("{AFTER_THE_SURVEY}echo no database; exit 1"), "");
     let said = desk.ackid(&format!("{EXPLORE} --for 1h"), 3);
     assert_has(&said.out, "tested nothing");
     assert_has(&said.out, "no database");

@@ -29,6 +29,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 const ACKID: &str = env!("CARGO_BIN_EXE_ackid");
+/// Begins a script whose rest is not to happen in the survey.
+const AFTER_THE_SURVEY: &str = r#"[ -e surveyed ] || { touch surveyed; exec "$@"; }; "#;
 const RUN: &str = "run --scenarios suite --subject subject.toml --out out";
 
 /// An empty folder to work in, whose name needs quoting.

@@ -8,7 +8,7 @@ fn complaint(more: &str) -> String {
     for name in ["one", "two"] {
         desk.write_scenario(name, "{ publish = 'a' }", "");
     }
-    desk.write_script(r#"echo 'serving labels'; exec "$@""#, more);
+    desk.write_script(r#"echo 'serving labels'; exec "$@" 2> /dev/null"#, more);
     let said = desk.ackid(RUN, 3);
     assert_eq!(desk.verdicts(), ["nats/custom/one inconclusive", "nats/custom/two inconclusive"]);
     assert!(!desk.path("out/nats").exists());

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use crate::{Desk, RUN, Said, assert_has};
+use crate::{AFTER_THE_SURVEY, Desk, RUN, Said, assert_has};
 
 /// Makes the reference consumer send a nak that nobody asked for, which `retried` sees at once.
 const FLAW: &str = "[env]\nACKID_BACKOFF_MS = '1'";
@@ -98,7 +98,7 @@ fn a_run_with_nothing_but_skips_exits_3_and_starts_no_broker() {
 #[test]
 fn every_repetition_counts_and_has_a_history_of_its_own() {
     let desk = flawed_desk("");
-    desk.write_script(r#"mkdir first && exit; exec "$@""#, FLAW);
+    desk.write_script(&format!(r#"{AFTER_THE_SURVEY}mkdir first && exit; exec "$@""#), FLAW);
     let said = run_and_check(&desk, "*retried --repeat 2 --jobs 1", 1);
     assert_has(&said, "INCONCLUSIVE nats/custom/retried #1");
     assert_has(&said, "FAIL nats/custom/retried #2");

@@ -10,7 +10,7 @@ use std::{
 use nix::unistd::Pid;
 
 use crate::{
-    Desk, RUN, assert_has,
+    AFTER_THE_SURVEY, Desk, RUN, assert_has,
     live::{CONSUME, GATED, Live, PATIENT, eventually, is_gone},
 };
 
@@ -73,7 +73,10 @@ fn one_that_dies_at_start_shows_its_last_output_but_cannot_steer_the_terminal() 
 fn one_that_hangs_at_start_shows_even_an_unfinished_line() {
     let desk = Desk::new();
     desk.write_scenario("victim", ONE_MESSAGE, "");
-    desk.write_script("echo $$ > pids; printf 'Continue? '; exec sleep 600", "timeouts.startup = '6s'");
+    desk.write_script(
+        &format!("{AFTER_THE_SURVEY}echo $$ > pids; printf 'Continue? '; exec sleep 600"),
+        "timeouts.startup = '6s'",
+    );
     let said = desk.ackid(RUN, 3).out;
     assert_has(&said, "did not ask the broker for work within 6s");
     assert_has(&said, "Continue?");

@@ -58,7 +58,11 @@ pub(super) fn came_into_play(facts: &Facts, departure: Departure) -> bool {
 }
 
 fn miss(facts: &Facts, message: &Message, expected: &Expectation) -> Option<String> {
-    let attempts = expected.calls.map(|attempts| attempts.given(facts.limit as u32));
+    // A subject may count a failed batch as an attempt, or not.
+    let counted =
+        message.attempts.iter().filter(|attempt| !attempt.is_shared_failure()).count()..=message.attempts.len();
+    let attempts =
+        expected.calls.map(|attempts| attempts.given(facts.limit as u32)).filter(|calls| !counted.contains(calls));
     let answer = message.attempts.last().and_then(|attempt| attempt.answer);
     differs("calls", attempts, message.attempts.len())
         .or_else(|| differs("answer", expected.answer, answer?))

@@ -11,7 +11,7 @@ use super::{
     facts::Facts,
     tolerated,
 };
-use crate::model::{Clause, Event, NEVER, Outcome, Record, Setup, Span, Time, Verdict, Violation, Wire};
+use crate::model::{Clause, Departure, Event, NEVER, Outcome, Record, Setup, Span, Time, Verdict, Violation, Wire};
 
 /// More breaches of one clause seldom say more.
 const SHOWN_PER_CLAUSE: usize = 3;
@@ -138,9 +138,11 @@ fn ended_too_soon(facts: &Facts) -> Option<String> {
 
 /// Checks that a scenario with no breach tested what it is there for.
 fn unproven(setup: &Setup, groups: &[Facts], waiver_used: bool, outcome: &mut Outcome) -> Option<(Verdict, String)> {
+    let is_only_shape = groups.iter().flat_map(expectation::departures).all(|one| one == Departure::Shape);
     // A scenario is written for its own policy and for all clauses, and may not come about under others.
     let unfit = |by_policy, reason| match (by_policy, waiver_used) {
         (false, false) => (Verdict::Inconclusive, reason),
+        (true, _) if is_only_shape => (Verdict::Skipped, format!("with the subject's batches or topics, {reason}")),
         (true, _) => (Verdict::Skipped, format!("under the subject's fixed policy, {reason}")),
         (_, true) => (Verdict::Skipped, format!("with the subject's waivers, {reason}")),
     };

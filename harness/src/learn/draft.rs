@@ -7,6 +7,8 @@ use toml::Value;
 use super::options::LearnOptions;
 use crate::model::{Broker, Clause};
 
+const NO_LOGIN: &str =
+    "It was handed no login. If it can log in, pass it ACKID_USERNAME and ACKID_PASSWORD, and delete this.";
 const WIDTH: usize = 110;
 
 /// What decides whether the service can work at all. The survey is repeated while this changes.
@@ -101,6 +103,7 @@ impl Draft<'_> {
         let nats_login = [("ACKID_TOKEN", "token"), ("ACKID_CREDENTIALS", "credentials")]
             .into_iter()
             .find(|(name, _)| options.passes(name));
+        let no_login = |broker| (self.brokers.contains(&broker) && !options.passes("ACKID_PASSWORD")).then_some("none");
         let text = [
             format!(
                 "# Written by `ackid init --from`, from what the service did with a few messages.\n{heading}{doubts}\n"
@@ -139,8 +142,16 @@ impl Draft<'_> {
             table(
                 "[login]\n",
                 [
-                    line("kafka", fit.mechanism, ""),
-                    line("nats", nats_login.map(|(_, method)| method), ""),
+                    line(
+                        "kafka",
+                        fit.mechanism.or(no_login(Broker::Kafka)),
+                        if fit.mechanism.is_none() { NO_LOGIN } else { "" },
+                    ),
+                    line(
+                        "nats",
+                        nats_login.map(|(_, method)| method).or(no_login(Broker::Nats)),
+                        if nats_login.is_none() { NO_LOGIN } else { "" },
+                    ),
                     line("certificate", options.passes("ACKID_TLS_CERT").then_some(true), ""),
                 ],
             ),

@@ -88,13 +88,15 @@ fn back_off(draft: &mut Draft, failing: &[&Message]) {
             .waivers
             .extend([Clause::Backoff, Clause::Jitter].map(|clause| (clause, "its back-off is not known.".to_owned())));
     }
-    note(draft, "backoff_ms", Some(first as i64), &format!("It waited {seen} ms."));
+    note(draft, "backoff_ms", Some(first as i64), &format!("Its waits in ms, failure by failure: {seen}."));
     note(draft, "backoff_factor", Some(factor), "");
+    // Left out, a scenario would set one.
+    let highest = if factor > 1.0 { HOUR_MS } else { first };
     note(
         draft,
         "backoff_max_ms",
-        Some(ceiling.unwrap_or(HOUR_MS) as i64),
-        if ceiling.is_none() { "No ceiling showed." } else { "" },
+        Some(ceiling.unwrap_or(highest) as i64),
+        if ceiling.is_none() && factor > 1.0 { "No ceiling showed." } else { "" },
     );
     note(draft, "jitter", Some(0), "");
 }

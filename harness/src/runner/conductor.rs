@@ -169,7 +169,7 @@ fn setup(scenario: &Scenario, subject: &Subject, policy: Policy, booking: &Booki
         departures: policy.departures(&scenario.policy, scenario.broker),
         policy,
         timeouts: subject.timeouts,
-        targets: scenario.clauses.clone(),
+        targets: scenario.targets(subject),
         waived: subject.unsupported.clone(),
         expectations: scenario.expectations.clone(),
         supervised: subject.deployment.supervised,

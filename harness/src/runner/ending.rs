@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use super::{
     conditions::{is_resolved, is_settled},
     halt::Halt,
-    lifecycle::{await_exit, restart, send_signal, start},
+    lifecycle::{await_exit, await_first_positions, restart, send_signal, start},
     patience::Patience,
     stage::Stage,
 };
@@ -135,6 +135,7 @@ async fn await_return(stage: &mut Stage<'_>) -> Result<(), Halt> {
 }
 
 async fn probe(stage: &mut Stage<'_>, patience: Patience) -> Result<bool, Halt> {
+    await_first_positions(stage).await?;
     let count = Some(stage.publisher.partitions.unsigned_abs()).filter(|&count| count > 1);
     let probe = Publish { name: "final probe".to_owned(), count, spread: true, ..Publish::default() };
     stage.publisher.publish_everywhere(&stage.venue, &probe).await?;

@@ -74,14 +74,30 @@ pub(super) fn has_positions(facts: &Facts, partitions: i32) -> bool {
 pub(super) async fn await_positions(stage: &mut Stage<'_>) -> Result<(), Halt> {
     let (venue, partitions) = (&stage.venue, stage.publisher.partitions);
     if venue.subject.habits(venue.setup.broker).starts_at_latest && stage.faults.unhealed.is_empty() {
-        let is_rejected = |facts: &Facts| facts.processes.values().any(|process| process.rejected().is_some());
         stage
-            .wait(Patience::Recovery, |groups, _| {
-                groups.iter().all(|facts| has_positions(facts, partitions) || is_rejected(facts))
+            .wait(Patience::Recovery, |groups, now| {
+                groups.iter().all(|facts| has_positions(facts, partitions) || facts.on_duty(now).next().is_none())
             })
             .await?;
     }
     Ok(())
+}
+
+/// Before a publish, for such a subject that has yet to read anything at all.
+pub(super) async fn await_first_positions(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    let has_read = |groups: &[Facts]| {
+        groups.iter().all(|facts| {
+            !facts.rules.settles_prefix() || facts.processes.values().any(|process| !process.fetches.is_empty())
+        })
+    };
+    if !stage.venue.subject.habits(stage.venue.setup.broker).starts_at_latest || stage.publisher.published > 0 {
+        return Ok(());
+    }
+    await_positions(stage).await?;
+    match stage.journal.look(has_read) || stage.faults.unhealed.is_empty() {
+true => Ok(()),
+false => Err(Halt::Skipped("it publishes while a fault keeps the subject from its first read, and the subject starts at the latest message".to_owned())),
+}
 }
 
 /// Returns once the instance has asked the broker for work, or had its login rejected.
@@ -126,7 +142,12 @@ pub(super) async fn start(stage: &mut Stage<'_>, start: &Start) -> Result<(), Ha
             humantime::format_duration(startup)
         ),
     };
-    Err(Halt::Void(format!("instance {} {cause}{}", start.instance, stage.cast.last_output())))
+    let hint = if stage.venue.booking.names().login.is_some() {
+        ". It was given a login here; if it takes none, say so under [login]"
+    } else {
+        ""
+    };
+    Err(Halt::Void(format!("instance {} {cause}{hint}{}", start.instance, stage.cast.last_output())))
 }
 
 pub(crate) async fn send_signal(stage: &mut Stage<'_>, instance: &str, signal: Signal) -> Result<(), Halt> {

@@ -16,6 +16,8 @@ const CHUNK_BYTES: usize = 4 << 20;
 pub(super) struct Publisher {
     pub(super) partitions: i32,
     pub(super) published: u32,
+    /// What stands in for each partition that a scenario names, where the first source is not shared out evenly.
+    pub(super) stand_ins: Vec<i32>,
 }
 
 impl Publisher {
@@ -60,8 +62,9 @@ impl Publisher {
         let lane = step.keys.map_or(index, |keys| index % keys);
         let key = step.keys.map(|_| format!("{}-{lane}", step.key.as_deref().unwrap_or("key"))).or(step.key.clone());
         let spread = step.spread.then(|| lane as i32 % self.partitions);
-        let (feed, partition) =
-            owned.map_or((step.feed(), spread.or(step.partition).filter(|_| is_log).unwrap_or(0)), Inputs::split);
+        let written = spread.or(step.partition).filter(|_| is_log).unwrap_or(0);
+        let stand_in = self.stand_ins.get(written as usize).copied().filter(|_| step.source.is_none());
+        let (feed, partition) = owned.or(stand_in).map_or((step.feed(), written), Inputs::split);
         let feeds = &venue.booking.names().feeds;
         let shape = &venue.subject.deployment.message;
         let (body, headers) = (payload::body(id, step, shape), payload::headers(id, step, shape));

@@ -40,7 +40,7 @@ impl<'a> Stage<'a> {
             journal: Journal::new(venue.setup, venue.recorder.clone()),
             cast: Cast::default(),
             faults: Faults::default(),
-            publisher: Publisher { partitions: venue.setup.partitions, published: 0 },
+            publisher: Publisher { partitions: venue.setup.partitions, published: 0, stand_ins: Vec::new() },
             monitor: Monitor::default(),
             startups,
             venue,

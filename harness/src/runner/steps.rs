@@ -4,12 +4,13 @@ use super::{
     conditions::awaited,
     ending::ending,
     halt::Halt,
-    lifecycle::{await_balance, await_positions, grow, send_signal, start, start_together},
+    lifecycle::{await_balance, await_first_positions, grow, send_signal, start, start_together},
     patience::Patience,
     stage::Stage,
 };
 use crate::{
-    model::Event,
+    judge::Facts,
+    model::{Event, Inputs},
     scenario::{Healing, Need, Publish, Scenario, Start, Step},
 };
 
@@ -68,12 +69,7 @@ async fn step(stage: &mut Stage<'_>, steps: &[Step]) -> Result<(), Halt> {
             let length = stage.journal.length_of(*window);
             stage.wait(Patience::For(length), |_, _| false).await?;
         }
-        Step::Start(instance) => {
-            start(stage, instance).await?;
-            if stage.publisher.published == 0 {
-                await_positions(stage).await?;
-            }
-        }
+        Step::Start(instance) => start(stage, instance).await?,
         Step::Signal { instance, signal } => send_signal(stage, instance, *signal).await?,
         Step::Inject { fault, instance } => stage.inject(fault, instance.as_deref()).await?,
         Step::Heal(Healing::All) => stage.heal().await?,
@@ -90,11 +86,36 @@ async fn step(stage: &mut Stage<'_>, steps: &[Step]) -> Result<(), Halt> {
 
 async fn publish(stage: &mut Stage<'_>, steps: Vec<&Publish>) -> Result<(), Halt> {
     stage.await_failover().await?;
+    await_first_positions(stage).await?;
+    if stage.publisher.published == 0 {
+        stage.publisher.stand_ins = stage.journal.look(|groups| stand_ins(&groups[0]))?;
+    }
     let mut placed = Vec::new();
     for step in steps {
         placed.push((step, owned_partition(stage, step).await?));
     }
     stage.publisher.publish(&stage.venue, &placed).await
+}
+
+/// Scenarios count on each instance having some of their partitions, and an assignor may give one a whole topic.
+fn stand_ins(facts: &Facts) -> Result<Vec<i32>, Halt> {
+    let (inputs, count) = (&facts.setup.inputs, facts.setup.partitions as usize);
+    let Some(membership) = facts.balanced().filter(|own| !own.is_even(&|partition| Inputs::split(partition).0 == 0))
+    else {
+        return Ok(Vec::new());
+    };
+    let shares: Vec<Vec<_>> = membership
+        .shares
+        .values()
+        .map(|share| share.iter().copied().filter(|&own| !inputs.is_retry(own)).collect())
+        .collect();
+    if shares.iter().any(Vec::is_empty) {
+        return Err(Halt::Skipped("an instance was given retry topics only".to_owned()));
+    }
+    Ok((0..count)
+        .flat_map(|turn| shares.iter().filter_map(move |share| share.get(turn).copied()))
+        .take(count)
+        .collect())
 }
 
 async fn owned_partition(stage: &mut Stage<'_>, step: &Publish) -> Result<Option<i32>, Halt> {

@@ -2,13 +2,14 @@
 
 use serde_json::{Map, Value};
 
-use super::{definition::Scenario, message::Body, need::Need, step::Step};
+use super::{definition::Scenario, message::Body, need::Need, script::Reply, step::Step};
 use crate::{
     model::{Action, Broker, Clause, Fault, Policy, Request, RequestFault, Signal},
     subject::{LetterFormat, Subject},
 };
 
 const LATEST: &str = "it publishes before the subject has ever run, and the subject starts at the latest message";
+const MOST_ATTEMPTS: usize = 20;
 const EXCLUSIVE: &str = "it needs two instances, and the subject has a push consumer without a queue group";
 const NO_TLS: &str = "the subject does not claim TLS; its file would say `tls = \"supported\"`";
 
@@ -70,6 +71,17 @@ impl Scenario {
         self.steps.iter().enumerate().find_map(|(index, step)| Some((index, obstacle(index, step)?)))
     }
 
+    /// Those of its clauses that can be judged on such a service.
+    pub(crate) fn targets(&self, subject: &Subject) -> Vec<Clause> {
+        let service = &subject.deployment;
+        let has_meaning = |clause: &Clause| match clause {
+            Clause::Context => !service.downstream.batch,
+            Clause::InProcess => service.names.retry.is_empty(),
+            _ => true,
+        };
+        self.clauses.iter().copied().filter(has_meaning).collect()
+    }
+
     /// How many sources a subject with free names is given.
     pub(crate) fn fewest_sources(&self) -> usize {
         1 + usize::from(self.needs == Some(Need::Sources))
@@ -95,8 +107,11 @@ impl Scenario {
         if self.instances > 1 && subject.habits(self.broker).is_exclusive {
             return Err(EXCLUSIVE.to_owned());
         }
-        if subject.deployment.downstream.batch && self.clauses == [Clause::Context] {
-            return Err("a request with a batch has no one context".to_owned());
+        if !self.clauses.is_empty() && self.targets(subject).is_empty() {
+            return Err(format!("{} has no meaning for this kind of service", self.clauses[0]));
+        }
+        if self.login && subject.deployment.logins.is_absent(self.broker) {
+            return Err("the subject takes no login".to_owned());
         }
         let waives = |clause: &Clause| subject.unsupported.contains(clause);
         if !self.clauses.is_empty() && self.clauses.iter().all(waives) {
@@ -114,6 +129,12 @@ impl Scenario {
         let (attempts, needed) = (policy.attempts(self.broker) as usize, self.attempts_needed());
         if attempts < needed.min(self.policy.attempts(self.broker) as usize) {
             return Err(format!("it needs {needed} attempts, and the subject's are fixed at {attempts}"));
+        }
+        let uses_them_up = |step: &Step| matches!(step, Step::Publish(publish) if publish.calls.entry(MOST_ATTEMPTS - 1, attempts as u32).reply == Reply::Retryable);
+        if attempts > MOST_ATTEMPTS.max(self.policy.attempts(self.broker) as usize)
+            && self.steps.iter().any(uses_them_up)
+        {
+            return Err(format!("it uses a message's attempts up, and the subject's {attempts} would take too long"));
         }
         Ok(policy)
     }

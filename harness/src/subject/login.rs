@@ -23,6 +23,8 @@ pub(crate) enum SaslMechanism {
     ScramSha512,
     #[serde(rename = "plain", alias = "PLAIN", alias = "Plain")]
     Plain,
+    #[serde(rename = "none", alias = "None", alias = "NONE")]
+    None,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -34,17 +36,29 @@ pub(crate) enum NatsLogin {
     Token,
     #[serde(alias = "Credentials", alias = "CREDENTIALS")]
     Credentials,
+    #[serde(alias = "None", alias = "NONE")]
+    None,
 }
 
 impl Logins {
+    /// It cannot log in at all.
+    pub(crate) fn is_absent(&self, broker: Broker) -> bool {
+        match broker {
+            Broker::Kafka => self.kafka == Some(SaslMechanism::None),
+            Broker::Nats => self.nats == Some(NatsLogin::None),
+        }
+    }
+
     pub(crate) fn method(&self, broker: Broker) -> Option<LoginMethod> {
         match broker {
-            Broker::Kafka => self.kafka.map(|mechanism| match mechanism {
+            Broker::Kafka => Some(match self.kafka? {
+                SaslMechanism::None => return None,
                 SaslMechanism::ScramSha256 => LoginMethod::Password,
                 SaslMechanism::ScramSha512 => LoginMethod::ScramSha512,
                 SaslMechanism::Plain => LoginMethod::Plain,
             }),
-            Broker::Nats => self.nats.map(|login| match login {
+            Broker::Nats => Some(match self.nats? {
+                NatsLogin::None => return None,
                 NatsLogin::Password => LoginMethod::Password,
                 NatsLogin::Token => LoginMethod::Token,
                 NatsLogin::Credentials => LoginMethod::Credentials,

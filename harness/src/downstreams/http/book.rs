@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    model::{Content, Digest, MessageId, ProcessId},
+    model::{Answer, Content, Digest, MessageId, ProcessId},
     scenario::{Publish, Reply},
 };
 
@@ -19,9 +19,16 @@ pub(super) struct Book {
     /// Each process's group and attempts. Groups run through a script independently.
     pub(super) callers: HashMap<ProcessId, (String, u32)>,
     pub(super) succeeded: HashSet<String>,
-    earlier_calls: HashMap<(String, MessageId), usize>,
+    progress: HashMap<(String, MessageId), Progress>,
     calls: u64,
     failures: [usize; 2],
+}
+
+#[derive(Default)]
+struct Progress {
+    calls: usize,
+    /// How many of the latest calls failed in a batch.
+    shared_failures: usize,
 }
 
 /// What the script says of one call.
@@ -49,9 +56,13 @@ impl Book {
             };
             let id = content.id.filter(|id| self.scripts.contains_key(id)).or(self.by_body.get(&content.body).copied());
             if let Some((id, publish)) = id.and_then(|id| Some((id, self.scripts.get(&id)?))) {
-                let earlier = self.earlier_calls.entry((group.clone(), id)).or_default();
-                let entry = publish.calls.entry(*earlier, attempts);
-                *earlier += 1;
+                let progress = self.progress.entry((group.clone(), id)).or_default();
+                if contents.len() == 1 {
+                    // A subject that splits a batch begins to count only then.
+                    progress.calls = progress.calls.saturating_sub(mem::take(&mut progress.shared_failures));
+                }
+                let entry = publish.calls.entry(progress.calls, attempts);
+                progress.calls += 1;
                 let is_done =
                     |name: &String| self.succeeded.contains(name) || lines.iter().any(|own| own.name == *name);
                 let premature = entry.reply == Reply::Ok && !publish.after.iter().all(is_done);
@@ -63,10 +74,13 @@ impl Book {
         Some(lines)
     }
 
-    /// The next call for the message gets this line again.
-    pub(super) fn take_back(&mut self, line: &Line) {
-        let earlier = line.place.as_ref().and_then(|place| self.earlier_calls.get_mut(place));
-        earlier.into_iter().for_each(|earlier| *earlier -= 1);
+    /// The subject cannot know which message failed its batch, and has to ask again.
+    pub(super) fn note_failed_batch(&mut self, line: &Line, answer: Answer) {
+        let Some(progress) = line.place.as_ref().and_then(|place| self.progress.get_mut(place)) else { return };
+        match answer {
+            Answer::Retryable => progress.shared_failures += 1,
+            _ => progress.calls = progress.calls.saturating_sub(1),
+        }
     }
 
     /// How many requests have failed in this way before.

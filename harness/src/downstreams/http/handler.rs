@@ -131,8 +131,7 @@ impl Handler {
             ending.status = status;
             match ending.answer {
                 Answer::Ok => _ = book.succeeded.insert(line.name.clone()),
-                // The subject cannot know which message it was, and has to ask again.
-                Answer::Collateral | Answer::Permanent if batch.is_some() => book.take_back(line),
+                answer if batch.is_some() => book.note_failed_batch(line, answer),
                 _ => {}
             }
         }

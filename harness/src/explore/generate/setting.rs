@@ -58,7 +58,13 @@ pub(super) fn any(broker: Broker, nodes: Nodes, subject: &Subject) -> impl Strat
     let sources = service.names.feeds(broker).len() as i64;
     let (forwards, certificate) = (kafka && !service.names.retry.is_empty(), service.logins.certificate);
     let tls = weighted([(4, false), (when(subject.tls.is_some(), 1), true)]);
-    let parts = (partitions, instances, prop::bool::weighted(0.3), tls, policy(broker, subject));
+    let parts = (
+        partitions,
+        instances,
+        prop::bool::weighted(if service.logins.is_absent(broker) { 0.0 } else { 0.3 }),
+        tls,
+        policy(broker, subject),
+    );
     parts.prop_map(move |(partitions, instances, login, tls, policy)| Setting {
         broker,
         partitions,

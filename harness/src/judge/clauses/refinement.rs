@@ -52,10 +52,12 @@ fn is_skipped_at_the_start(facts: &Facts, message: &Message) -> bool {
 fn stuck_feed<'h>(facts: &Facts, message: &Message<'h>) -> Option<&'h str> {
     let feed = message.publication.feed.as_deref().filter(|_| message.settlement_sent.is_none())?;
     let until = facts.overdue(message)?.deadline;
-    let handled = facts.messages.iter().filter(|later| {
-        later.resolved.is_some_and(|at| (message.published..until.max(facts.gave_up)).contains(&at))
-    });
-    let handled = handled.filter(|other| other.publication.feed != message.publication.feed || other.published > message.published);
-let feeds: BTreeSet<_> = handled.filter_map(|later| later.publication.feed.as_deref()).collect();
+    let handled = facts
+        .messages
+        .iter()
+        .filter(|later| later.resolved.is_some_and(|at| (message.published..until.max(facts.gave_up)).contains(&at)));
+    let handled = handled
+        .filter(|other| other.publication.feed != message.publication.feed || other.published > message.published);
+    let feeds: BTreeSet<_> = handled.filter_map(|later| later.publication.feed.as_deref()).collect();
     (!feeds.is_empty() && !feeds.contains(feed)).then_some(feed)
 }

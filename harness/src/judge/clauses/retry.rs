@@ -48,10 +48,8 @@ pub(super) fn attempts(facts: &Facts, findings: &mut Findings) {
     let limit = facts.limit;
     for message in &facts.messages {
         let failures = message.attempts.iter().take_while(|attempt| attempt.may_be_retried()).count();
-        let last_allowed = message.attempts.get(limit - 1).filter(|_| failures >= limit);
-        findings.exercised |=
-            last_allowed.is_some_and(|attempt| message.is_undisturbed_at(attempt.ended) && attempt.batch.is_none());
-
+        let last_allowed = message.attempts[..failures].iter().filter(|attempt| attempt.batch.is_none()).nth(limit - 1);
+        findings.exercised |= last_allowed.is_some_and(|attempt| message.is_undisturbed_at(attempt.ended));
         let returns = |at| if message.is_owed_when_used_up { message.deliveries_by(at) } else { 0 };
         let rounds = |at| returns(at).max(1 + message.excuses_by(at));
         let mut attempts =

@@ -198,7 +198,8 @@ impl<'h> Collector<'h> {
         match wire {
             Wire::Connected { node } => process.connects.push((at, *node)),
             Wire::Disconnected { by: Closer::Upstream } => {
-                fire(&[BrokerFault::KillBroker]);
+                // An eviction's error may be lost to another fault.
+                fire(&[BrokerFault::KillBroker, BrokerFault::RevokePassword]);
                 strike(BlowKind::Disconnect);
             }
             Wire::LoginStarted => {

@@ -14,14 +14,15 @@ pub(crate) struct Membership {
 impl Membership {
     /// No process has a partition that another should have.
     pub(crate) fn is_balanced(&self) -> bool {
-        let is_even = |counts: &dyn Fn(i32) -> bool| {
-            let sizes =
-                || self.shares.values().map(|share| share.iter().filter(|&&partition| counts(partition)).count());
-            sizes().max() <= sizes().min().map(|fewest| fewest + 1)
-        };
         // Some assignors share out each topic by itself.
         let input = |partition| Inputs::split(partition).0;
-        is_even(&|_| true) || self.shares.values().flatten().all(|&one| is_even(&|other| input(other) == input(one)))
+        self.is_even(&|_| true)
+            || self.shares.values().flatten().all(|&one| self.is_even(&|other| input(other) == input(one)))
+    }
+
+    pub(crate) fn is_even(&self, counts: &dyn Fn(i32) -> bool) -> bool {
+        let sizes = || self.shares.values().map(|share| share.iter().filter(|&&partition| counts(partition)).count());
+        sizes().max() <= sizes().min().map(|fewest| fewest + 1)
     }
 
     pub(crate) fn owner(&self, partition: i32) -> Option<ProcessId> {

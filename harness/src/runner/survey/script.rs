@@ -7,9 +7,11 @@ use std::{
 
 use super::sighting::{EARLY, FAILING, GOOD, REJECTED, Sighting, is_reading, is_taken_for_failed};
 use crate::{
+    brokers::Names,
+    history::Recorder,
     input::Source,
     judge::{Facts, Message},
-    model::{Broker, ConnectionFault, Event, Fault, Record, Setup, Time, Usage, Wire},
+    model::{Broker, ConnectionFault, Event, Fault, Record, Semantics, Setup, Time, Usage, Wire},
     runner::{halt::Halt, lifecycle::has_positions, patience::Patience, stage::Stage},
     scenario::{Publish, Scenario, Start},
     subject::Subject,
@@ -46,7 +48,11 @@ pub(in crate::runner) fn scenario(subject: &Subject, broker: Broker) -> Scenario
 }
 
 pub(in crate::runner) async fn play(mut stage: Stage<'_>, depth: Depth) -> Result<Sighting, Halt> {
-    let played = steps(&mut stage, depth).await;
+    let (recorder, setup, names) = (stage.venue.recorder.clone(), stage.venue.setup, stage.venue.booking.names());
+    let played = tokio::select! {
+    played = steps(&mut stage, depth) => played,
+    () = new_name(&recorder, setup, names), if depth == Depth::Policy => Ok(()),
+    };
     let health = stage.check_health().await;
     stage.venue.recorder.record(Event::Ended);
     let sighting = Sighting {
@@ -58,6 +64,22 @@ pub(in crate::runner) async fn play(mut stage: Stage<'_>, depth: Depth) -> Resul
     };
     stage.cast.clean_up().await;
     health.and(played).map(|()| sighting)
+}
+
+/// Ends a moment after the subject has asked for something that is not there, since the survey must then be repeated.
+async fn new_name(recorder: &Recorder, setup: &Setup, given: &Names) {
+    let is_log = setup.broker.semantics() == Semantics::Log;
+    let is_new = |record: &Record| match &record.event {
+        Event::Wire { wire: Wire::Named { usage, name, .. }, .. } => {
+            (*usage == Usage::Reads || *usage == Usage::Seeks && is_log)
+                && given.inputs.find(name).is_none()
+                && given.dead_letter.as_ref() != Some(name)
+        }
+        _ => false,
+    };
+    let mut changes = recorder.changes();
+    while !recorder.since(0).iter().any(is_new) && changes.changed().await.is_ok() {}
+    tokio::time::sleep(GRACE / 3).await;
 }
 
 async fn steps(stage: &mut Stage<'_>, depth: Depth) -> Result<(), Halt> {

@@ -195,8 +195,8 @@ fn the_classic_protocol_assigns_with_sync_group() {
         for (generation, assignor, protocol, bytes, partitions) in [
             (4, "cooperative-sticky", GroupProtocol::Cooperative, assignment.clone(), vec![0, 2]),
             // A second member of the process, in the same generation.
-(4, "range", GroupProtocol::Eager, vec![], vec![0, 2]),
-(5, "range", GroupProtocol::Eager, vec![], vec![]),
+            (4, "range", GroupProtocol::Eager, vec![], vec![0, 2]),
+            (5, "range", GroupProtocol::Eager, vec![], vec![]),
             (6, "range", GroupProtocol::Eager, vec![0, 0, 0x7f, 0xff, 0xff, 0xff], vec![]),
         ] {
             let joined = JoinGroupResponse::default().with_protocol_name(Some(name(assignor)));
