@@ -9,7 +9,10 @@ import (
 	"github.com/segmentio/kafka-go"
 )
 
-var defaults = flag.Bool("defaults", false, "use ReadMessage and the library's default settings")
+var (
+	defaults = flag.Bool("defaults", false, "use ReadMessage and the library's default settings")
+	latest   = flag.Bool("latest", false, "start a new group at the end of the topic")
+)
 
 func consume(ctx context.Context, settings Settings) error {
 	flag.Parse()
@@ -20,6 +23,9 @@ func consume(ctx context.Context, settings Settings) error {
 	config, writer := tunedReader(settings, mechanism), tunedWriter(settings, mechanism)
 	if *defaults {
 		config, writer = defaultReader(settings, mechanism), defaultWriter(settings, mechanism)
+	}
+	if *latest {
+		config.StartOffset = kafka.LastOffset
 	}
 	// A reader in a group cannot seek. A new one starts at the last commit.
 	for {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"log"
 	"sync"
 	"time"
@@ -13,13 +14,16 @@ import (
 // prefetchPerWorker is small because AckWait runs while a message is in the client's buffer.
 const prefetchPerWorker = 32
 
-// consumer hands what Consume pulls to a fixed number of workers.
+var push = flag.Bool("push", false, "subscribe to a push durable in a queue group")
+
+// consumer hands what Consume receives to a fixed number of workers.
 type consumer struct {
 	settings Settings
 	js       jetstream.JetStream
 }
 
 func consume(ctx context.Context, settings Settings) error {
+	flag.Parse()
 	ctx, halt := context.WithCancelCause(ctx)
 	defer halt(nil)
 	conn, err := connect(settings, halt)
@@ -47,26 +51,18 @@ func (c consumer) run(ctx context.Context) error {
 			return err
 		}
 	}
-	var durable jetstream.Consumer
-	if !persist(ctx, "creating the durable", func() (err error) {
-		durable, err = c.js.CreateOrUpdateConsumer(ctx, c.settings.Source, c.durableConfig())
-		return err
-	}) {
-		return nil
+	subscribe := c.pull
+	if *push {
+		subscribe = c.joinQueueGroup
 	}
-
 	messages := make(chan jetstream.Msg)
-	pulling, err := durable.Consume(func(message jetstream.Msg) { messages <- message },
-		jetstream.PullMaxMessages(prefetchPerWorker*c.settings.Concurrency),
-		jetstream.PullHeartbeat(c.settings.IOTimeout),
-		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { log.Print(err) }),
-	)
-	if err != nil {
+	subscription, err := subscribe(ctx, func(message jetstream.Msg) { messages <- message })
+	if subscription == nil {
 		return err
 	}
-	closed := pulling.Closed()
+	closed := subscription.Closed()
 	// Stop would drop the buffer, and cost each message in it a delivery.
-	context.AfterFunc(ctx, pulling.Drain)
+	context.AfterFunc(ctx, subscription.Drain)
 
 	var workers sync.WaitGroup
 	for range c.settings.Concurrency {
@@ -85,10 +81,47 @@ func (c consumer) run(ctx context.Context) error {
 	}
 	workers.Wait()
 	if ctx.Err() == nil && !c.js.Conn().IsClosed() {
-		return errors.New("the client stopped pulling")
+		return errors.New("the client stopped consuming")
 	}
 	return nil
 }
+
+// pull returns no subscription and no error if it is told to stop first.
+func (c consumer) pull(ctx context.Context, receive jetstream.MessageHandler) (jetstream.ConsumeContext, error) {
+	var durable jetstream.Consumer
+	if !persist(ctx, "creating the durable", func() (err error) {
+		durable, err = c.js.CreateOrUpdateConsumer(ctx, c.settings.Source, c.durableConfig())
+		return err
+	}) {
+		return nil, nil
+	}
+	return durable.Consume(receive,
+		jetstream.PullMaxMessages(prefetchPerWorker*c.settings.Concurrency),
+		jetstream.PullHeartbeat(c.settings.IOTimeout),
+		jetstream.ConsumeErrHandler(logError),
+	)
+}
+
+// joinQueueGroup is like pull, for a push durable that all instances share.
+func (c consumer) joinQueueGroup(ctx context.Context, receive jetstream.MessageHandler) (jetstream.ConsumeContext, error) {
+	config := c.durableConfig()
+	config.DeliverSubject = "deliver." + c.settings.Group
+	config.DeliverGroup = c.settings.Group
+	if !c.settings.Ordered {
+		// A queue group has no flow control, so only this bounds the client's buffer.
+		config.MaxAckPending = prefetchPerWorker * c.settings.Concurrency
+	}
+	var durable jetstream.PushConsumer
+	if !persist(ctx, "creating the durable", func() (err error) {
+		durable, err = c.js.CreateOrUpdatePushConsumer(ctx, c.settings.Source, config)
+		return err
+	}) {
+		return nil, nil
+	}
+	return durable.Consume(receive, jetstream.ConsumeErrHandler(logError))
+}
+
+func logError(_ jetstream.ConsumeContext, err error) { log.Print(err) }
 
 func (c consumer) durableConfig() jetstream.ConsumerConfig {
 	config := jetstream.ConsumerConfig{
