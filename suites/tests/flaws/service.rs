@@ -32,7 +32,8 @@ macro_rules! services {
 const BOTH: &str = "brokers = ['kafka', 'nats']";
 const KAFKA: &str = "brokers = ['kafka']";
 const NATS: &str = "brokers = ['nats']";
-const TIERS: &str = "names.retry = ['orders.retry-1', 'orders.retry-2']";
+/// Later messages of a key overtake one that waits in a retry topic: that is what such a topic is for.
+const TIERS: &str = "names.retry = ['orders.retry-1', 'orders.retry-2']\nunsupported = ['order.per-key']";
 const ENVELOPE: &str = "dead_letter.format = 'envelope'";
 const SAMPLE: &str = "message.body_file = 'sample.bin'";
 const UUID: &str = "message.id = 'uuid'\nmessage.sample_id = '0b9f6a52-3c1e-4d7a-8f20-5e6d7c8b9a01'";

@@ -6,11 +6,13 @@ use async_nats::{
     Error,
     jetstream::{Context, Message, consumer::PullConsumer},
 };
-use futures::{StreamExt, future::ready};
+use futures::StreamExt;
 use tokio::{task::JoinSet, time::timeout};
 
 use super::{WORKERS, delivery, durable};
 use crate::consumer::{Flaw, Service, batch, has, is, is_stopping, persist, settings, was_disconnected};
+
+const LINGER: Duration = Duration::from_millis(50);
 
 pub(super) async fn consume(jetstream: &Context, stream: &str) {
     let consumer: PullConsumer = durable::open(jetstream, stream).await;
@@ -53,8 +55,11 @@ async fn pull_one(consumer: &PullConsumer) -> Result<Option<Message>, Error> {
 async fn pull_waiting(consumer: &PullConsumer) -> Vec<Message> {
     let mut messages = Vec::new();
     let collect = async {
-        let Ok(waiting) = consumer.fetch().max_messages(batch::MAX_MESSAGES - 1).messages().await else { return };
-        waiting.for_each(|message| ready(messages.extend(message))).await;
+        let request = consumer.batch().max_messages(batch::MAX_MESSAGES - 1).expires(LINGER);
+        let Ok(mut waiting) = request.messages().await else { return };
+        while let Some(Ok(message)) = waiting.next().await {
+            messages.push(message);
+        }
     };
     let _ = timeout(durable::ack_wait() / 2, collect).await;
     messages
