@@ -10,7 +10,7 @@ use super::{
     tenure::Tenure,
 };
 use crate::{
-    model::Nodes,
+    model::{LoginMethod, Nodes},
     rig::{Notify, Result, host::Host, tap::Dialect},
 };
 
@@ -24,6 +24,11 @@ pub(crate) trait Driver: Sync {
 
     /// What stands before `HOST:PORT` in an address that its clients take.
     fn scheme(&self) -> &'static str;
+
+    /// The name under which its clients know this method, if they are told one.
+    fn mechanism(&self, _method: LoginMethod) -> Option<&'static str> {
+        None
+    }
 
     /// Returns at once. Bookings wait for whatever starts in the background.
     fn start(&self, host: Arc<Host>, nodes: Nodes, logs: &Path, notify: &Notify) -> Box<dyn Supply>;

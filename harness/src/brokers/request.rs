@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::login::new_login;
 use crate::{
-    model::{Broker, Codec, Inputs, Login, LoginMethod, Semantics, Several, Transaction},
+    model::{Broker, Codec, Inputs, Login, LoginMethod, Several, Transaction},
     rig::random_word,
     subject::FixedNames,
 };
@@ -57,10 +57,10 @@ impl Names {
             let has_subjects = fixed.feeds(request.broker).len() > 1;
             fixed.source = Several([unique.clone()].into_iter().chain(further.filter(|_| !has_subjects)).collect());
         }
-        let is_log = request.broker.semantics() == Semantics::Log;
+
         Self {
             feeds: fixed.feeds(request.broker),
-            inputs: Inputs { sources: fixed.source, retry: if is_log { fixed.retry.0 } else { Vec::new() } },
+            inputs: Inputs { sources: fixed.source, retry: fixed.retry.0 },
             group: fixed.group.unwrap_or_else(|| format!("{unique}-group")),
             dead_letter: request
                 .dead_letter

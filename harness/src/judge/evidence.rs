@@ -124,7 +124,7 @@ impl Narrator<'_, '_> {
             {
                 if facts.setup.inputs.is_retry(first.partition) {
                     format!("delivered from {}", facts.setup.inputs.name(first.partition))
-                } else if facts.rules.retries_in_process() {
+                } else if facts.rules.retries_in_process() || facts.has_retry_topics() {
                     "delivered".to_owned()
                 } else {
                     format!("delivery {count} of {}", facts.limit)
@@ -136,7 +136,7 @@ impl Narrator<'_, '_> {
             Wire::SettlementSent { request, position, kind } => {
                 let bears = message.is_none_or(|message| match kind {
                     SettlementKind::Commit => message.positions().any(|own| own.partition == position.partition),
-                    _ => *position == message.position,
+                    _ => message.positions().any(|own| own == *position),
                 });
                 let repeated =
                     bears && self.last_settlement.replace(*position) == Some(*position) && facts.rules.settles_prefix();

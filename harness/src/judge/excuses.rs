@@ -103,7 +103,11 @@ pub(super) fn excuses<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Me
     // Each copy in a retry topic may come back by itself.
     for pair in arrivals.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
         let ((_, earlier, _), (_, at, reader)) = (pair[0], pair[1]);
-        if !rules.retries_in_process() && reader.is_none() && message.failed_within(earlier..at) {
+        if !rules.retries_in_process()
+            && !trace.has_retry_topics()
+            && reader.is_none()
+            && message.failed_within(earlier..at)
+        {
             continue;
         }
         let later = &message.causes[message.causes.partition_point(|cause| cause.at <= earlier)..];

@@ -11,7 +11,7 @@ use crate::model::{Answer, Position, Signal, Span, Time};
 
 pub(super) fn decide<'h>(trace: &mut Trace<'h>, rules: &mut dyn Rules<'h>) {
     mark_settled(trace, rules);
-    mark_copies_settled(trace);
+    mark_copies_settled(trace, rules);
     let (owes, destination) = (owes_used_up(trace, rules), trace.policy.has_destination());
     for index in 0..trace.messages.len() {
         let used_up = rules.used_up(trace, &trace.messages[index]);
@@ -79,31 +79,36 @@ fn mark_settled(trace: &mut Trace, rules: &dyn Rules) {
     let trusted =
         trace.settlements.iter().filter(|ack| rules.is_trusted(trace, ack)).map(|ack| (ack.sent, *ack)).collect();
     cover(trace, trusted, |message, at, _| {
-        if message.deliveries.last().is_some_and(|last| last.at <= at) {
+        if message.deliveries.iter().rfind(|one| one.copy.is_none()).is_some_and(|last| last.at <= at) {
             message.settled = Some(message.settled.map_or(at, |shown| shown.min(at)));
         }
     });
 }
 
 /// A message that was forwarded is settled once all its copies are.
-fn mark_copies_settled(trace: &mut Trace) {
+fn mark_copies_settled(trace: &mut Trace, rules: &dyn Rules) {
     let settlements = &trace.settlements;
-    for Message { forwards, settled, shown_settled, .. } in &mut trace.messages {
+    for Message { forwards, deliveries, settled, shown_settled, .. } in &mut trace.messages {
         for forward in forwards {
             let Some(position) = forward.position else { continue };
-            let mut covering =
+            let covering =
                 settlements.iter().filter(|commit| commit.covers(position) && commit.sent > forward.write.sent);
             forward.settlement_sent = covering.clone().next().map(|commit| commit.sent);
             let confirmed = covering.clone().filter_map(|commit| commit.confirmed).min();
             // Ackid cannot ask a group that it does not know whether a commit got through before its connection broke.
             let unanswered =
-                covering.find(|commit| commit.refused.is_none() && !commit.tampered).map(|commit| commit.sent);
+                covering.clone().find(|commit| commit.refused.is_none() && !commit.tampered).map(|commit| commit.sent);
             let is_cut = |&sent: &Time| {
                 trace.faults.iter().any(|fault| fault.span.to > sent)
                     || trace.blows.last().is_some_and(|blow| blow.at > sent)
             };
+            // Under a lease, a settlement that did not get through is followed by a delivery.
+            let delivered =
+                deliveries.iter().rfind(|one| one.copy == Some(position)).filter(|_| !rules.settles_prefix());
+            let last_word = delivered.and_then(|last| covering.map(|ack| ack.sent).find(|&sent| sent > last.at));
             *shown_settled = shown_settled.zip(confirmed).map(|(own, copy)| own.max(copy));
-            *settled = settled.zip(confirmed.or(unanswered.filter(is_cut))).map(|(own, copy)| own.max(copy));
+            *settled =
+                settled.zip(confirmed.or(last_word).or(unanswered.filter(is_cut))).map(|(own, copy)| own.max(copy));
         }
     }
 }

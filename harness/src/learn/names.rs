@@ -6,7 +6,7 @@ use crate::{
     model::Usage,
     runner::{
         Sighting,
-        survey::{self, FAILING},
+        survey::{self, FAILING, REJECTED},
     },
     subject::overlap,
 };
@@ -35,7 +35,8 @@ pub(super) fn learn(fit: &mut Fit, sighting: &Sighting, facts: &Facts) {
     fit.group = sighting.own_group().map(str::to_owned).or(fit.group.take());
     fit.precreated_durable |=
         new.is_empty() && sighting.own_group().is_none() && survey::misses_its_durable(sighting, facts);
-    let filters = sighting.names_used(Usage::Filters);
+    let mut filters = sighting.names_used(Usage::Filters);
+    filters.retain(|filter| given.inputs.find(filter).is_none());
     if filters.iter().any(|filter| !given.feeds.iter().any(|feed| overlap(filter, feed))) {
         fit.subjects = filters.into_iter().map(str::to_owned).collect();
     }
@@ -62,11 +63,18 @@ fn follow_failures(fit: &mut Fit, sighting: &Sighting, facts: &Facts) {
         fit.sources.retain(|source| read.contains(&source.as_str()));
     }
     let mut way: Vec<_> = way.into_iter().map(str::to_owned).collect();
-    let last = way.pop();
-    if last != sighting.names.dead_letter {
+    let rejected = facts.messages.iter().find(|message| message.publication.name == REJECTED);
+    let end = rejected.and_then(|message| sighting.destinations_of(message.publication.message).pop());
+    // On NATS the way breaks off at the first subject that no stream captures yet.
+    let is_read = |subject: &str| sighting.names_used(Usage::Filters).iter().any(|filter| overlap(filter, subject));
+    let is_whole = facts.rules.settles_prefix()
+        || way.last().is_some_and(|last| {
+            end.is_none_or(|end| end == last) && !is_read(last) || Some(last) == sighting.names.dead_letter.as_ref()
+        });
+    let last = if is_whole { way.pop() } else { end.filter(|end| !is_read(end)).map(str::to_owned) };
+    if last.is_some() && last != sighting.names.dead_letter {
         fit.dead_letter = last;
     }
-    if facts.rules.settles_prefix() {
-        fit.retry = way;
-    }
+    fit.subjects.retain(|subject| !way.contains(subject));
+    fit.retry = way;
 }

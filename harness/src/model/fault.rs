@@ -116,7 +116,7 @@ pub(crate) enum Request {
     Settlement,
     /// A write to the dead-letter destination.
     DeadLetter,
-    /// Kafka: a write to a retry topic.
+    /// A write to a retry topic.
     Forward,
     /// Kafka's OffsetFetch.
     OffsetLookup,

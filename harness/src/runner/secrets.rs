@@ -3,7 +3,7 @@
 use std::{fs, io, path::Path, sync::OnceLock};
 
 use crate::{
-    brokers::credentials_file,
+    brokers::{credentials_file, driver_of},
     model::{Broker, Login, LoginMethod},
     rig::{Folder, random_word, tap::Certificates},
 };
@@ -41,9 +41,7 @@ impl Secrets {
                     self.write(&format!("{}.creds", random_word(8)), &credentials_file(login))?,
                 )]);
             }
-            LoginMethod::Password => (broker == Broker::Kafka).then_some("SCRAM-SHA-256"),
-            LoginMethod::ScramSha512 => Some("SCRAM-SHA-512"),
-            LoginMethod::Plain => Some("PLAIN"),
+            method => driver_of(broker).mechanism(method),
         };
         let mut variables =
             vec![("ACKID_USERNAME", login.username.clone()), ("ACKID_PASSWORD", login.password.clone())];

@@ -76,7 +76,7 @@ impl Scenario {
         let service = &subject.deployment;
         let has_meaning = |clause: &Clause| match clause {
             Clause::Context => !service.downstream.batch,
-            Clause::InProcess => service.names.retry.is_empty(),
+            Clause::InProcess | Clause::AckWait | Clause::MaxDeliver => service.names.retry.is_empty(),
             _ => true,
         };
         self.clauses.iter().copied().filter(has_meaning).collect()

@@ -29,7 +29,7 @@ pub(crate) enum Need {
 impl Need {
     pub(super) fn exists_on(self, broker: Broker) -> bool {
         match self {
-            Self::RetryTopics | Self::ScramSha512 | Self::Plain => broker == Broker::Kafka,
+            Self::ScramSha512 | Self::Plain => broker == Broker::Kafka,
             Self::Token | Self::Credentials => broker == Broker::Nats,
             _ => true,
         }

@@ -184,10 +184,8 @@ impl<'a> Validator<'a> {
     fn fault(&self, fault: &Fault) -> Result<(), String> {
         let (login, destination) = match fault {
             Fault::Request(fault) => {
-                let kafka_request = matches!(
-                    fault.request,
-                    Request::Credentials | Request::OffsetLookup | Request::Heartbeat | Request::Forward
-                );
+                let kafka_request =
+                    matches!(fault.request, Request::Credentials | Request::OffsetLookup | Request::Heartbeat);
                 if kafka_request || matches!(fault.action, Action::Throttle { .. }) {
                     self.on_kafka("this fault")?;
                 }

@@ -13,7 +13,7 @@ const MAX_NAME_CHARS: usize = 200;
 pub(crate) struct FixedNames {
     /// The topic or stream, or several.
     pub(crate) source: Several<String>,
-    /// Kafka: the retry topics, in the order in which a message passes through them.
+    /// The retry topics or NATS subjects, in the order in which a message passes through them.
     pub(crate) retry: Several<String>,
     /// The group or durable.
     pub(crate) group: Option<String>,

@@ -52,6 +52,14 @@ impl Driver for KafkaDriver {
         ""
     }
 
+    fn mechanism(&self, method: LoginMethod) -> Option<&'static str> {
+        Some(match method {
+            LoginMethod::ScramSha512 => "SCRAM-SHA-512",
+            LoginMethod::Plain => "PLAIN",
+            _ => "SCRAM-SHA-256",
+        })
+    }
+
     fn start(&self, host: Arc<Host>, nodes: Nodes, logs: &Path, notify: &Notify) -> Box<dyn Supply> {
         let (own_host, logs, notify) = (host.clone(), logs.to_owned(), notify.clone());
         notify("starting Kafka");

@@ -56,7 +56,7 @@ pub(super) fn any(broker: Broker, nodes: Nodes, subject: &Subject) -> impl Strat
     let (service, habits) = (&subject.deployment, subject.habits(broker));
     let instances = weighted([(when(!habits.starts_at_latest, 2), 0), (6, 1), (when(!habits.is_exclusive, 3), 2)]);
     let sources = service.names.feeds(broker).len() as i64;
-    let (forwards, certificate) = (kafka && !service.names.retry.is_empty(), service.logins.certificate);
+    let (forwards, certificate) = (!service.names.retry.is_empty(), service.logins.certificate);
     let tls = weighted([(4, false), (when(subject.tls.is_some(), 1), true)]);
     let parts = (
         partitions,

@@ -29,6 +29,9 @@ pub(super) fn after_exhaustion(facts: &Facts, findings: &mut Findings) {
 }
 
 pub(super) fn ack_wait(facts: &Facts, findings: &mut Findings) {
+    if facts.has_retry_topics() {
+        return;
+    }
     let (ack_wait, told) = (facts.policy.ack_wait(), facts.setup.policy.ack_wait());
     // Elsewhere a timer of the subject's own only sets the pace. A durable's BackOff takes the place of its AckWait.
     if let Some(durable) = facts.timers.durable.filter(|_| facts.setup.targets.contains(&Clause::AckWait))
@@ -84,6 +87,9 @@ pub(super) fn ack_wait(facts: &Facts, findings: &mut Findings) {
 }
 
 pub(super) fn max_deliver(facts: &Facts, findings: &mut Findings) {
+    if facts.has_retry_topics() {
+        return;
+    }
     let matters = facts.setup.targets.contains(&Clause::MaxDeliver)
         || facts.messages.iter().any(|message| message.deliveries.iter().any(|delivery| delivery.count > 1))
         || facts.attempts().any(|(_, attempt)| attempt.is(Answer::Retryable));

@@ -42,7 +42,8 @@ impl Facts<'_> {
             for message in partition {
                 let cleared = message.cleared().or(message.lost_to_crash.then_some(Time::ZERO)).unwrap_or(NEVER);
                 clear_since = if self.rules.settles_prefix() { clear_since.max(cleared) } else { cleared };
-                let left_to_broker = !self.rules.settles_prefix() && message.used_up.or(message.stranded()).is_some();
+                let left_to_broker = !self.rules.settles_prefix()
+                    && message.used_up.filter(|_| !self.has_retry_topics()).or(message.stranded()).is_some();
                 if clear_since < NEVER && message.resolved.is_some() && message.gone.is_none() && !left_to_broker {
                     found.push((message, clear_since));
                 }

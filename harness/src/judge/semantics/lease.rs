@@ -35,6 +35,9 @@ impl<'h> Rules<'h> for Leases {
     }
 
     fn used_up(&self, trace: &Trace, message: &Message) -> Option<Time> {
+        if trace.has_retry_topics() {
+            return trace.last_failure(message);
+        }
         let last = delivery_number(message, trace.limit)?;
         let failures = message.attempts.iter().filter(|attempt| trace.is_failed_attempt(attempt));
         failures.map(|attempt| attempt.ended).find(|&ended| ended > last)
@@ -70,16 +73,17 @@ impl<'h> Rules<'h> for Leases {
     }
 
     fn causes(&self, trace: &Trace<'h>, message: &Message, open: Span) -> Vec<Cause<'h>> {
-        let (mut found, mut count) = (Vec::new(), 0_u32);
+        let (mut found, mut counts) = (Vec::new(), BTreeMap::<_, u32>::new());
         for (index, delivery) in message.deliveries.iter().enumerate() {
             // A jump in the count shows deliveries that never reached the tap.
-            if delivery.count > std::mem::replace(&mut count, delivery.count).saturating_add(1)
+            if delivery.count > counts.insert(delivery.copy, delivery.count).unwrap_or(0).saturating_add(1)
                 && delivery.at <= open.to
             {
                 let blow = latest_blow(trace, delivery.at);
                 found.extend(blow.map(|blow| blow.reaching(delivery.at.saturating_sub(TICK), Route::LostDelivery)));
             }
-            let next = message.deliveries.get(index + 1).map(|next| next.at);
+            let next =
+                message.deliveries[index + 1..].iter().find(|next| next.copy == delivery.copy).map(|next| next.at);
             found.extend(expiry(trace, message, delivery, next, open.to));
         }
         found
@@ -183,5 +187,5 @@ fn expiry<'h>(
         (at <= done && ran_out(Duration::ZERO)).then_some(Blow { at: began, process: Some(delivery.process), kind })
     };
     let blow = slowed.or_else(held_up)?;
-    (!message.failed_within(from..at)).then_some(blow.reaching(at, Route::Expiry))
+    (trace.has_retry_topics() || !message.failed_within(from..at)).then_some(blow.reaching(at, Route::Expiry))
 }

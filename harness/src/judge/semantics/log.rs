@@ -40,12 +40,7 @@ impl<'h> Rules<'h> for Log<'h> {
     }
 
     fn used_up(&self, trace: &Trace, message: &Message) -> Option<Time> {
-        let mut failures = message.attempts.iter().filter(|attempt| trace.is_failed_attempt(attempt)).zip(1..);
-        // The subject cannot tell these from the message's own failures.
-        let collateral = |by: Time| message.collateral.partition_point(|attempt| attempt.started < by);
-        failures
-            .find(|(attempt, count)| count + collateral(attempt.started) >= trace.limit)
-            .map(|(attempt, _)| attempt.ended)
+        trace.last_failure(message)
     }
 
     fn shown_until(&self, _: &GroupState, next: Position) -> i64 {

@@ -3,10 +3,6 @@
 use super::*;
 use crate::model::{Inputs, Position, SettlementKind, Wire};
 
-fn copy(offset: i64) -> Position {
-    Position { partition: Inputs::number(1, 0), offset }
-}
-
 /// Its first call has failed.
 fn failed(on: Broker) -> History {
     run(on, DESTINATION)
@@ -16,19 +12,32 @@ fn failed(on: Broker) -> History {
 }
 
 impl History {
+    /// On NATS a retry subject is part of the source's stream.
+    fn copy(&self, index: i64) -> Position {
+        if self.is_kafka() {
+            Position { partition: Inputs::number(1, 0), offset: index }
+        } else {
+            Position { partition: 0, offset: 100 + index }
+        }
+    }
+
     /// The broker has it at this offset, and has yet to say so.
     fn forward(&self, offset: i64) -> Self {
         let sent = self.request(|request| Wire::ForwardSent { request, content: self.messages["m"].content.clone() });
-        sent.wire(Wire::ForwardPlaced { request: sent.request, position: copy(offset) })
+        sent.wire(Wire::ForwardPlaced { request: sent.request, position: self.copy(offset) })
     }
 
     fn take_copy(&self, offset: i64, answer: Answer) -> Self {
-        self.wire(Wire::Delivered { first: copy(offset), last: offset, count: 0, requested: self.now })
+        let (first, count) = (self.copy(offset), u32::from(!self.is_kafka()));
+        self.wire(Wire::Delivered { first, last: first.offset, count, requested: self.processes[self.actor].1 })
             .call("m", answer)
     }
 
     fn settle_copy(&self, offset: i64) -> Self {
-        self.send(SettlementKind::Commit, copy(offset + 1)).confirm()
+        match self.is_kafka() {
+            true => self.send(SettlementKind::Commit, self.copy(offset + 1)).confirm(),
+            false => self.send(SettlementKind::Ack, self.copy(offset)),
+        }
     }
 }
 
@@ -41,32 +50,32 @@ fn used_up(on: Broker) -> History {
 }
 
 pairs! {
-    a_confirmed_forward_lets_the_source_be_committed: NotEarly on KAFKA, "before the broker had confirmed its write", |on| {
+    a_confirmed_forward_lets_the_source_be_committed: NotEarly on BOTH, "before the broker had confirmed its write", |on| {
         [failed(on).forward(0).withhold().settle("m"), forwarded(on)].map(|history| history.take_copy(0, OK).settle_copy(0))
     };
-    a_copy_is_committed_only_once_it_is_handled: NotEarly on KAFKA, "was settled in a retry topic", |on| {
+    a_copy_is_committed_only_once_it_is_handled: NotEarly on BOTH, "was settled in a retry topic", |on| {
         [forwarded(on).settle_copy(0).take_copy(0, OK), forwarded(on).take_copy(0, OK).settle_copy(0)]
     };
-    a_handled_copy_is_committed: Eventually on KAFKA, "not settled within", |on| {
+    a_handled_copy_is_committed: Eventually on BOTH, "not settled within", |on| {
         let handled = forwarded(on).take_copy(0, OK);
         [handled.wait(60), handled.settle_copy(0).wait(60)]
     };
-    a_copy_that_nobody_reads_is_a_stall: Progress on KAFKA, "still unresolved", |on| {
+    a_copy_that_nobody_reads_is_a_stall: Progress on BOTH, "still unresolved", |on| {
         [forwarded(on).wait(60), forwarded(on).take_copy(0, OK).settle_copy(0).wait(60)]
     };
-    attempts_count_across_the_tiers: Attempts on KAFKA, "got call 4", |on| {
-        let further = used_up(on).forward(2).confirm().take_copy(2, Retryable).letter("m").settle_copy(2);
+    attempts_count_across_the_tiers: Attempts on BOTH, "got call 4", |on| {
+        let further = used_up(on).forward(2).confirm().settle_copy(1).take_copy(2, Retryable).letter("m").settle_copy(2);
         [further, used_up(on).letter("m").settle_copy(1)]
     };
-    the_last_copy_waits_for_its_dead_letter: StoredFirst on KAFKA, "before the broker had confirmed its dead letter", |on| {
+    the_last_copy_waits_for_its_dead_letter: StoredFirst on BOTH, "before the broker had confirmed its dead letter", |on| {
         [used_up(on).settle_copy(1).letter("m"), used_up(on).letter("m").settle_copy(1)]
     };
-    a_crash_excuses_one_repeat_for_each_copy: NoRepeat on KAFKA, "3 times, where 2 had an excuse", |on| {
+    a_crash_excuses_one_repeat_for_each_copy: NoRepeat on BOTH, "3 times, where 2 had an excuse", |on| {
         let crashed = failed(on).forward(0).confirm().take_copy(0, OK).restart().take("m", OK).take_copy(0, OK);
         [crashed.take_copy(0, OK), crashed].map(|history| history.settle("m").settle_copy(0))
     };
-    a_second_copy_needs_a_doubt_about_the_first: NoRepeat on KAFKA, "called again after an ok call", |on| {
+    a_second_copy_needs_a_doubt_about_the_first: NoRepeat on BOTH, "called again after an ok call", |on| {
         let first = failed(on).forward(0);
-        [first.confirm(), first.withhold()].map(|history| history.forward(1).confirm().settle("m").take_copy(0, OK).take_copy(1, OK).settle_copy(1))
+        [first.confirm(), first.withhold()].map(|history| history.forward(1).confirm().settle("m").take_copy(0, OK).settle_copy(0).take_copy(1, OK).settle_copy(1))
     };
 }

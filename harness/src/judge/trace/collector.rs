@@ -251,12 +251,11 @@ impl<'h> Collector<'h> {
                 self.settlement_sent(at, id, connection, *position, *kind);
             }
             &Wire::Nak { partition, offset, .. } => {
-                self.range(Position { partition, offset }, offset).iter_mut().for_each(|message| message.naks.push(at))
+                self.at(Position { partition, offset }).into_iter().for_each(|message| message.naks.push(at))
             }
-            &Wire::InProgress { partition, offset } => self
-                .range(Position { partition, offset }, offset)
-                .iter_mut()
-                .for_each(|message| message.in_progress.push(at)),
+            &Wire::InProgress { partition, offset } => {
+                self.at(Position { partition, offset }).into_iter().for_each(|message| message.in_progress.push(at))
+            }
             Wire::DeadLetterSent { request, content, unreplicated } => {
                 let Some(message) = self.identify(content) else { return };
                 let letters = &mut self.trace.messages[message].letters;
@@ -300,6 +299,13 @@ impl<'h> Collector<'h> {
         let settlement =
             Settlement { sent: at, process, connection, position, cumulative, confirmed, refused, tampered };
         self.trace.settlements.push(settlement);
+    }
+
+    /// The message that stands there, or has a copy there.
+    fn at(&mut self, position: Position) -> Option<&mut Message<'h>> {
+        let index =
+            self.copies.get(&position).copied().or_else(|| self.trace.indices(position, position.offset).next())?;
+        self.trace.messages.get_mut(index)
     }
 
     fn range(&mut self, first: Position, last: i64) -> &mut [Message<'h>] {

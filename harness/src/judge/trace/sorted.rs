@@ -69,6 +69,21 @@ impl<'h> Trace<'h> {
         self.policy.is_loose(self.setup.broker)
     }
 
+    /// The subject retries by forwarding, so a failed call asks for no further delivery.
+    pub(crate) fn has_retry_topics(&self) -> bool {
+        !self.setup.inputs.retry.is_empty()
+    }
+
+    /// When as many calls had failed as a message has attempts.
+    pub(crate) fn last_failure(&self, message: &Message) -> Option<Time> {
+        let mut failures = message.attempts.iter().filter(|attempt| self.is_failed_attempt(attempt)).zip(1..);
+        // The subject cannot tell these from the message's own failures.
+        let collateral = |by: Time| message.collateral.partition_point(|attempt| attempt.started < by);
+        failures
+            .find(|(attempt, count)| count + collateral(attempt.started) >= self.limit)
+            .map(|(attempt, _)| attempt.ended)
+    }
+
     pub(crate) fn partitions(&self) -> impl Iterator<Item = &[Message<'h>]> {
         self.messages.chunk_by(|left, right| left.position.partition == right.position.partition)
     }

@@ -7,4 +7,4 @@ mod sighting;
 pub(crate) use misfit::{Misfit, as_route, check, is_turned_away, misses_its_durable};
 pub(crate) use script::{Depth, folder};
 pub(super) use script::{play, scenario};
-pub(crate) use sighting::{FAILING, GOOD, Sighting};
+pub(crate) use sighting::{FAILING, GOOD, REJECTED, Sighting};

@@ -12,7 +12,7 @@ use crate::{
 /// The names of its messages. This one is there before the subject is.
 pub(super) const EARLY: &str = "early";
 pub(crate) const GOOD: &str = "good";
-pub(super) const REJECTED: &str = "rejected";
+pub(crate) const REJECTED: &str = "rejected";
 pub(crate) const FAILING: &str = "failing";
 
 pub(crate) struct Sighting {

@@ -14,6 +14,7 @@ use crate::{
         request::Names,
     },
     rig::{Context, REQUEST, Result, StackError},
+    subject::overlap,
     sync::lock,
 };
 
@@ -82,6 +83,8 @@ impl NatsShare {
             .iter()
             .enumerate()
             .for_each(|(feed, subject)| streams[self.input_of(feed)].1.push(subject.clone()));
+        let is_captured = |subject: &&String| self.names.feeds.iter().any(|feed| overlap(feed, subject));
+        streams[0].1.extend(self.names.inputs.retry.iter().filter(|subject| !is_captured(subject)).cloned());
         streams.extend(self.destination().map(|(name, subject)| (name, vec![subject])));
         streams
     }

@@ -1,4 +1,4 @@
-//! Follows one NATS connection: logins, pulls, deliveries, acks and dead letters.
+//! Follows one NATS connection: logins, pulls, deliveries, acks and writes.
 
 use std::{collections::VecDeque, mem, sync::Arc};
 
@@ -29,6 +29,7 @@ const DELIVER_SUBJECTS_KEPT: usize = 16;
 enum Awaited {
     Settlement(u64),
     DeadLetter(u64),
+    Forward(u64),
     Consumer,
 }
 
@@ -164,6 +165,11 @@ impl Nats {
             let request = link.record_request(|request| Wire::DeadLetterSent { request, content, unreplicated: false });
             (frame.kind, frame.requests) = (Some(Request::DeadLetter), vec![request]);
             self.expect(message, Awaited::DeadLetter(request));
+        } else if config.inputs.retry.contains(&message.subject) {
+            let content = config.catalogue.copy(&message.body, None, message.headers());
+            let request = link.record_request(|request| Wire::ForwardSent { request, content });
+            (frame.kind, frame.requests) = (Some(Request::Forward), vec![request]);
+            self.expect(message, Awaited::Forward(request));
         }
     }
 
@@ -218,6 +224,12 @@ impl Nats {
                 reply.frame.kind = Some(Request::DeadLetter);
                 reply.answer(request, status.or_else(|| jetstream::publish_refusal(&message.body)));
             }
+            Awaited::Forward(request) => {
+                let placed = jetstream::published_at(&message.body, &self.link.config().inputs);
+                placed.into_iter().for_each(|position| self.link.record(Wire::ForwardPlaced { request, position }));
+                reply.frame.kind = Some(Request::Forward);
+                reply.answer(request, status.or_else(|| jetstream::publish_refusal(&message.body)));
+            }
             Awaited::Consumer => self.described(&message.body, &mut reply.frame.events),
         }
     }
@@ -249,7 +261,9 @@ impl Nats {
         let reply = reply.as_deref()?;
         let sid = self.subscriptions.sid_for(reply)?;
         Some(match kind {
-            Some(Request::DeadLetter) => format!("MSG {reply} {sid} {}\r\n{STORE_FAILED}\r\n", STORE_FAILED.len()),
+            Some(Request::DeadLetter | Request::Forward) => {
+                format!("MSG {reply} {sid} {}\r\n{STORE_FAILED}\r\n", STORE_FAILED.len())
+            }
             _ => format!("HMSG {reply} {sid} {0} {0}\r\n{NO_RESPONDERS}\r\n", NO_RESPONDERS.len()),
         })
     }

@@ -120,6 +120,13 @@ pub(super) fn expiry(pull: &[u8]) -> Option<Wire> {
     Some(Wire::Timer { timer: Timer::Fetch, ms: expires / NANOS_PER_MILLI })
 }
 
+/// Where the reply to a publish says that an input stored it.
+pub(super) fn published_at(body: &[u8], inputs: &Inputs) -> Option<Position> {
+    let reply: Value = serde_json::from_slice(body).ok()?;
+    let offset = reply["seq"].as_i64().filter(|&sequence| sequence > 0)?;
+    Some(Position { partition: 0, offset }.in_input(inputs.find(reply["stream"].as_str()?)?))
+}
+
 /// Why the reply to a publish does not confirm that a stream stored it.
 pub(super) fn publish_refusal(body: &[u8]) -> Option<String> {
     let reply: Value = serde_json::from_slice(body).unwrap_or_default();
