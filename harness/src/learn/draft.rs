@@ -92,14 +92,15 @@ impl Draft<'_> {
         let key = |name: &str| if is_bare(name) { name.to_owned() } else { Value::from(name).to_string() };
         let answer =
             |key, own: &Option<(u16, String)>| line(key, own.as_ref().map(|(status, body)| canned(*status, body)), "");
-        let stub = |route: &String| {
+        let stub = |(route, body): (&String, &str)| {
             Value::Table(
-                [("route".to_owned(), route.as_str().into()), ("answer".to_owned(), canned(200, "{}"))]
+                [("route".to_owned(), route.as_str().into()), ("answer".to_owned(), canned(200, body))]
                     .into_iter()
                     .collect(),
             )
         };
-        let stubs: Vec<_> = fit.stubs.iter().map(stub).collect();
+        let told = options.stub.iter().map(|(route, body)| (route, body.as_str()));
+        let stubs: Vec<_> = told.chain(fit.stubs.iter().map(|route| (route, "{}"))).map(stub).collect();
         let nats_login = [("ACKID_TOKEN", "token"), ("ACKID_CREDENTIALS", "credentials")]
             .into_iter()
             .find(|(name, _)| options.passes(name));

@@ -27,6 +27,7 @@ pub(super) fn learn(fit: &mut Fit, sighting: &Sighting, facts: &Facts) {
             .collect::<Vec<_>>()
     };
     let (mut new, is_called) = (foreign(Usage::Reads), facts.attempts().next().is_some());
+    let is_fed = facts.messages.iter().any(|message| !message.deliveries.is_empty());
     // A NATS client also looks up streams that it only writes to.
     if is_log || sighting.names_used(Usage::Reads).is_empty() {
         let sought = foreign(Usage::Seeks).into_iter().filter(|name| !new.contains(name)).collect::<Vec<_>>();
@@ -44,7 +45,7 @@ pub(super) fn learn(fit: &mut Fit, sighting: &Sighting, facts: &Facts) {
         None if is_called => follow_failures(fit, sighting, facts),
         None => {}
         // It is fed already, so it wants to write there. The next survey shows in which order.
-        Some((last, others)) if is_called && is_log => {
+        Some((last, others)) if is_fed && is_log => {
             fit.retry.extend(fit.dead_letter.replace(last.clone()).into_iter().chain(others.iter().cloned()));
         }
         Some(_) => fit.sources.extend(new),

@@ -37,6 +37,9 @@ pub struct LearnOptions {
     /// What it answers when none can [default: 422]
     #[arg(long, value_name = "'STATUS [BODY]'", value_parser = answer, requires = "from")]
     pub(super) permanent: Option<(u16, String)>,
+    /// The answer to a lookup, such as one at a schema registry. Repeat it for each
+    #[arg(long, value_name = "'METHOD PATH BODY'", value_parser = stub, requires = "from")]
+    pub(super) stub: Vec<(String, String)>,
 }
 
 fn variable(text: &str) -> Result<(String, String), &'static str> {
@@ -53,6 +56,13 @@ fn answer(text: &str) -> Result<(u16, String), &'static str> {
         status.parse().map_err(|_| "write a status such as 201, and after a space the body if there is one")?,
         body.trim().to_owned(),
     ))
+}
+
+fn stub(text: &str) -> Result<(String, String), &'static str> {
+    const FORM: &str = "write a method, a path and a body, as in 'GET /rates {\"eur\": 1}'";
+    let (method, rest) = text.trim().split_once(char::is_whitespace).ok_or(FORM)?;
+    let (path, body) = rest.trim().split_once(char::is_whitespace).ok_or(FORM)?;
+    Ok((format!("{} {path}", method.to_uppercase()), body.trim().to_owned()))
 }
 
 impl LearnOptions {

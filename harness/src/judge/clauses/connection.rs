@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::breach::{Findings, seconds};
+use super::{
+    breach::{Findings, seconds},
+    refinement::is_skipped_at_the_start,
+};
 use crate::{
     judge::{facts::Facts, trace::Injected},
     model::{ConnectionFault, Fault, NEVER, Span},
@@ -42,10 +45,11 @@ pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
             let resumed = facts.attempts().any(|(message, attempt)| {
                 (healed..deadline).contains(&attempt.started) && (message.published > healed || !has_fresh)
             });
-            // One that was settled too early or given up is lost, and no reconnection would bring it back.
+            // One that was settled too early, skipped or given up is lost, and no reconnection would bring it back.
             let waiting = facts.messages.iter().find(|message| {
                 message.is_due_at(deadline)
                     && message.settled.into_iter().chain(message.stranded()).all(|at| at > deadline)
+                    && !is_skipped_at_the_start(facts, message)
             });
             let quiet = Span { from: deadline.saturating_sub(ABSENCE), to: deadline };
             if let Some(message) =

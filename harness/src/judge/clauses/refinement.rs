@@ -35,7 +35,7 @@ impl Breach {
 }
 
 /// The first fetch after an assignment began beyond it, with no commit to go by.
-fn is_skipped_at_the_start(facts: &Facts, message: &Message) -> bool {
+pub(super) fn is_skipped_at_the_start(facts: &Facts, message: &Message) -> bool {
     let Position { partition, offset } = message.position;
     let commits = facts.settlements.iter().filter(|commit| commit.position.partition == partition);
     let first_commit = commits.filter_map(|commit| commit.confirmed).min().unwrap_or(NEVER);

@@ -122,6 +122,13 @@ impl Retry<'_> {
         facts.stall(self.failed.ended, self.next.started)
     }
 
+    /// One by way of a retry topic cannot start before the broker has delivered the copy.
+    fn came_back(&self) -> Time {
+        let mut copies = self.message.deliveries.iter().filter(|delivery| delivery.copy.is_some());
+        let first = copies.find(|delivery| (self.failed.ended..self.next.started).contains(&delivery.at));
+        first.map_or(Time::ZERO, |delivery| delivery.at)
+    }
+
     /// A retry that falls due while other calls fill the instance has to wait its turn.
     fn queued_until(&self, facts: &Facts) -> Time {
         let Some(process) = facts.processes.get(&self.next.process) else { return Time::ZERO };
@@ -161,7 +168,7 @@ pub(super) fn backoff(facts: &Facts, findings: &mut Findings) {
         let shortest = nominal.mul_f64(1.0 - jitter).saturating_sub(TIMER_GRAIN);
         let longest = nominal.mul_f64(1.0 + jitter) + LATE_ALLOWANCE;
         let due = (retry.failed.ended + longest).max(retry.queued_until(facts) + LATE_ALLOWANCE);
-        let latest = due + retry.stall(facts);
+        let latest = due.max(retry.came_back() + LATE_ALLOWANCE) + retry.stall(facts);
         in_doubt |= retry.next.started > due + HIDDEN_BY_STALLS;
         let bound = match retry.gap() {
             gap if gap < shortest => format!("at least {}", seconds(shortest)),

@@ -1,7 +1,7 @@
 //! Messages that are forwarded through retry topics.
 
 use super::*;
-use crate::model::{Inputs, Position, SettlementKind, Wire};
+use crate::model::{Inputs, Position, SettlementKind, Time, Wire};
 
 /// Its first call has failed.
 fn failed(on: Broker) -> History {
@@ -62,6 +62,11 @@ pairs! {
     };
     a_copy_that_nobody_reads_is_a_stall: Progress on BOTH, "still unresolved", |on| {
         [forwarded(on).wait(60), forwarded(on).take_copy(0, OK).settle_copy(0).wait(60)]
+    };
+    a_retry_is_late_only_once_its_copy_has_come: Backoff on KAFKA, "where at most 0.500 s is due", |on| {
+        let (first, requested) = (forwarded(on).copy(0), Time::ZERO);
+        let came = forwarded(on).wire(Wire::Delivered { first, last: 0, count: 0, requested });
+        [came.wait(2).call("m", OK), forwarded(on).wait(2).take_copy(0, OK)].map(|history| history.settle_copy(0))
     };
     attempts_count_across_the_tiers: Attempts on BOTH, "got call 4", |on| {
         let further = used_up(on).forward(2).confirm().settle_copy(1).take_copy(2, Retryable).letter("m").settle_copy(2);

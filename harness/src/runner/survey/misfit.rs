@@ -149,14 +149,18 @@ fn not_calling(sighting: &Sighting, facts: &Facts, subject: &Subject) -> String 
             "it asks for work, and gets none of the messages.\nCheck `source` and `subjects` under [names].".to_owned()
         });
     }
+    let stubs = match subject.deployment.downstream.stubs.is_empty() {
+        true => "",
+        false => " If it looks something up first, check the answers in `stubs`, which `init --from` takes as --stub.",
+    };
     match good()
         .any(|message| message.settlement_sent.is_some() || !message.letters.is_empty() || !message.naks.is_empty())
     {
         true => format!(
-            "it gives every message up without a call, as if it were malformed.\n{SHAPE} If it calls elsewhere, pass it ${{ACKID_HANDLER_BASE_URL}} under [env]."
+            "it gives every message up without a call, as if it were malformed.\n{SHAPE} If it calls elsewhere, pass it ${{ACKID_HANDLER_BASE_URL}} under [env].{stubs}"
         ),
         false => format!(
-            "it takes messages and makes no call.\nPass it ${{ACKID_HANDLER_BASE_URL}} under [env]. {SHAPE} If it is only slow, raise timeouts.recovery."
+            "it takes messages and makes no call.\nPass it ${{ACKID_HANDLER_BASE_URL}} under [env]. {SHAPE} If it is only slow, raise timeouts.recovery.{stubs}"
         ),
     }
 }

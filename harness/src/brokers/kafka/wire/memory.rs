@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use uuid::Uuid;
+
 use crate::model::{GroupProtocol, Wire};
 
 /// A client has one session per node and consumer, and abandons one with every error.
@@ -9,6 +11,9 @@ const SESSIONS_KEPT: usize = 64;
 
 /// The fetch offset of each partition of the inputs.
 pub(super) type Offsets = BTreeMap<i32, i64>;
+
+/// The partitions of each topic, by its id.
+pub(super) type Share = Vec<(Uuid, Vec<i32>)>;
 
 /// One process's.
 #[derive(Default)]
@@ -20,7 +25,9 @@ pub(crate) struct Memory {
     /// The classic protocol's generation, and what the process's members were given in it.
     synced: (i32, BTreeSet<i32>),
     /// The consumer protocol's member epoch and assignment.
-    share: Option<(i32, Vec<i32>)>,
+    share: Option<(i32, Share)>,
+    /// A client may hear of its assignment before it asks for the names of its topics.
+    is_share_unreported: bool,
 }
 
 impl Memory {
@@ -51,14 +58,18 @@ impl Memory {
         Wire::Unassigned
     }
 
-    /// The event for a heartbeat reply of the consumer protocol, which leaves out an assignment that has not changed.
-    pub(super) fn assign(&mut self, epoch: i32, partitions: Option<Vec<i32>>) -> Option<Wire> {
-        let partitions = match (partitions, &self.share) {
-            (Some(partitions), _) => partitions,
-            (None, Some((known, _))) if *known == epoch => return None,
-            (None, share) => share.iter().flat_map(|(_, partitions)| partitions).copied().collect(),
-        };
-        self.share = Some((epoch, partitions.clone()));
-        Some(Wire::Assigned { generation: epoch, partitions, protocol: GroupProtocol::Consumer })
+    /// A heartbeat reply of the consumer protocol leaves out an assignment that has not changed.
+    pub(super) fn assign(&mut self, epoch: i32, share: Option<Share>) {
+        self.is_share_unreported |= share.is_some() || self.share.as_ref().is_none_or(|(known, _)| *known != epoch);
+        let share = share.or(self.share.take().map(|(_, kept)| kept));
+        self.share = Some((epoch, share.unwrap_or_default()));
+    }
+
+    /// The event for that assignment, once, as soon as `number` can tell its partitions.
+    pub(super) fn report_share(&mut self, number: impl Fn(&Share) -> Option<Vec<i32>>) -> Option<Wire> {
+        let (epoch, share) = self.share.as_ref().filter(|_| self.is_share_unreported)?;
+        let partitions = number(share)?;
+        self.is_share_unreported = false;
+        Some(Wire::Assigned { generation: *epoch, partitions, protocol: GroupProtocol::Consumer })
     }
 }

@@ -15,7 +15,7 @@ use super::{
     memory::Memory,
     reader::Reader,
     request::{self, Header},
-    topics::{TopicNames, input_of, name_of, of_inputs},
+    topics::{TopicNames, input_of, numbered, of_inputs},
 };
 use crate::{
     model::{Action, GroupProtocol, Inputs, Position, Usage, Wire},
@@ -187,6 +187,8 @@ impl<'a> Reading<'a> {
             }
             names.extend((!topic.topic_id.is_nil()).then(|| (topic.topic_id, name.to_string())));
         }
+        drop(names);
+        self.report_share();
     }
 
     fn coordinator(&mut self, reply: &mut kafka::FindCoordinatorResponse) {
@@ -291,21 +293,22 @@ impl<'a> Reading<'a> {
         if self.exchange.generation.is_none() {
             return;
         }
-        let partitions = reply.assignment.as_ref().map(|assignment| {
-            // A client may hear of its assignment before it asks for any topic's id.
-            let input = |id| input_of(self.link, "", id).or(name_of(self.link, "", id).is_empty().then_some(0));
-            let topics =
-                assignment.topic_partitions.iter().filter_map(|it| Some((input(it.topic_id)?, &it.partitions)));
-            let mut partitions: Vec<_> =
-                topics.flat_map(|(input, own)| own.iter().map(move |&index| Inputs::number(input, index))).collect();
-            partitions.sort_unstable();
-            partitions
+        let share = reply.assignment.as_ref().map(|assignment| {
+            assignment.topic_partitions.iter().map(|topic| (topic.topic_id, topic.partitions.clone())).collect()
         });
+        let memo = &self.link.process.memo;
+        match ResponseError::try_from_code(reply.error_code) {
+            None if reply.member_epoch > 0 => memo.lock::<Memory>().assign(reply.member_epoch, share),
+            Some(ResponseError::FencedMemberEpoch | ResponseError::UnknownMemberId) => {
+                self.note(memo.lock::<Memory>().unassign())
+            }
+            _ => {}
+        }
+        self.report_share();
+    }
+
+    fn report_share(&mut self) {
         let mut memory = self.link.process.memo.lock::<Memory>();
-        self.reply.frame.events.extend(match ResponseError::try_from_code(reply.error_code) {
-            None if reply.member_epoch > 0 => memory.assign(reply.member_epoch, partitions),
-            Some(ResponseError::FencedMemberEpoch | ResponseError::UnknownMemberId) => Some(memory.unassign()),
-            _ => None,
-        });
+        self.reply.frame.events.extend(memory.report_share(|share| numbered(self.link, share)));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use uuid::Uuid;
 
-use super::request::Topics;
+use super::{memory::Share, request::Topics};
 use crate::{model::Inputs, rig::tap::Link};
 
 /// The names of topics, as Metadata replies have told them.
@@ -31,4 +31,17 @@ pub(super) fn of_inputs<T: Copy>(link: &Link, topics: &Topics<T>) -> impl Iterat
     inputs.flat_map(|(input, partitions)| {
         partitions.iter().map(move |&(index, value)| (Inputs::number(input, index), value))
     })
+}
+
+/// The numbers of its partitions of the inputs, or `None` while a topic of it has no name yet.
+pub(super) fn numbered(link: &Link, share: &Share) -> Option<Vec<i32>> {
+    let mut numbers = Vec::new();
+    for (id, partitions) in share {
+        let name = link.scene.memo.lock::<TopicNames>().get(id).cloned()?;
+        if let Some(input) = link.config().inputs.find(&name) {
+            numbers.extend(partitions.iter().map(|&index| Inputs::number(input, index)));
+        }
+    }
+    numbers.sort_unstable();
+    Some(numbers)
 }

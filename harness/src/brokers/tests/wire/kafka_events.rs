@@ -236,6 +236,29 @@ fn the_consumer_protocol_assigns_with_heartbeats() {
 }
 
 #[test]
+fn an_assignment_waits_for_the_names_of_its_topics() {
+    use consumer_group_heartbeat_response::{Assignment, TopicPartitions};
+    let id = uuid::Uuid::from_u128(77);
+    let share = [(SOURCE_ID, 1), (id, 0)]
+        .map(|(id, own)| TopicPartitions::default().with_topic_id(id).with_partitions(vec![own]));
+    let share = Some(Assignment::default().with_topic_partitions(share.into()));
+    let mut bench = Bench::kafka();
+    bench.exchange(
+        1,
+        &consumer_heartbeat(1),
+        &ConsumerGroupHeartbeatResponse::default().with_member_epoch(1).with_assignment(share),
+    );
+    bench.expect([]);
+    let topic = metadata_response::MetadataResponseTopic::default().with_name(Some(name("other"))).with_topic_id(id);
+    for events in
+        [vec![Wire::Assigned { generation: 1, partitions: vec![1], protocol: GroupProtocol::Consumer }], vec![]]
+    {
+        bench.exchange(12, &MetadataRequest::default(), &MetadataResponse::default().with_topics(vec![topic.clone()]));
+        bench.expect(events);
+    }
+}
+
+#[test]
 fn a_login_is_accepted_at_its_last_token() {
     let mut bench = Bench::kafka();
     bench.exchange(1, &SaslHandshakeRequest::default(), &Default::default());
