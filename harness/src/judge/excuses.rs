@@ -117,7 +117,7 @@ pub(super) fn excuses<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Me
         rescuers.push(reader);
         found.extend(cause.copied().or(stranding).map(|cause| Excuse { cause, at }));
     }
-    let twins = doubted_writes(trace, message.forwards.iter().map(|forward| &forward.write));
+    let twins = doubted_writes(trace, message, message.forwards.iter().map(|forward| &forward.write));
     found.extend(twins.into_iter().map(|cause| Excuse { cause, at: cause.at }));
     found.sort_by_key(|excuse| excuse.at);
     found
@@ -171,7 +171,7 @@ pub(super) fn repeats<'m, 'h>(message: &'m Message<'h>) -> impl Iterator<Item = 
 /// The causes that each allow one more copy of the message's dead letter.
 pub(super) fn extra_letters<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec<Cause<'h>> {
     let mut found: Vec<_> = message.excuses.iter().map(|excuse| excuse.cause).collect();
-    found.extend(doubted_writes(trace, message.letters.iter()));
+    found.extend(doubted_writes(trace, message, message.letters.iter()));
     // Every process hears that a message is stranded.
     if let Some(cause) = message.stranding {
         let is_left = |run: &&Process| run.signalled(Signal::Kill).or(run.exited).is_none_or(|gone| gone > cause.at);
@@ -183,10 +183,11 @@ pub(super) fn extra_letters<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec
 /// What kept its writer from knowing whether a write was stored, for each that another followed.
 fn doubted_writes<'w, 'h>(
     trace: &Trace<'h>,
-    writes: impl DoubleEndedIterator<Item = &'w Letter<'w>>,
+    message: &Message,
+    writes: impl DoubleEndedIterator<Item = &'w Letter<'w>> + Clone,
 ) -> Vec<Cause<'h>> {
     let (mut found, mut freezes) = (Vec::new(), Vec::new());
-    for letter in writes.rev().skip(1) {
+    for (letter, next) in writes.clone().rev().skip(1).zip(writes.rev()) {
         let answered = letter.confirmed.or(letter.faulted).unwrap_or(trace.end);
         let under_way = Span { from: letter.sent, to: answered + IN_TRANSIT };
         let frozen = freeze_within(trace, letter.process, Span { to: answered, ..under_way });
@@ -195,8 +196,11 @@ fn doubted_writes<'w, 'h>(
         let faulted = failure_of(trace, letter).map(|cause| cause.blow);
         let is_cut = |blow: &&Blow| blow.process == Some(letter.process) && !matches!(blow.kind, BlowKind::Signal(_));
         let cut = trace.blows_within(under_way).iter().find(is_cut).copied();
+        // A client may keep writes that have timed out, and send them together once it is connected again.
+        let failed = message.attempts.iter().map(|attempt| attempt.ended).rfind(|&ended| ended < letter.sent);
+        let waiting = failed.filter(|_| next.sent < answered).unwrap_or(letter.sent);
         let slowed = trace.faults.iter().find(|fault| {
-            fault.is_blanket() && !fault.is_mild(&trace.policy) && fault.span.overlaps(letter.sent, answered)
+            fault.is_blanket() && !fault.is_mild(&trace.policy) && fault.span.overlaps(waiting, answered)
         });
         let blow = faulted.or(frozen).or(cut).or(slowed.map(Injected::blow));
         found.extend(blow.map(|blow| blow.reaching(letter.sent, Route::Direct)));

@@ -56,6 +56,11 @@ pairs! {
         let unsure = rejected(on).send_letter("m").stored("m").withhold();
         [2, 1].map(|copies| unsure.times(copies, |history, _| history.letter("m")).settle("m"))
     };
+    writes_that_waited_out_an_outage_may_all_arrive: Routed on BOTH, "dead-lettered 4 times, where", |on| {
+        let healed = rejected(on).inject(REFUSAL).wait(7).heal();
+        let together = healed.times(4, |history, _| history.send_letter("m").stored("m")).confirm();
+        [healed.times(4, |history, _| history.letter("m")), together].map(|history| history.settle("m"))
+    };
     a_freeze_that_hides_the_confirmation_permits_another: Routed on BOTH, "dead-lettered 2 times, where 1", |on| {
         [1, 0].map(|seconds| {
             let frozen = rejected(on).letter("m").wait(seconds).signal(Signal::Pause).wait(7).signal(Signal::Resume);
