@@ -6,6 +6,8 @@ use serde_json::{Map, Value, json};
 use super::{Flaw, Message, Service, as_text, has, service};
 
 const EXCERPT_BYTES: usize = 4096;
+/// Both brokers refuse a message of a little more.
+const MAX_BYTES: usize = 990_000;
 
 pub(super) fn wrap(message: Message) -> Message {
     let mut body = message.body.clone().unwrap_or_default();
@@ -28,11 +30,17 @@ pub(super) fn wrap(message: Message) -> Message {
         }
         _ => return message,
     };
-    let headers: Map<_, _> = message.headers.into_iter().map(|(name, value)| (name, value.into())).collect();
+    let headers: Map<_, _> =
+        message.headers.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
     let key = message.key.as_deref().map(String::from_utf8_lossy);
     let mut envelope = json!({ "error": "the handler failed", "key": key, "headers": headers });
     if !has(Flaw::EnvelopeWithoutMessage) {
         envelope[field] = content;
     }
-    Message { body: Some(envelope.to_string().into_bytes()), key: None, headers: Vec::new() }
+    let envelope = envelope.to_string().into_bytes();
+    // Base64 adds a third, and a letter that can never be stored would block its message for good.
+    if envelope.len() > MAX_BYTES {
+        return message;
+    }
+    Message { body: Some(envelope), key: None, headers: Vec::new() }
 }
