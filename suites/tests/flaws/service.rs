@@ -56,7 +56,7 @@ services! {
         "kafka/retry-topics/kill-inside-tier"
     RetryGroups "does the same with a group for each retry topic"
         [KAFKA, TIERS]
-        "kafka/retry-topics/used-up"
+        "kafka/retry-topics/used-up" "kafka/retry-topics/after-join"
     TextEnvelope "writes a line of text and then the message as its dead letter"
         [BOTH, ENVELOPE]
         "kafka/envelope/holds-the-message"
