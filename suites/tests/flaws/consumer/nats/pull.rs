@@ -19,7 +19,10 @@ pub(super) async fn consume(jetstream: &Context, stream: &str) {
     let pulls_ahead = has(Flaw::AcksExpiredBuffer) || has(Flaw::PullsAhead);
     let is_left_behind = has(Flaw::ResumesFirstSourceOnly) && stream != settings::list("SOURCE")[0];
     let mut tasks = JoinSet::new();
-    while !is_stopping() && !(is_left_behind && was_disconnected()) {
+    while !is_stopping() {
+        if is_left_behind && was_disconnected() {
+            break;
+        }
         if !pulls_ahead {
             drop(WORKERS.acquire().await);
         }
