@@ -1,0 +1,6 @@
+- route:
+    id: single
+    from:
+      uri: kafka:reservations?groupId=warehouse
+      steps:
+        - to: direct:reserve
