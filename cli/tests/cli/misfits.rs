@@ -30,6 +30,16 @@ fn another_source_is_named() {
 }
 
 #[test]
+fn an_exploration_can_be_started_again_in_its_folder() {
+    let desk = Desk::new();
+    desk.write_script("exit 1", "");
+    for _ in 0..2 {
+        let said = desk.ackid("explore --subject subject.toml --broker nats --out out", 3);
+        assert_has(&said.err, "does not fit its file");
+    }
+}
+
+#[test]
 fn another_durable_is_named() {
     assert_has(&complaint("env.ACKID_GROUP = 'shipping'"), "Write group = \"shipping\" under [names]");
 }

@@ -32,6 +32,7 @@ use crate::{
     report::{Terminal, escape},
     rig::Backend,
     runner::Runner,
+    runner::survey,
     subject::Subject,
 };
 
@@ -85,8 +86,10 @@ fn claim(folder: &Path, runs: impl Iterator<Item = String>) -> Result<File, Prob
     check_replaceable(&results, has_results)?;
     check_replaceable(&page, has_texts(&page, &["<title>Ackid benchmark</title>"]))?;
     let runs: Vec<_> = runs.map(|logs| folder.join(logs)).collect();
-    // One that was killed has left histories and no results.
-    let is_earlier = has_results || runs.iter().any(|run| has_texts(&run.join(HISTORY), &[r#""event":"began""#]));
+    // One that was killed, or whose subject did not fit its file, has left histories and no results.
+    let surveys = Broker::ALL.map(|broker| survey::folder(&folder.join(BROKER_LOGS), broker));
+    let is_earlier =
+        has_results || runs.iter().chain(&surveys).any(|run| has_texts(&run.join(HISTORY), &[r#""event":"began""#]));
     for place in runs.into_iter().chain([folder.join(BROKER_LOGS)]) {
         check_writable(&place.join(HISTORY))?;
         records_in(&place)?.iter().try_for_each(|record| check_replaceable(record, is_earlier))?;

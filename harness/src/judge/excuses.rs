@@ -14,6 +14,8 @@ use crate::model::{Answer, Fault, NEVER, ProcessId, Request, RequestFault, Signa
 
 /// How long a request or an answer may be under way on loopback, measured stalls aside.
 pub(super) const IN_TRANSIT: Duration = Duration::from_millis(250);
+/// Of a request to a downstream, in any client that is set up sensibly.
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long the bytes that a fault has held take to flow once it is healed.
 const FLUSH: Duration = Duration::from_millis(100);
 
@@ -36,7 +38,8 @@ pub(super) fn causes<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Mes
     }
     let writes = message.letters.iter().chain(message.forwards.iter().map(|forward| &forward.write));
     let failures = writes.filter_map(|write| failure_of(trace, write));
-    found.extend(failures.filter(|cause| cause.at <= open.to));
+    let timeouts = kept_waiting(trace, message).into_iter().map(|blow| blow.reaching(blow.at, Route::Direct));
+    found.extend(failures.chain(timeouts).filter(|cause| cause.at <= open.to));
     found.extend(rules.causes(trace, message, open));
     found.sort_by_key(|cause| cause.at);
     found
@@ -125,7 +128,7 @@ pub(super) fn excuses<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Me
 
 /// The repeats that need no redelivery, since the process was kept from finishing a message that it still has.
 fn from_memory<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec<Excuse<'h>> {
-    let mut found: Vec<Excuse> = Vec::new();
+    let (mut found, stalled) = (Vec::<Excuse>::new(), kept_waiting(trace, message));
     for pair in message.attempts.windows(2).filter(|pair| pair[0].process == pair[1].process) {
         let (first, at) = (pair[0], pair[1].started);
         if message.deliveries_by(at) > message.deliveries_by(first.started) {
@@ -134,6 +137,7 @@ fn from_memory<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec<Excuse<'h>> 
         let later = &message.causes[message.causes.partition_point(|cause| cause.at <= first.ended)..];
         let failure = later.iter().take_while(|cause| cause.at < at).find(|cause| cause.route == Route::FailedEnding);
         let frozen = freeze_within(trace, first.process, Span { from: first.started, to: first.ended });
+        let frozen = frozen.or(stalled.iter().copied().find(|blow| blow.at == first.ended));
         let frozen = frozen.filter(|blow| blow.at < at && found.iter().all(|excuse| excuse.cause.at != blow.at));
         let cause = failure.copied().or(frozen.map(|blow| blow.reaching(blow.at, Route::Direct)));
         found.extend(cause.map(|cause| Excuse { cause, at }));
@@ -146,6 +150,18 @@ fn freeze_within<'h>(trace: &Trace, id: ProcessId, request: Span) -> Option<Blow
     let mut pauses = trace.processes.get(&id)?.pauses();
     let pause = pauses.find(|pause| request.from < pause.from + IN_TRANSIT && pause.from < request.to + IN_TRANSIT)?;
     Some(Blow { at: pause.from, process: Some(id), kind: BlowKind::Signal(Signal::Pause) })
+}
+
+/// A request also times out while Ackid is too stalled to take it or to answer.
+fn kept_waiting<'h>(trace: &Trace, message: &Message) -> Vec<Blow<'h>> {
+    let Some((_, repeated)) = message.attempts.split_last().filter(|(_, earlier)| !earlier.is_empty()) else {
+        return Vec::new();
+    };
+    let long = trace.stalls.iter().filter(|stall| stall.to - stall.from >= SHORTEST_TIMEOUT);
+    let hit = long.filter_map(|stall| {
+        repeated.iter().find(|attempt| stall.from < attempt.ended && attempt.started < stall.to + IN_TRANSIT)
+    });
+    hit.map(|attempt| Blow { at: attempt.ended, process: None, kind: BlowKind::Stall }).collect()
 }
 
 /// An attempt that followed one which had decided the message.

@@ -27,6 +27,7 @@ struct Published {
     ids: Range<u32>,
     originals: HashMap<MessageId, Original>,
     by_json: HashMap<Digest, MessageId>,
+    heaviest_json: usize,
 }
 
 #[derive(Clone)]
@@ -61,10 +62,14 @@ impl Catalogue {
         self.add_range(1..id.0 + 1);
         if self.keeps_originals {
             let id_offset = self.ids_in(head_of(body)).first().map_or(0, |(offset, _)| *offset);
-            let json = wrapping::sorted_json(body).and_then(|values| values.first().map(wrapping::json_digest));
+            let json = wrapping::sorted_json(body).and_then(|values| values.into_iter().next());
+            let json = json.map(|json| (wrapping::json_digest(&json), wrapping::weight(&json)));
             let mut published = lock(&self.published);
             published.originals.insert(id, Original { content: content.clone(), id_offset });
-            published.by_json.extend(json.map(|json| (json, id)));
+            if let Some((digest, weight)) = json {
+                published.by_json.insert(digest, id);
+                published.heaviest_json = published.heaviest_json.max(weight);
+            }
         }
     }
 
@@ -142,7 +147,7 @@ impl Catalogue {
                     found.iter().filter(|(offset, id)| !note(*id, self.body_around(bytes, *offset, *id))).count();
                 bytes.len() < LARGE || found.is_empty() || partial > 0
             }
-            Layer::Json(_) if !self.keeps_originals => true,
+            Layer::Json(value) if wrapping::weight(value) > lock(&self.published).heaviest_json => true,
             Layer::Json(value) => {
                 let digest = wrapping::json_digest(value);
                 let id = lock(&self.published).by_json.get(&digest).copied();

@@ -26,6 +26,16 @@ pub(super) fn json_digest(sorted: &Value) -> Digest {
     Digest::of(sorted.to_string().as_bytes())
 }
 
+/// Grows with all that the value holds, and is much quicker to tell than its digest.
+pub(super) fn weight(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(fields) => fields.values().map(weight).sum(),
+        _ => 0,
+    }
+}
+
 /// One value, or one on each line.
 pub(super) fn sorted_json(bytes: &[u8]) -> Option<Vec<Value>> {
     let mut values = serde_json::Deserializer::from_slice(bytes).into_iter().collect::<Result<Vec<Value>, _>>().ok()?;

@@ -3,7 +3,7 @@
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::{
     Request, Response, StatusCode,
     body::Incoming,
@@ -123,7 +123,12 @@ async fn respond(request: Request<Incoming>, caller: &Caller, socket: &Socket) -
             None => refuse(StatusCode::NOT_FOUND),
         };
     }
-    let held = if may_be_batch { handler.catalogue.held_in(&summary.head) } else { Vec::new() };
+    let held = match (may_be_batch, handler.catalogue.clone()) {
+        (false, _) => Vec::new(),
+        (true, catalogue) if summary.head.len() < MAX_BODY_BYTES => catalogue.held_in(&summary.head),
+        // It would hold up the other scenarios.
+        (true, catalogue) => tokio::task::spawn_blocking(move || catalogue.held_in(&summary.head)).await?,
+    };
     let member =
         |held: &Held| Content { id: Some(held.id), body: held.body.unwrap_or(content.body), ..content.clone() };
     let contents =
@@ -153,7 +158,11 @@ async fn receive(body: Incoming, limit: usize, mut take: impl FnMut(&[u8])) -> R
     let mut body = Limited::new(body, limit);
     let read = async {
         while let Some(frame) = body.frame().await {
-            frame.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?.data_ref().into_iter().for_each(|piece| take(piece));
+            let frame = frame.map_err(|error| match error.is::<LengthLimitError>() {
+                true => StatusCode::PAYLOAD_TOO_LARGE,
+                false => StatusCode::BAD_REQUEST,
+            });
+            frame?.data_ref().into_iter().for_each(|piece| take(piece));
         }
         Ok(())
     };

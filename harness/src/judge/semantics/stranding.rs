@@ -51,7 +51,8 @@ pub(super) fn stranding<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Option<
 /// is taken at its word, unless an ack had got through by this time.
 fn may_be_unsettled(trace: &Trace, message: &Message, at: Time) -> bool {
     let mut acks = trace.settlements.iter().filter(|ack| ack.position == message.position && ack.sent < at);
-    let was_rescued = message.letters.last().is_some_and(|letter| message.resolved.is_some_and(|at| at < letter.sent));
+    let is_lettered = message.letters.last().is_some_and(|letter| message.resolved.is_some_and(|at| at < letter.sent));
+    let was_rescued = is_lettered || message.attempts.len() > message.deliveries.len();
     message.settled.is_none()
         || was_rescued && acks.all(|ack| ack.confirmed.is_none_or(|confirmed| confirmed > at) && !is_clean(trace, ack))
 }

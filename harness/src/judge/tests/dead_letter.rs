@@ -81,7 +81,13 @@ pairs! {
         let hit = |acked: History| acked.inject(Fault::Request(dropping.clone()));
         [hit(acked.confirm()), hit(acked).tamper()].map(|acked| acked.heal().wait(2).observe_past("m").letter("m"))
     };
-    nor_does_a_confirmation_after_the_lease: Routed on NATS, "neither permanent nor used up", |on| {
+    each_instance_may_call_for_a_message_whose_acks_were_dropped: NoRepeat on NATS, "called again", |on| {
+        let dropping = RequestFault { request: Request::Settlement, action: Action::Drop, times: Some(1) };
+        let acked = published(on).fail("m", 2).retry("m", OK).send_settlement("m").inject(Fault::Request(dropping));
+        let rescued = acked.tamper().heal().wait(2).observe_past("m").call("m", OK).start("b").call("m", OK);
+        [rescued.call("m", OK), rescued]
+    };
+    a_confirmation_after_the_lease_does_not_show_that_the_ack_counted: Routed on NATS, "neither permanent nor used up", |on| {
         let frozen = |history: History| history.signal(Signal::Pause).wait(3).signal(Signal::Resume);
         let succeeded = published(on).fail("m", 2).retry("m", OK);
         [frozen(succeeded.settle("m")), frozen(succeeded).settle("m")].map(|late| late.letter("m"))

@@ -11,6 +11,14 @@ fn waiting(on: Broker, policy: &str) -> History {
 }
 
 pairs! {
+    one_stall_times_one_call_out: NoRepeat on BOTH, "where 1 had an excuse", |on| {
+        let late = run(on, "").publish("m").deliver("m").stall(3);
+        [3, 2].map(|calls| late.times(calls, |history, _| history.call("m", OK)).settle("m"))
+    };
+    a_call_may_time_out_while_ackid_stalls: NoRepeat on BOTH, "called again after an ok call", |on| {
+        let taken = run(on, "").publish("m").deliver("m");
+        [taken.wait(3), taken.stall(3)].map(|late| late.call("m", OK).call("m", OK).settle("m"))
+    };
     settling_without_a_call_loses_the_message: NoLoss on BOTH, "was settled but never resolved", |on| {
         let delivered = waiting(on, "").deliver("m");
         [delivered.settle("m").wait(60), delivered.call("m", OK).settle("m").wait(60)]

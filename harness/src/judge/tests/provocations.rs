@@ -156,7 +156,9 @@ proptest! {
             matches!(event, Event::Wire { wire: Wire::Tampered { .. } | Wire::Answered { refusal: Some(_), .. }, .. })
         });
         let excused = with_additions(history, additions).excused;
-        let calls = excused.iter().filter(|one| one.message.contains("was called again")).count();
+        let calls = excused.iter().filter(|one| one.message.contains("was called again"));
+        // A long stall may time a call out, as a freeze may.
+        let calls = calls.filter(|one| !one.cause.contains("a stall")).count();
         // With leases, each process may also read a message that the broker has given up.
         let rereads = if history.is_kafka() { 0 } else { history.processes.len() };
         prop_assert!(calls <= deliveries.saturating_sub(1) + freezes + failures + rereads, "{excused:?}");

@@ -16,16 +16,22 @@ pub(super) fn note_names(link: &Link, message: &Message) {
     };
     let body: Value = serde_json::from_slice(&message.body).unwrap_or_default();
     let config = &body["config"];
+    // A consumer of another stream is one for the subject's own use.
+    let note_durable = |usage, stream, name| link.config().inputs.find(stream).inspect(|_| note(usage, name));
     match call[..] {
         ["STREAM", "INFO" | "CREATE" | "UPDATE", stream] => note(Usage::Seeks, stream),
         ["CONSUMER", "INFO", stream, durable] | ["CONSUMER", "MSG", "NEXT", stream, durable] => {
             note(Usage::Reads, stream);
-            note(Usage::Joins, durable);
+            note_durable(Usage::Joins, stream, durable);
         }
         ["CONSUMER", "CREATE", stream, ..] | ["CONSUMER", "DURABLE", "CREATE", stream, _] => {
             note(Usage::Reads, stream);
             for usage in [Usage::Joins, Usage::Creates] {
-                note(usage, config["durable_name"].as_str().or(config["name"].as_str()).unwrap_or_default());
+                note_durable(
+                    usage,
+                    stream,
+                    config["durable_name"].as_str().or(config["name"].as_str()).unwrap_or_default(),
+                );
             }
         }
         _ => {}
