@@ -21,7 +21,7 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{handler, handler::Handler};
+use super::{batch, handler, handler::Handler};
 use crate::{
     messages::Held,
     model::{BodySummary, Content, ID_HEADER, ID_SEARCH_BYTES, ProcessId},
@@ -123,12 +123,7 @@ async fn respond(request: Request<Incoming>, caller: &Caller, socket: &Socket) -
             None => refuse(StatusCode::NOT_FOUND),
         };
     }
-    let held = match (may_be_batch, handler.catalogue.clone()) {
-        (false, _) => Vec::new(),
-        (true, catalogue) if summary.head.len() < MAX_BODY_BYTES => catalogue.held_in(&summary.head),
-        // It would hold up the other scenarios.
-        (true, catalogue) => tokio::task::spawn_blocking(move || catalogue.held_in(&summary.head)).await?,
-    };
+    let held = if may_be_batch { batch::held_in(handler, summary.head).await? } else { Vec::new() };
     let member =
         |held: &Held| Content { id: Some(held.id), body: held.body.unwrap_or(content.body), ..content.clone() };
     let contents =

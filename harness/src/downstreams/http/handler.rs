@@ -36,7 +36,7 @@ pub(crate) struct Handler {
     /// Looks for a batch in each request, whatever the subject's file says.
     pub(super) surveys: bool,
     refusals: AtomicU32,
-    recorder: Recorder,
+    pub(super) recorder: Recorder,
     /// A benchmark's calls go here, and not into the history.
     pub(crate) tally: Option<Arc<dyn Tally>>,
     book: Mutex<Book>,
