@@ -129,17 +129,23 @@ pub(super) fn excuses<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Me
 /// The repeats that need no redelivery, since the process was kept from finishing a message that it still has.
 fn from_memory<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec<Excuse<'h>> {
     let (mut found, stalled) = (Vec::<Excuse>::new(), kept_waiting(trace, message));
-    for pair in message.attempts.windows(2).filter(|pair| pair[0].process == pair[1].process) {
-        let (first, at) = (pair[0], pair[1].started);
-        if message.deliveries_by(at) > message.deliveries_by(first.started) {
+    let mut latest = BTreeMap::new();
+    for attempt in &message.attempts {
+        let (Some(first), at) = (latest.insert(attempt.process, attempt), attempt.started) else { continue };
+        let since = &message.deliveries[message.deliveries_by(first.started)..message.deliveries_by(at)];
+        if since.iter().any(|delivery| delivery.process == first.process) {
             continue;
         }
         let later = &message.causes[message.causes.partition_point(|cause| cause.at <= first.ended)..];
         let failure = later.iter().take_while(|cause| cause.at < at).find(|cause| cause.route == Route::FailedEnding);
         let frozen = freeze_within(trace, first.process, Span { from: first.started, to: first.ended });
         let frozen = frozen.or(stalled.iter().copied().find(|blow| blow.at == first.ended));
-        let frozen = frozen.filter(|blow| blow.at < at && found.iter().all(|excuse| excuse.cause.at != blow.at));
-        let cause = failure.copied().or(frozen.map(|blow| blow.reaching(blow.at, Route::Direct)));
+        let frozen = frozen.filter(|blow| blow.at < at && found.iter().all(|excuse| excuse.cause.blow.at != blow.at));
+        let cause = match since {
+            [] => failure.copied().or(frozen.map(|blow| blow.reaching(blow.at, Route::Direct))),
+            // Another process took it over meanwhile, and the same freeze excuses that too.
+            _ => frozen.map(|blow| blow.reaching(at, Route::Direct)),
+        };
         found.extend(cause.map(|cause| Excuse { cause, at }));
     }
     found

@@ -11,6 +11,11 @@ fn waiting(on: Broker, policy: &str) -> History {
 }
 
 pairs! {
+    a_thawed_instance_may_repeat_a_call_that_another_has_taken_over: NoRepeat on NATS, "where 2 had an excuse", |on| {
+        let frozen = run(on, "").publish("m").deliver("m").hold("m").signal(Signal::Pause).answer("m", OK).wait(5);
+        let thawed = frozen.start("b").handle("m").by("a").signal(Signal::Resume);
+        [2, 1].map(|calls| thawed.times(calls, |history, _| history.call("m", OK)))
+    };
     one_stall_times_one_call_out: NoRepeat on BOTH, "where 1 had an excuse", |on| {
         let late = run(on, "").publish("m").deliver("m").stall(3);
         [3, 2].map(|calls| late.times(calls, |history, _| history.call("m", OK)).settle("m"))
