@@ -31,8 +31,7 @@ use crate::{
     model::{Broker, Verdict},
     report::{Terminal, escape},
     rig::Backend,
-    runner::Runner,
-    runner::survey,
+    runner::{Runner, survey},
     subject::Subject,
 };
 

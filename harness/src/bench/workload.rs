@@ -40,9 +40,13 @@ impl Workload {
         (number % self.settings.keys / self.partitions() % self.feeds) as usize
     }
 
+    fn input_of(&self, feed: usize) -> usize {
+        feed.min(self.inputs as usize - 1)
+    }
+
     /// The index of its partition among those of all the sources.
     pub(crate) fn lane(&self, number: u32) -> usize {
-        self.feed(number).min(self.inputs as usize - 1) * self.partitions() as usize + self.partition(number)
+        self.input_of(self.feed(number)) * self.partitions() as usize + self.partition(number)
     }
 
     /// How its first call ends. Each thousand has the same share of failures, shifted so that they fall on all keys.
@@ -82,7 +86,7 @@ impl Workload {
             let mut messages: Vec<_> =
                 (first..numbers.end.min(first + chunk)).map(|number| self.message(number, shape)).collect();
             // A stream's order is that of the numbers, so only topics and streams are set apart.
-            messages.sort_by_key(|message| message.feed.min(self.inputs as usize - 1));
+            messages.sort_by_key(|message| self.input_of(message.feed));
             booking.publish(messages, PublishOptions::default()).await?;
         }
         Ok(())

@@ -16,9 +16,7 @@ mod tenure;
 mod tests;
 
 pub(crate) use booking::Booking;
-pub(crate) use login::credentials_file;
-pub(crate) use login::wrong_login;
+pub(crate) use login::{credentials_file, wrong_login};
 pub(crate) use registry::driver_of;
-pub(crate) use request::Names;
-pub(crate) use request::{BookingRequest, Outgoing, PublishOptions};
+pub(crate) use request::{BookingRequest, Names, Outgoing, PublishOptions};
 pub(crate) use stack::{Attach, Stack, StackOptions};

@@ -10,8 +10,7 @@ use super::{
     stage::Stage,
     stall::StallMeter,
     steps::play,
-    survey,
-    survey::{Depth, Misfit, Sighting},
+    survey::{self, Depth, Misfit, Sighting},
     venue::Venue,
 };
 use crate::{

@@ -94,10 +94,11 @@ pub(super) async fn await_first_positions(stage: &mut Stage<'_>) -> Result<(), H
         return Ok(());
     }
     await_positions(stage).await?;
-    match stage.journal.look(has_read) || stage.faults.unhealed.is_empty() {
-true => Ok(()),
-false => Err(Halt::Skipped("it publishes while a fault keeps the subject from its first read, and the subject starts at the latest message".to_owned())),
-}
+    if stage.journal.look(has_read) || stage.faults.unhealed.is_empty() {
+        return Ok(());
+    }
+    let reason = "it publishes while a fault keeps the subject from its first read, and the subject starts at the latest message";
+    Err(Halt::Skipped(reason.to_owned()))
 }
 
 /// Returns once the instance has asked the broker for work, or had its login rejected.

@@ -8,5 +8,4 @@ mod tally;
 
 pub(crate) use endpoint::{BULK_PATH, Endpoint};
 pub(crate) use handler::Handler;
-pub(crate) use tally::Purpose;
-pub(crate) use tally::Tally;
+pub(crate) use tally::{Purpose, Tally};

@@ -20,5 +20,4 @@ pub(crate) use message::Message;
 pub(crate) use process::Process;
 pub(crate) use settlement::Settlement;
 pub(crate) use sorted::{Hold, Trace};
-pub(crate) use work::Forward;
-pub(crate) use work::{Attempt, Delivery, Letter};
+pub(crate) use work::{Attempt, Delivery, Forward, Letter};

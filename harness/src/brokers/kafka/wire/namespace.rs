@@ -17,9 +17,10 @@ use super::{
     reader::Reader,
     request::{FIRST_WITH_TOPIC_IDS, Header},
 };
-use crate::{model::varint, rig::tap::Malformed};
-
-use crate::rig::tap::within;
+use crate::{
+    model::varint,
+    rig::tap::{Malformed, within},
+};
 
 const TOPIC_RESOURCE: i8 = 2;
 
