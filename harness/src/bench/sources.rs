@@ -134,6 +134,7 @@ impl<'a> Sources<'a> {
             login: subject.deployment.logins.method(workload.broker),
             free_sources: 1,
             dead_letter: subject.claims_destination(),
+            output: None,
             own_broker: stops_nodes,
             source_hint: "bench".to_owned(),
             fixed: subject.deployment.names.clone(),

@@ -16,8 +16,8 @@ use crate::{
     brokers::Booking,
     downstreams::http::Purpose,
     model::{
-        ConnectionFault, FIRST_LONG_ID, Fault, HISTORY_FORMAT, MessageId, NodeAction, NodeFault, Role, Semantics,
-        Setup, Signal,
+        Claims, ConnectionFault, FIRST_LONG_ID, Fault, HISTORY_FORMAT, MessageId, NodeAction, NodeFault, Role,
+        Semantics, Setup, Signal,
     },
     rig::random_word,
     runner::{Halt, Patience, Runner, Stage, Venue, send_signal, start_together},
@@ -68,7 +68,8 @@ fn setup(case: &Case, subject: &Subject, booking: &Booking, workload: Workload) 
         broker: case.broker,
         subject: subject.name.clone(),
         inputs: names.inputs.clone(),
-        batches: subject.deployment.downstream.batch,
+        claims: Claims::default(),
+        batches: subject.deployment.handler.batch,
         // One backlog serves many runs, each as a group of its own.
         group: subject.deployment.names.group.clone().unwrap_or_else(|| format!("{}-{}", names.group, random_word(6))),
         partitions: workload.partitions() as i32,

@@ -8,7 +8,7 @@ use super::login::new_login;
 use crate::{
     model::{Broker, Codec, Inputs, Login, LoginMethod, Several, Transaction},
     rig::random_word,
-    subject::FixedNames,
+    subject::{FixedNames, Output},
 };
 
 /// The first node's id. The others follow.
@@ -20,6 +20,7 @@ pub(crate) struct BookingRequest {
     pub(crate) partitions: i32,
     pub(crate) login: Option<LoginMethod>,
     pub(crate) dead_letter: bool,
+    pub(crate) output: Option<Output>,
     /// The scenario will kill the broker or one of its nodes, so it shares it with no other.
     pub(crate) own_broker: bool,
     /// The start of every name, such as `payments`.
@@ -31,6 +32,12 @@ pub(crate) struct BookingRequest {
     pub(crate) logs: PathBuf,
 }
 
+impl BookingRequest {
+    pub(crate) fn has_fixed_names(&self) -> bool {
+        self.fixed.any() || self.output.as_ref().is_some_and(|output| output.name.is_some())
+    }
+}
+
 /// As the subject knows them.
 #[derive(Clone, Debug)]
 pub(crate) struct Names {
@@ -39,6 +46,7 @@ pub(crate) struct Names {
     pub(crate) feeds: Vec<String>,
     pub(crate) group: String,
     pub(crate) dead_letter: Option<String>,
+    pub(crate) output: Option<String>,
     pub(crate) login: Option<Login>,
     /// Goes before every name on the broker, so that bookings with the same fixed names can share one.
     pub(crate) namespace: Option<String>,
@@ -65,8 +73,9 @@ impl Names {
             dead_letter: request
                 .dead_letter
                 .then(|| fixed.dead_letter.unwrap_or_else(|| format!("{unique}.dead-letter"))),
+            output: request.output.as_ref().map(|own| own.name.clone().unwrap_or_else(|| format!("{unique}.output"))),
             login: request.login.map(|method| new_login(method, format!("{unique}-user"))),
-            namespace: request.fixed.any().then(|| format!("{}.", random_word(8))),
+            namespace: request.has_fixed_names().then(|| format!("{}.", random_word(8))),
             push: (fixed.deliver_subject, fixed.queue_group),
         }
     }

@@ -48,7 +48,7 @@ impl Catalogue {
         Self {
             shape: service.message.clone(),
             letters: service.letters,
-            keeps_originals: service.downstream.batch || service.letters == LetterFormat::Envelope,
+            keeps_originals: service.handler.batch || service.letters == LetterFormat::Envelope,
             published: Mutex::default(),
         }
     }
@@ -127,6 +127,22 @@ impl Catalogue {
         };
         letter.headers.extend(original.headers.into_iter().filter(|(name, value)| is_kept(name, value)));
         letter
+    }
+
+    /// The messages that an output record is about: those in its body, or else the one in its key or a header.
+    pub(crate) fn named_by<'a>(
+        &self,
+        body: &[u8],
+        key: Option<&'a [u8]>,
+        headers: impl IntoIterator<Item = (&'a str, &'a [u8])>,
+    ) -> Vec<MessageId> {
+        let held: Vec<_> = self.held_in(body).iter().map(|held| held.id).collect();
+        let beside = key.into_iter().chain(headers.into_iter().map(|(_, value)| value));
+        if held.is_empty() {
+            beside.flat_map(|bytes| self.ids_in(bytes)).map(|(_, id)| id).take(1).collect()
+        } else {
+            held
+        }
     }
 
     /// Every message that these bytes name, in their order.

@@ -50,6 +50,10 @@ pub(crate) enum Clause {
     InRange,
     #[strum(to_string = "commit.monotonic")]
     Monotonic,
+    #[strum(to_string = "effect.once")]
+    Once,
+    #[strum(to_string = "effect.atomic")]
+    Atomic,
     #[strum(to_string = "redelivery.after-exhaustion")]
     AfterExhaustion,
     #[strum(to_string = "redelivery.ack-wait")]
@@ -110,6 +114,8 @@ impl Clause {
             | Self::Eventually
             | Self::InRange
             | Self::Monotonic
+            | Self::Once
+            | Self::Atomic
             | Self::StoredFirst
             | Self::Recovers => ClauseKind::Guarantee,
             _ => ClauseKind::Policy,

@@ -76,6 +76,16 @@ impl Clause {
                 "A stale commit undoes newer progress, and the next owner repeats everything in between.",
                 "Keep one high-water mark per partition, and forget it when the partition is revoked.",
             ),
+            Self::Once => (
+                "Each message leaves exactly one row or record, however often it is delivered.",
+                "Every crash and rebalance repeats a delivery. A repeat that takes effect charges a customer twice.",
+                "Put the message's id under a unique key in the same transaction as the row, or commit the offset in the record's transaction.",
+            ),
+            Self::Atomic => (
+                "In the end a message has both its row and its record, or neither.",
+                "Otherwise an order is stored that no other service hears of, or one is announced that was never stored.",
+                "Write the record to an outbox table in the row's transaction, and publish it from there.",
+            ),
             Self::AfterExhaustion => (
                 "In strict mode with no dead-letter destination, a message that used up its attempts is delivered again.",
                 "Strict mode promises to wait for a message rather than drop it. Without redelivery it does neither.",

@@ -14,12 +14,18 @@ pub(crate) enum Fault {
     Link(LinkFault),
     Broker(BrokerFault),
     Node(NodeFault),
+    Downstream(DownstreamFault),
 }
 
 impl Fault {
     /// A server process ends.
     pub(crate) fn stops_a_server(&self) -> bool {
         matches!(self, Self::Broker(BrokerFault::KillBroker)) || self.stops_a_node()
+    }
+
+    /// It can make an attempt fail that Ackid does not see.
+    pub(crate) fn is_on_the_downstream(&self) -> bool {
+        matches!(self, Self::Downstream(_) | Self::Request(RequestFault { request: Request::Commit, .. }))
     }
 
     pub(crate) fn stops_a_node(&self) -> bool {
@@ -29,6 +35,7 @@ impl Fault {
     /// It stays until it is healed; the others act once.
     pub(crate) fn is_lasting(&self) -> bool {
         !matches!(self, Self::Connection(fault) if !fault.is_lasting())
+            && *self != Self::Downstream(DownstreamFault::Reset)
     }
 
     /// Its name, without its parameters.
@@ -38,6 +45,7 @@ impl Fault {
             Self::Request(fault) => format!("{} {}", fault.action, fault.request),
             Self::Link(kind) => kind.to_string(),
             Self::Broker(kind) => kind.to_string(),
+            Self::Downstream(kind) => kind.to_string(),
             Self::Node(fault) => format!("{}-node", fault.action),
         }
     }
@@ -112,12 +120,18 @@ pub(crate) enum Request {
     Credentials,
     /// Kafka's Fetch; a NATS pull.
     Fetch,
-    /// Kafka's OffsetCommit; a NATS ack or term.
+    /// Kafka's OffsetCommit or TxnOffsetCommit; a NATS ack or term.
     Settlement,
     /// A write to the dead-letter destination.
     DeadLetter,
     /// A write to a retry topic.
     Forward,
+    /// A write to the output.
+    Output,
+    /// Kafka's EndTxn, where it commits.
+    TransactionEnd,
+    /// The commit of a PostgreSQL transaction that has written a message's row.
+    Commit,
     /// Kafka's OffsetFetch.
     OffsetLookup,
     /// Kafka's Heartbeat or ConsumerGroupHeartbeat.
@@ -172,6 +186,21 @@ pub(crate) enum BrokerFault {
     DenyDeadLetter,
     /// The broker is killed. Healing starts it again with its data.
     KillBroker,
+}
+
+/// What is done to the subject's database or store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum DownstreamFault {
+    #[strum(to_string = "reset-downstream")]
+    Reset,
+    #[strum(to_string = "refuse-downstream")]
+    Refuse,
+    #[strum(to_string = "hold-downstream")]
+    Hold,
+    /// PostgreSQL is killed. Healing starts it again with its data.
+    #[strum(to_string = "kill-database")]
+    Kill,
 }
 
 /// What is done to one node of a cluster, until healed.

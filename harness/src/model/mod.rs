@@ -3,6 +3,7 @@
 mod broker;
 mod clause;
 mod content;
+mod downstream;
 mod event;
 mod expectation;
 mod explanation;
@@ -33,10 +34,12 @@ pub(crate) use content::ID_SEARCH_BYTES;
 pub(crate) use content::LONG_ID_DIGITS;
 pub(crate) use content::head_of;
 pub(crate) use content::{BodySummary, Content, Digest, FIRST_LONG_ID, ID_HEADER, LONG_ID_PREFIX, MessageId};
+pub(crate) use downstream::{Claim, Claims, Downstream};
 pub(crate) use event::{Event, GroupState, Record, Signal};
 pub(crate) use expectation::{Answer, Count, Expectation};
 pub(crate) use fault::{
-    Action, BrokerFault, ConnectionFault, Fault, LinkFault, NodeAction, NodeFault, Request, RequestFault, Role,
+    Action, BrokerFault, ConnectionFault, DownstreamFault, Fault, LinkFault, NodeAction, NodeFault, Request,
+    RequestFault, Role,
 };
 pub(crate) use headers::trace_id;
 pub(crate) use headers::{HeaderNames, is_the_brokers_own};

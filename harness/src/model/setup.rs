@@ -8,6 +8,7 @@ use super::{
     broker::Broker,
     clause::Clause,
     content::{Content, MessageId},
+    downstream::Claims,
     expectation::Expectation,
     headers::HeaderNames,
     inputs::Inputs,
@@ -49,6 +50,8 @@ pub(crate) struct Setup {
     /// One request may carry many messages.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) batches: bool,
+    #[serde(default, skip_serializing_if = "Claims::is_empty")]
+    pub(crate) claims: Claims,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -102,6 +102,43 @@ pub(crate) enum Wire {
         request: u64,
         position: Position,
     },
+    /// One record on its way to the output.
+    OutputSent {
+        request: u64,
+        /// Those that it names.
+        messages: Vec<MessageId>,
+        /// It asks for no answer, as with `acks=0` or a plain NATS publish.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        blind: bool,
+    },
+    /// Bytes on their way to the store name these messages.
+    StoreSent {
+        request: u64,
+        messages: Vec<MessageId>,
+    },
+    /// The scenario's script keeps this write back.
+    Held {
+        request: u64,
+    },
+    /// It is kept no longer: it went on, or its connection ended.
+    Released {
+        request: u64,
+    },
+    /// Kafka: this settlement or write is part of the open transaction of that transactional id.
+    Enlisted {
+        request: u64,
+        transaction: String,
+    },
+    /// Kafka: an EndTxn.
+    TransactionEnding {
+        request: u64,
+        transaction: String,
+        commits: bool,
+    },
+    /// Kafka: an InitProducerId, which aborts what the transactional id has left open.
+    TransactionsReset {
+        transaction: String,
+    },
     /// Kafka: the process joins or leaves a further group, as some do to read retry topics.
     Regrouped,
     /// NATS: the durable pushes its messages, to one subscriber or to a queue group.
@@ -151,6 +188,8 @@ pub(crate) enum Timer {
     Fetch,
     /// NATS: the longest of the durable's BackOff, which takes AckWait's place for later deliveries.
     BackOff,
+    /// Kafka: how long a transaction may stay open.
+    Transaction,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -27,7 +27,7 @@ pub(super) fn variables(
         ("ACKID_SERVERS", servers.join(",")),
         ("ACKID_SOURCE", names.inputs.sources.join(",")),
         ("ACKID_GROUP", group.to_owned()),
-        ("ACKID_HANDLER_URL", format!("{base_url}{}", service.downstream.route.path())),
+        ("ACKID_HANDLER_URL", format!("{base_url}{}", service.handler.route.path())),
         ("ACKID_HANDLER_BASE_URL", base_url.clone()),
         ("ACKID_INSTANCE", start.instance.clone()),
     ];

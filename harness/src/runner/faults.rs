@@ -38,6 +38,7 @@ impl Faults {
             }
             Fault::Broker(BrokerFault::RevokePassword) if has_plain_login(venue) => venue.tap.revoke_password(true),
             Fault::Broker(fault) => venue.booking.begin_broker_fault(*fault).await?,
+            Fault::Downstream(_) => {}
             Fault::Node(NodeFault { action, node, .. }) => match (action, node.map_or(0, |node| usize::from(node) - 1))
             {
                 (NodeAction::CutOff, node) => venue.booking.cut_off(id, node).await?,
@@ -93,6 +94,7 @@ impl Faults {
             }
             Fault::Broker(BrokerFault::RevokePassword) if has_plain_login(venue) => venue.tap.revoke_password(false),
             Fault::Broker(fault) => venue.booking.end_broker_fault(fault).await?,
+            Fault::Downstream(_) => {}
             Fault::Node(_) => {
                 self.await_failover(venue, cast).await?;
                 return Ok(venue.booking.revive(&cast.groups()).await?);

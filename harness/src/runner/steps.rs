@@ -45,8 +45,7 @@ async fn steps(stage: &mut Stage<'_>, scenario: &Scenario) -> Result<(), Halt> {
         }
         _ => false,
     };
-    let turns =
-        if scenario.needs == Some(Need::Answers) { stage.venue.subject.deployment.downstream.turns() } else { 1 };
+    let turns = if scenario.needs == Some(Need::Answers) { stage.venue.subject.deployment.handler.turns() } else { 1 };
     for steps in (0..turns).flat_map(|_| scenario.steps.chunk_by(together)) {
         let timers =
             stage.journal.look(|groups| groups.iter().map(|facts| facts.timers.as_policy()).collect::<Vec<_>>());

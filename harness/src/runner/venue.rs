@@ -50,6 +50,7 @@ impl<'a> Venue<'a> {
             login: names.login.clone(),
             catalogue: catalogue.clone(),
             dead_letter: names.dead_letter.clone().filter(|_| !bulk),
+            output: names.output.clone(),
             bulk,
             surveys: matches!(purpose, Purpose::Survey),
             tls,

@@ -25,7 +25,7 @@ impl Scenario {
     pub(crate) fn obstacle(&self, subject: &Subject) -> Option<(usize, &'static str)> {
         let (service, habits) = (&subject.deployment, subject.habits(self.broker));
         let cannot_grow = service.message.body.as_ref().is_some_and(|body| !body.can_grow());
-        let wraps = service.downstream.batch || service.letters == LetterFormat::Envelope;
+        let wraps = service.handler.batch || service.letters == LetterFormat::Envelope;
         let feeds = service.names.feeds(self.broker).len().max(self.fewest_sources());
         let is_start = |step: &Step| matches!(step, Step::Start(_));
         let first_start =
@@ -78,7 +78,7 @@ impl Scenario {
     pub(crate) fn targets(&self, subject: &Subject) -> Vec<Clause> {
         let service = &subject.deployment;
         let has_meaning = |clause: &Clause| match clause {
-            Clause::Context => !service.downstream.batch,
+            Clause::Context => !service.handler.batch,
             Clause::InProcess | Clause::AckWait | Clause::MaxDeliver => service.names.retry.is_empty(),
             _ => true,
         };

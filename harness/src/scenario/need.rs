@@ -52,9 +52,9 @@ impl Need {
         let (has, key) = match self {
             Self::Sources => (is_reference || feeds > 1, "several sources under [names]"),
             Self::RetryTopics => (!service.names.retry.is_empty(), "`retry` under [names]"),
-            Self::Batches => (service.downstream.batch, "`batch = true` under [handler]"),
+            Self::Batches => (service.handler.batch, "`batch = true` under [handler]"),
             Self::Envelope => (service.letters == LetterFormat::Envelope, "an envelope under [dead_letter]"),
-            Self::Answers => (service.downstream.turns() > 1, "a list of answers under [handler]"),
+            Self::Answers => (service.handler.turns() > 1, "a list of answers under [handler]"),
             Self::Certificate => (is_reference || service.logins.certificate, "`certificate = true` under [login]"),
             login => (is_reference || service.logins.method(broker) == login.login(), "that method under [login]"),
         };

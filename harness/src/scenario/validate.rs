@@ -183,6 +183,7 @@ impl<'a> Validator<'a> {
 
     fn fault(&self, fault: &Fault) -> Result<(), String> {
         let (login, destination) = match fault {
+            Fault::Downstream(_) => (false, false),
             Fault::Request(fault) => {
                 let kafka_request =
                     matches!(fault.request, Request::Credentials | Request::OffsetLookup | Request::Heartbeat);

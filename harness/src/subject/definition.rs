@@ -7,8 +7,9 @@ use std::{
 };
 
 use super::{
-    downstream::Downstream,
+    downstreams::Downstreams,
     habits::Habits,
+    handler::HandlerTable,
     invocation::{Controls, Invocation},
     login::Logins,
     message::{LetterFormat, MessageShape},
@@ -53,7 +54,8 @@ pub(crate) struct Deployment {
     pub(crate) reach: Reach,
     pub(crate) names: FixedNames,
     pub(crate) message: MessageShape,
-    pub(crate) downstream: Downstream,
+    pub(crate) handler: HandlerTable,
+    pub(crate) downstreams: Downstreams,
     pub(crate) letters: LetterFormat,
     pub(crate) logins: Logins,
 }

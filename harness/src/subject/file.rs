@@ -14,8 +14,9 @@ use toml::Spanned;
 
 use super::{
     definition::{Deployment, KnownFailing, Subject, SubjectError},
-    downstream::Downstream,
+    downstreams::{Downstreams, Output, PostgresTable, StoreTable},
     env::Table,
+    handler::HandlerTable,
     invocation::{Controls, Invocation},
     login::Logins,
     message::{DeadLetterTable, MessageTable},
@@ -115,8 +116,14 @@ pub(crate) struct SubjectFile {
     dead_letter: DeadLetterTable,
     #[serde(default)]
     login: Logins,
-    #[schemars(with = "Option<Downstream>")]
-    handler: Option<Spanned<Downstream>>,
+    #[schemars(with = "Option<HandlerTable>")]
+    handler: Option<Spanned<HandlerTable>>,
+    #[schemars(with = "Option<PostgresTable>")]
+    postgres: Option<Spanned<PostgresTable>>,
+    #[schemars(with = "Option<Output>")]
+    output: Option<Spanned<Output>>,
+    #[schemars(with = "Option<StoreTable>")]
+    store: Option<Spanned<StoreTable>>,
 }
 
 impl Subject {
@@ -215,6 +222,9 @@ impl SubjectFile {
             }
             (None, None) => Reach::default(),
         };
+        let names = table(source, &self.names, |names| {
+            names.check(self.is_on_nats(), self.precreated_durable).map(|()| names)
+        })?;
         Ok(Deployment {
             supervised: self.supervised,
             precreated_durable: self.precreated_durable,
@@ -225,14 +235,36 @@ impl SubjectFile {
                 resume: control(&self.resume)?,
             },
             reach,
-            names: table(source, &self.names, |names| {
-                names.check(self.brokers.get_ref().contains(&Broker::Nats), self.precreated_durable).map(|()| names)
-            })?,
+            downstreams: self.downstreams(source, folder, &names, invocation)?,
+            names,
             message: table(source, &self.message, |message| message.shape(folder))?,
-            downstream: table(source, &self.handler, |handler| handler.check().map(|()| handler))?,
+            handler: table(source, &self.handler, |handler| handler.check().map(|()| handler))?,
             letters: self.dead_letter.format,
             logins: self.login.clone(),
         })
+    }
+
+    fn downstreams(
+        &self,
+        source: &Source,
+        folder: &Path,
+        names: &FixedNames,
+        invocation: &dyn Fn(&Words) -> Result<Invocation, InputError>,
+    ) -> Result<Downstreams, InputError> {
+        let list = self.store.as_ref().map(|store| invocation(store.get_ref().list())).transpose()?;
+        let is_alone = self.postgres.is_none() && self.output.is_none();
+        Ok(Downstreams {
+            postgres: table(source, &self.postgres, |postgres| postgres.read(folder).map(Some))?,
+            output: table(source, &self.output, |output| output.checked(names, self.is_on_nats()).map(Some))?,
+            store: table(source, &self.store, |store| match list.filter(|_| is_alone) {
+                Some(list) => store.read(list).map(Some),
+                None => Err("[store] cannot stand beside [postgres] or [output]: give each a subject file".to_owned()),
+            })?,
+        })
+    }
+
+    fn is_on_nats(&self) -> bool {
+        self.brokers.get_ref().contains(&Broker::Nats)
     }
 }
 

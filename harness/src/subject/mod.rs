@@ -1,10 +1,11 @@
 //! The consumer under test, as its file describes it.
 
 mod definition;
-mod downstream;
+mod downstreams;
 mod env;
 mod file;
 mod habits;
+mod handler;
 mod invocation;
 mod login;
 mod message;
@@ -23,11 +24,12 @@ mod variables;
 
 pub(crate) use definition::Deployment;
 pub use definition::{Subject, SubjectError};
-pub(crate) use downstream::Canned;
-pub(crate) use downstream::Route;
+pub(crate) use downstreams::Output;
 pub(crate) use file::parse as parse_subject;
 pub use file::subject_schema;
 pub(crate) use habits::Habits;
+pub(crate) use handler::Canned;
+pub(crate) use handler::Route;
 pub(crate) use invocation::Controls;
 pub(crate) use message::LetterFormat;
 pub(crate) use message::MessageShape;

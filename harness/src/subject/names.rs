@@ -56,11 +56,7 @@ impl FixedNames {
         let topics: Vec<_> = self.source.iter().chain(&*self.retry).chain(&self.dead_letter).collect();
         let others =
             [&self.group, &self.subject_prefix, &self.deliver_subject, &self.queue_group].into_iter().flatten();
-        if let Some(name) = topics.iter().copied().chain(others).find(|name| !is_legal(name)) {
-            return Err(format!(
-                "{name:?} is not a name: write up to 200 letters, digits, `-` or `_`, and single dots"
-            ));
-        }
+        topics.iter().copied().chain(others).try_for_each(|name| check_name(name))?;
         if let Some(index) = (1..topics.len()).find(|&index| topics[..index].contains(&topics[index])) {
             return Err(format!(
                 "{:?} stands twice: sources, retry topics and the dead-letter destination need different names",
@@ -73,6 +69,15 @@ impl FixedNames {
             return Err("`queue_group` needs `deliver_subject`, and that needs `precreated_durable = true`; a service that creates its durable needs none of them".to_owned());
         }
         if on_nats { self.check_streams() } else { Ok(()) }
+    }
+
+    pub(super) fn check_output(&self, name: &str, on_nats: bool) -> Result<(), String> {
+        let mut taken = self.source.iter().chain(&*self.retry).chain(&self.dead_letter).chain(&self.deliver_subject);
+        let is_captured = on_nats && self.subjects(&self.source).iter().any(|subject| overlap(subject, name));
+        if taken.any(|own| own == name) || is_captured {
+            return Err(format!("{name:?} is in use under [names]: the output needs a name of its own"));
+        }
+        check_name(name)
     }
 
     fn check_streams(&self) -> Result<(), String> {
@@ -119,6 +124,13 @@ pub(crate) fn overlap(one: &str, other: &str) -> bool {
             (Some(left), Some(right)) if left == right || left == "*" || right == "*" => {}
             _ => return false,
         }
+    }
+}
+
+fn check_name(name: &str) -> Result<(), String> {
+    match is_legal(name) {
+        true => Ok(()),
+        false => Err(format!("{name:?} is not a name: write up to 200 letters, digits, `-` or `_`, and single dots")),
     }
 }
 

@@ -7,7 +7,7 @@ const PREFIX: &str = "ACKID_";
 const SLIPS: usize = 2;
 
 /// None of these is ever inherited, since the absence of some means something.
-pub(crate) const VARIABLES: [&str; 33] = [
+pub(crate) const VARIABLES: [&str; 41] = [
     "ACKID_BROKER",
     "ACKID_SERVERS",
     "ACKID_USERNAME",
@@ -24,6 +24,14 @@ pub(crate) const VARIABLES: [&str; 33] = [
     "ACKID_DEAD_LETTER",
     "ACKID_HANDLER_URL",
     "ACKID_HANDLER_BASE_URL",
+    "ACKID_POSTGRES_URL",
+    "ACKID_POSTGRES_HOST",
+    "ACKID_POSTGRES_PORT",
+    "ACKID_POSTGRES_DATABASE",
+    "ACKID_POSTGRES_USER",
+    "ACKID_POSTGRES_PASSWORD",
+    "ACKID_OUTPUT",
+    "ACKID_STORE_ADDRESS",
     "ACKID_BULK_URL",
     "ACKID_PROCESS",
     "ACKID_INSTANCE",

@@ -30,6 +30,7 @@ impl SampleHistory {
             broker,
             subject: "sample".to_owned(),
             inputs: Inputs::only("orders"),
+            claims: Claims::default(),
             batches: false,
             group: "group".to_owned(),
             partitions: if broker == Broker::Kafka { PARTITIONS } else { 1 },

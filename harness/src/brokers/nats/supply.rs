@@ -84,7 +84,7 @@ impl Supply for NatsSupply {
             Self::Attached { .. } if request.login.is_some() => {
                 return Err(StackError::Unsupported(NEEDS_USERS.into()));
             }
-            Self::Attached { .. } if request.fixed.any() => {
+            Self::Attached { .. } if request.has_fixed_names() => {
                 return Err(StackError::Unsupported(
                     "the subject has fixed names, which Ackid uses only on a NATS that it started".into(),
                 ));

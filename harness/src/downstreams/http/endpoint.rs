@@ -88,7 +88,7 @@ async fn converse(stream: TcpStream, caller: Arc<Caller>) -> io::Result<()> {
 
 async fn respond(request: Request<Incoming>, caller: &Caller, socket: &Socket) -> io::Result<Response<Full<Bytes>>> {
     let (head, body) = request.into_parts();
-    let downstream = &caller.handler.service.downstream;
+    let downstream = &caller.handler.service.handler;
     let bare = |status| Ok(response(&Canned::empty(status), None));
     let tally = caller.handler.tally.as_ref().filter(|_| head.uri.path() == BULK_PATH);
     if let Some(tally) = tally {

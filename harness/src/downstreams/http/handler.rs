@@ -153,7 +153,7 @@ impl Handler {
 
     /// With its status, if it is one of several.
     fn response(&self, reply: Reply) -> (Response<'_>, Option<u16>) {
-        let downstream = &self.service.downstream;
+        let downstream = &self.service.handler;
         let answers = match reply {
             Reply::Ok | Reply::Hold => return (Response::Canned(&downstream.ok), None),
             Reply::Reset => return (Response::Reset, None),

@@ -1,8 +1,8 @@
 //! Which function judges which clause.
 
 use super::{
-    back_pressure, breach::Findings, commit, connection, context, dead_letter, delivery, order, redelivery, retry,
-    shutdown,
+    back_pressure, breach::Findings, commit, connection, context, dead_letter, delivery, effect, order, redelivery,
+    retry, shutdown,
 };
 use crate::{judge::facts::Facts, model::Clause};
 
@@ -21,6 +21,8 @@ pub(crate) fn check(clause: Clause, facts: &Facts) -> Findings {
         Clause::Eventually => commit::eventually,
         Clause::InRange => commit::in_range,
         Clause::Monotonic => commit::monotonic,
+        Clause::Once => effect::once,
+        Clause::Atomic => effect::atomic,
         Clause::AfterExhaustion => redelivery::after_exhaustion,
         Clause::AckWait => redelivery::ack_wait,
         Clause::MaxDeliver => redelivery::max_deliver,

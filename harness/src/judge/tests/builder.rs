@@ -47,6 +47,7 @@ pub(super) fn idle(broker: Broker, policy: &str) -> History {
         broker,
         subject: "subject".to_owned(),
         inputs: Inputs::only("orders"),
+        claims: Claims::default(),
         batches: false,
         group: "group".to_owned(),
         partitions: if broker == Broker::Kafka { 2 } else { 1 },

@@ -20,6 +20,7 @@ pub(crate) struct TapConfig {
     pub(crate) catalogue: Arc<Catalogue>,
     /// The topic or NATS subject.
     pub(crate) dead_letter: Option<String>,
+    pub(crate) output: Option<String>,
     pub(crate) reach: Reach,
     /// With these, the subject has to speak TLS.
     pub(crate) tls: Option<Certificates>,
@@ -41,6 +42,7 @@ impl TapConfig {
             login: None,
             catalogue: Arc::new(Catalogue::new(&Default::default())),
             dead_letter: None,
+            output: None,
             reach: Reach::default(),
             tls: None,
             recorder,

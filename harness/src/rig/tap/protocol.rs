@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::{Bytes, BytesMut};
 
 use super::{limits::Malformed, link::Link};
-use crate::model::{Request, Wire};
+use crate::model::{MessageId, Request, Wire};
 
 /// How the tap speaks with one kind of broker.
 #[derive(Clone, Copy)]
@@ -35,6 +35,8 @@ pub(crate) struct Frame {
     pub(crate) kind: Option<Request>,
     /// The settlements and dead letters that it carries or answers.
     pub(crate) requests: Vec<u64>,
+    /// Those of its `requests` that write an effect, each with the messages that it names. A script may hold them.
+    pub(crate) writes: Vec<(u64, Vec<MessageId>)>,
     /// Later frames make no sense without it: they wait behind it, and losing it resets the connection.
     pub(crate) in_order: bool,
     /// To be recorded just before it is passed on.

@@ -129,7 +129,7 @@ fn not_reading(sighting: &Sighting, facts: &Facts) -> String {
 fn not_calling(sighting: &Sighting, facts: &Facts, subject: &Subject) -> String {
     const SHAPE: &str =
         "Give it messages that it accepts: `body`, or `body_file` and `sample_id`, and `id` under [message].";
-    let route = &subject.deployment.downstream.route;
+    let route = &subject.deployment.handler.route;
     let good = || facts.messages.iter().filter(|message| message.publication.name == GOOD);
     if let Some((request, _, id)) =
         sighting.unrouted().min_by_key(|(_, _, id)| id.is_none()).filter(|_| facts.strays.is_empty())
@@ -149,7 +149,7 @@ fn not_calling(sighting: &Sighting, facts: &Facts, subject: &Subject) -> String 
             "it asks for work, and gets none of the messages.\nCheck `source` and `subjects` under [names].".to_owned()
         });
     }
-    let stubs = match subject.deployment.downstream.stubs.is_empty() {
+    let stubs = match subject.deployment.handler.stubs.is_empty() {
         true => "",
         false => " If it looks something up first, check the answers in `stubs`, which `init --from` takes as --stub.",
     };
@@ -171,7 +171,7 @@ pub(crate) fn as_route(request: &str, id: &str) -> String {
 }
 
 fn other_answer(facts: &Facts, subject: &Subject) -> Option<String> {
-    let downstream = &subject.deployment.downstream;
+    let downstream = &subject.deployment.handler;
     let mut good = facts.messages.iter().filter(|message| message.publication.name == GOOD);
     let is_refused = good.clone().any(is_taken_for_failed)
         && good.all(|one| one.settlement_sent.is_none() || is_taken_for_failed(one));

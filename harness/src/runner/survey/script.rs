@@ -96,7 +96,7 @@ async fn steps(stage: &mut Stage<'_>, depth: Depth) -> Result<(), Halt> {
         return Ok(());
     }
     let service = &stage.venue.subject.deployment;
-    if !service.downstream.has_usual_route() {
+    if !service.handler.has_usual_route() {
         let is_done = |one: &Message| one.settlement_sent.is_some() || is_taken_for_failed(one);
         wait(stage, GRACE / 2, |facts, _| named(facts, GOOD).any(is_done)).await?;
     }

@@ -77,7 +77,7 @@ impl Protocol for Kafka {
             None => bytes,
         };
         let bytes = if exchange.kind == Some(Request::Credentials) { self.spoil_if_revoked(bytes) } else { bytes };
-        let frame = Frame { bytes, kind: exchange.kind, requests, in_order: true, events: Vec::new() };
+        let frame = Frame { bytes, kind: exchange.kind, requests, in_order: true, ..Frame::default() };
         if exchange.expects_reply {
             self.weight = within(self.weight + exchange.weight(), limits::OUTSTANDING, "the number of open requests")?;
             self.unanswered.push_back((exchange, None));

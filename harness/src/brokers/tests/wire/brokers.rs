@@ -56,6 +56,7 @@ impl Rig {
             login: Some(LoginMethod::Password),
             free_sources: 1,
             dead_letter: true,
+            output: None,
             own_broker: false,
             fixed: Default::default(),
             source_hint,

@@ -12,7 +12,7 @@ const USUAL_PATH: &str = "/calls";
 /// The request that counts as a call, its answers, and fixed answers to other requests.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-pub(crate) struct Downstream {
+pub(crate) struct HandlerTable {
     /// A method and a path, in which `*` stands for one segment: `POST /orders/*/charge`.
     #[schemars(with = "String")]
     pub(crate) route: Route,
@@ -26,7 +26,7 @@ pub(crate) struct Downstream {
     pub(crate) stubs: Vec<Stub>,
 }
 
-impl Default for Downstream {
+impl Default for HandlerTable {
     fn default() -> Self {
         Self {
             route: format!("POST {USUAL_PATH}").try_into().expect("the default route is valid"),
@@ -40,7 +40,7 @@ impl Default for Downstream {
     }
 }
 
-impl Downstream {
+impl HandlerTable {
     /// As a consumer that was written for Ackid has.
     pub(crate) fn has_usual_route(&self) -> bool {
         self.route.path() == USUAL_PATH
