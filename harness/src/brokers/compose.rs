@@ -33,7 +33,7 @@ mod tests {
     #[test]
     fn the_compose_file_has_the_pinned_images_and_the_expected_ports() {
         let file = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docker-compose.yml")).unwrap();
-        let images = Tool::ALL.map(Tool::spec);
+        let images = Tool::BASIC.map(Tool::spec);
         let images = images.map(|spec| format!("${{{}:-{}:{}}}", spec.image_variable, spec.repository, spec.version));
         let ports = [
             format!("{}-{}", KAFKA_PORTS[0], KAFKA_PORTS[1]),

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     model::{Broker, Nodes},
-    rig::{Backend, Notify, Result, StackError, Tool, host::Host, toxiproxy::Proxies},
+    rig::{Backend, Notify, Result, Site, StackError, Tool, host::Host, toxiproxy::Proxies},
     sync::lock,
 };
 
@@ -48,6 +48,7 @@ pub(crate) struct Stack {
     pub(super) proxies: Proxies,
     /// `None` if this run starts no server at all.
     pub(super) host: Option<Arc<Host>>,
+    site: Site,
     holdings: Mutex<Vec<Arc<Holding>>>,
 }
 
@@ -60,7 +61,7 @@ impl Stack {
         let (host, description) = match attach {
             None => {
                 let needed = |tool: &Tool| *tool == Tool::Toxiproxy || brokers.iter().any(|&own| *tool == own.into());
-                let tools: Vec<_> = Tool::ALL.into_iter().filter(needed).collect();
+                let tools: Vec<_> = Tool::BASIC.into_iter().filter(needed).collect();
                 let host = Arc::new(Host::prepare(backend, &tools, &notify).await?);
                 for &broker in brokers {
                     supplies.insert(broker, driver_of(broker).start(host.clone(), nodes, &logs, &notify));
@@ -97,7 +98,13 @@ impl Stack {
                 }
             },
         };
-        Ok(Self { description, supplies, is_attached, proxies, host, holdings: Mutex::default() })
+        let site = Site { host: host.clone(), logs, notify };
+        Ok(Self { description, supplies, is_attached, proxies, host, site, holdings: Mutex::default() })
+    }
+
+    /// Where servers other than brokers are to run.
+    pub(crate) fn site(&self) -> Site {
+        self.site.clone()
     }
 
     /// The backend and the versions, in one line.

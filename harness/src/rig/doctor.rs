@@ -38,7 +38,7 @@ pub(crate) async fn diagnose(backend: Backend) -> Diagnosis {
         let found = engine.as_ref().map(|engine| format!("{} at {}", engine.name, engine.address));
         findings.push(Finding::new("container engine", found.map_err(Clone::clone)));
         if let Ok(engine) = &engine {
-            for tool in Tool::ALL {
+            for tool in Tool::BASIC {
                 findings.push(Finding::new(tool, describe_image(tool, engine).await));
             }
         }
@@ -48,8 +48,9 @@ pub(crate) async fn diagnose(backend: Backend) -> Diagnosis {
     }
     let java = cache::java().await.map(|(path, major)| format!("{major} at {}", path.display()));
     let mut local = vec![Finding::new("Java", java)];
-    local
-        .extend(Tool::ALL.map(|tool| Finding::new(tool, cache::locate(tool).and_then(|place| describe(tool, &place)))));
+    local.extend(
+        Tool::BASIC.map(|tool| Finding::new(tool, cache::locate(tool).and_then(|place| describe(tool, &place)))),
+    );
     let ready = local.iter().all(|finding| finding.ok);
     findings.extend(local);
     Diagnosis { findings, ready }

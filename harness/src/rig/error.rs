@@ -19,6 +19,9 @@ pub(crate) enum StackError {
     /// This stack cannot do that: the scenario is skipped, with this reason.
     #[error("{0}")]
     Unsupported(String),
+    /// PostgreSQL rejects the subject's schema, table or column.
+    #[error("{0}")]
+    BadSchema(String),
     #[error("{name} is missing: {remedy}")]
     Missing { name: &'static str, remedy: String },
     #[error("could not fetch {tool}: {cause}\nCheck the network and run again, or point {} at your own copy.", tool.spec().path_variable)]

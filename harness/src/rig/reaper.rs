@@ -124,7 +124,12 @@ pub(crate) struct Folder {
 
 impl Folder {
     pub(crate) fn new() -> io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix("ackid-").permissions(Permissions::from_mode(0o700)).tempdir()?;
+        Self::inside(&std::env::temp_dir())
+    }
+
+    pub(crate) fn inside(parent: &Path) -> io::Result<Self> {
+        let private = Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("ackid-").permissions(private).tempdir_in(parent)?;
         let path = quote(folder.path().to_str().ok_or(io::ErrorKind::InvalidFilename)?)?;
         // A server that was killed a moment ago may still complete one write.
         let chore = Chore::at_exit(&format!("rm -rf {path} || {{ sleep 1; rm -rf {path}; }}"))?;

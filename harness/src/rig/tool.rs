@@ -1,4 +1,4 @@
-//! The three servers that Ackid runs: their pinned versions, and the variables that replace them.
+//! The servers that Ackid runs: their pinned versions, and the variables that replace them.
 
 use std::{env, ffi::OsString, fmt};
 
@@ -9,6 +9,7 @@ pub(crate) enum Tool {
     Kafka,
     Nats,
     Toxiproxy,
+    Postgres,
 }
 
 pub(crate) struct Spec {
@@ -22,7 +23,8 @@ pub(crate) struct Spec {
 }
 
 impl Tool {
-    pub(crate) const ALL: [Self; 3] = [Self::Kafka, Self::Nats, Self::Toxiproxy];
+    /// All but PostgreSQL, which is looked for only once a subject asks for it.
+    pub(crate) const BASIC: [Self; 3] = [Self::Kafka, Self::Nats, Self::Toxiproxy];
 
     pub(crate) fn spec(self) -> Spec {
         match self {
@@ -49,6 +51,14 @@ impl Tool {
                 repository: "ghcr.io/shopify/toxiproxy",
                 image_variable: "ACKID_TOXIPROXY_IMAGE",
                 path_variable: "ACKID_TOXIPROXY_SERVER",
+            },
+            Self::Postgres => Spec {
+                name: "PostgreSQL",
+                version: "18.1",
+                version_variable: "ACKID_POSTGRES_VERSION",
+                repository: "docker.io/library/postgres",
+                image_variable: "ACKID_POSTGRES_IMAGE",
+                path_variable: "ACKID_POSTGRES_BIN",
             },
         }
     }

@@ -42,7 +42,12 @@ fn cached(tool: Tool) -> Result<PathBuf> {
         Tool::Kafka => "libs",
         Tool::Nats => "nats-server",
         Tool::Toxiproxy => "server",
+        Tool::Postgres => return Err(never_fetched(tool)),
     }))
+}
+
+fn never_fetched(tool: Tool) -> StackError {
+    StackError::Fetch { tool, cause: "it has to be installed".into() }
 }
 
 /// Fetches nothing.
@@ -52,11 +57,12 @@ pub(crate) fn locate(tool: Tool) -> Result<Place> {
     let (expected, fetcher, package) = match tool {
         Tool::Kafka => ("a folder of Kafka's jars", "mvn", "Maven (https://maven.apache.org/install.html)"),
         Tool::Nats | Tool::Toxiproxy => ("its executable", "go", "Go (https://go.dev/dl/)"),
+        Tool::Postgres => return Err(never_fetched(tool)),
     };
     if let Some(given) = setting(variable) {
         let found = match tool {
             Tool::Kafka => Some(PathBuf::from(&given)).filter(|folder| holds_kafka(folder)),
-            Tool::Nats | Tool::Toxiproxy => which::which(&given).ok(),
+            _ => which::which(&given).ok(),
         };
         let remedy = || format!("{variable} is {given:?}, which is not {expected}; correct it or unset it");
         return path::absolute(found.ok_or_else(|| missing(remedy()))?).map(Place::Given).to("find the current folder");
@@ -151,6 +157,7 @@ async fn download(tool: Tool, with: &Path, folder: &Path, notify: &Notify) -> Re
         }
         Tool::Nats => command.args(["install", &format!("github.com/nats-io/nats-server/v2@v{version}")]),
         Tool::Toxiproxy => command.args(["install", &format!("github.com/Shopify/toxiproxy/v2/cmd/server@v{version}")]),
+        Tool::Postgres => return Err(never_fetched(tool)),
     };
     let log = folder.join("fetch.log");
     let output = File::create(&log).to("write to the cache")?;

@@ -111,14 +111,15 @@ impl Container {
 }
 
 fn body(launch: &Launch, network: Option<String>) -> Result<ContainerCreateBody> {
-    let is_kafka = launch.tool == Tool::Kafka;
+    let (is_kafka, is_postgres) = (launch.tool == Tool::Kafka, launch.tool == Tool::Postgres);
     let variables = launch.environment.iter().chain(is_kafka.then_some(&("CLASSPATH", "/opt/kafka/libs/*")));
     let ports = launch.ports.iter().filter(|_| network.is_none()).map(|port| port.number());
     let binding = |port: u16| PortBinding { host_ip: Some("127.0.0.1".into()), host_port: Some(port.to_string()) };
     let bindings: HashMap<_, _> = ports.map(|port| (format!("{port}/tcp"), Some(vec![binding(port)]))).collect();
     Ok(ContainerCreateBody {
         image: Some(image_name(launch.tool)?),
-        entrypoint: is_kafka.then(|| vec!["/bin/sh".to_owned()]),
+        entrypoint: (is_kafka || is_postgres).then(|| vec!["/bin/sh".to_owned()]),
+        user: is_postgres.then(|| "postgres".to_owned()),
         cmd: Some(launch.arguments.clone()),
         env: Some(variables.map(|(name, value)| format!("{name}={value}")).collect()),
         working_dir: Some(FOLDER.to_owned()),

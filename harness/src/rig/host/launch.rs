@@ -14,6 +14,7 @@ pub(crate) const CONFIG_FILE: &str = "server.conf";
 const LAST_LINES: usize = 8;
 
 /// How to start a server, the same on every host. Kafka's arguments go to `sh`, with its jars in `CLASSPATH`.
+/// So do PostgreSQL's, with its programs in `PATH`.
 pub(crate) struct Launch {
     pub(crate) tool: Tool,
     pub(crate) arguments: Vec<String>,

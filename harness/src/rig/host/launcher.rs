@@ -60,6 +60,16 @@ impl Host {
         })
     }
 
+    /// A host on the same backend for PostgreSQL, which is found or pulled only now.
+    pub(crate) async fn for_postgres(&self, notify: &Notify) -> Result<Self> {
+        let Self::Containers { engine, host_network, .. } = self else {
+            return Installed::postgres().await.map(Self::Local);
+        };
+        engine.pull_missing(&[Tool::Postgres], notify).await?;
+        let description = image::image_name(Tool::Postgres)?;
+        Ok(Self::Containers { engine: engine.clone(), host_network: *host_network, description })
+    }
+
     pub(crate) fn description(&self) -> &str {
         match self {
             Self::Local(installed) => &installed.description,

@@ -1,5 +1,6 @@
 //! Where servers run: as processes, or in containers.
 
+mod account;
 pub(crate) mod cache;
 mod container;
 mod discovery;
@@ -8,8 +9,10 @@ mod fleet;
 mod image;
 mod launch;
 mod launcher;
+pub(crate) mod postgres;
 mod process;
 mod server;
+mod undertaker;
 
 pub(crate) use cache::Place;
 pub(crate) use engine::Engine;

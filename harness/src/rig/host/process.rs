@@ -13,6 +13,8 @@ use tokio::process::{Child, Command};
 use super::{
     cache::{self, Place},
     launch::{CONFIG_FILE, Launch},
+    postgres::Installation,
+    undertaker::Undertaker,
 };
 use crate::rig::{
     error::{Context, Result, StackError},
@@ -25,6 +27,7 @@ use crate::rig::{
 pub(crate) struct Installed {
     paths: HashMap<Tool, PathBuf>,
     java: Option<PathBuf>,
+    postgres: Option<Installation>,
     pub(super) description: String,
 }
 
@@ -45,22 +48,34 @@ impl Installed {
             };
             paths.insert(tool, path);
         }
-        Ok(Self { paths, java, description: format!("local: {}", versions.join(", ")) })
+        Ok(Self { paths, java, postgres: None, description: format!("local: {}", versions.join(", ")) })
+    }
+
+    pub(super) async fn postgres() -> Result<Self> {
+        let found = Installation::find().await?;
+        Ok(Self { paths: HashMap::new(), java: None, description: found.to_string(), postgres: Some(found) })
+    }
+
+    fn command_and_folder(&self, tool: Tool) -> Result<(Command, Folder)> {
+        if let (Tool::Postgres, Some(postgres)) = (tool, &self.postgres) {
+            return postgres.shell_and_folder();
+        }
+        let unprepared = || StackError::Unsupported(format!("this run was started without {tool}"));
+        let path = self.paths.get(&tool).ok_or_else(unprepared)?;
+        let mut command = Command::new(if tool == Tool::Kafka { "/bin/sh".as_ref() } else { path.as_path() });
+        if let (Tool::Kafka, Some(java)) = (tool, &self.java) {
+            command.env("JAVA", java).env("CLASSPATH", path.join("*"));
+        }
+        Ok((command, Folder::new().to("create a server's temporary folder")?))
     }
 
     pub(super) fn launch(&self, launch: &Launch) -> Result<Process> {
-        let unprepared = || StackError::Unsupported(format!("this run was started without {}", launch.tool));
-        let path = self.paths.get(&launch.tool).ok_or_else(unprepared)?;
-        let mut command = Command::new(if launch.tool == Tool::Kafka { "/bin/sh".as_ref() } else { path.as_path() });
-        if let (Tool::Kafka, Some(java)) = (launch.tool, &self.java) {
-            command.env("JAVA", java).env("CLASSPATH", path.join("*"));
-        }
-        let folder = Folder::new().to("create a server's temporary folder")?;
+        let (mut command, folder) = self.command_and_folder(launch.tool)?;
         let log = File::create(&launch.log).to("create a server's log")?;
         command.args(&launch.arguments).envs(launch.environment.iter().copied());
         command.current_dir(folder.path()).process_group(0).stdin(Stdio::null());
         command.stdout(log.try_clone().to("create a server's log")?).stderr(log);
-        let mut process = Process { running: None, command, folder };
+        let mut process = Process { undertaker: None, running: None, tool: launch.tool, command, folder };
         process.configure(&launch.config)?;
         process.start()?;
         Ok(process)
@@ -69,7 +84,10 @@ impl Installed {
 
 /// Dropping it kills the server and then removes its data.
 pub(super) struct Process {
+    /// First, since it must act before the guard does.
+    undertaker: Option<Undertaker>,
     running: Option<(Guard, Child)>,
+    tool: Tool,
     command: Command,
     folder: Folder,
 }
@@ -81,16 +99,30 @@ impl Process {
 
     pub(super) fn start(&mut self) -> Result<()> {
         let child = self.command.spawn().to("start a server")?;
-        self.running = Some((reaper::watch_group(child.id().unwrap_or_default()).to("watch a server")?, child));
+        let group = child.id().unwrap_or_default();
+        self.running = Some((reaper::watch_group(group).to("watch a server")?, child));
+        if self.tool == Tool::Postgres {
+            self.undertaker = Some(Undertaker::new(group, self.folder.path()).to("watch a server")?);
+        }
         Ok(())
     }
 
     pub(super) async fn stop(&mut self, signal: Signal) -> Result<()> {
-        if let Some((guard, mut child)) = self.running.take() {
+        if let Some((guard, child)) = &mut self.running {
             guard.signal(signal);
             child.wait().await.to("stop a server")?;
         }
+        self.undertaker = None;
+        self.running = None;
         Ok(())
+    }
+
+    /// Ends it as fast as leaves nothing behind but its folder.
+    pub(super) async fn end(&mut self) {
+        if let Some(undertaker) = self.undertaker.take() {
+            let _ = tokio::task::spawn_blocking(|| drop(undertaker)).await;
+        }
+        let _ = self.stop(Signal::SIGKILL).await;
     }
 
     /// How it ended, if it did so unasked.

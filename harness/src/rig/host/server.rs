@@ -143,7 +143,7 @@ impl Server {
         let runner = std::mem::replace(&mut *self.runner.lock().await, Runner::Removed);
         match runner {
             Runner::Process(mut process) => {
-                let _ = process.stop(Signal::SIGKILL).await;
+                process.end().await;
                 // Deleting hundreds of megabytes would stall the scenarios that share this thread.
                 let _ = tokio::task::spawn_blocking(|| drop(process)).await;
             }
