@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     messages::Catalogue,
-    model::{BrokerFault, Content, FaultId, GroupState, LinkFault, Policy, Position},
+    model::{BrokerFault, Content, FaultId, GroupState, LinkFault, MessageId, Policy, Position},
     rig::{Result, StackError, toxiproxy::Proxy},
     sync::lock,
 };
@@ -106,6 +106,11 @@ impl Booking {
 
     pub(crate) async fn dead_letters(&self, catalogue: &Catalogue) -> Result<Vec<Content>> {
         self.explained(self.holding.share.dead_letters(catalogue).await).await
+    }
+
+    /// One entry for each message that each record names. Those of aborted and open transactions are left out.
+    pub(crate) async fn outputs(&self, catalogue: &Catalogue) -> Result<Vec<MessageId>> {
+        self.explained(self.holding.share.outputs(catalogue).await).await
     }
 
     /// Raises the source's partition count to this.

@@ -8,7 +8,7 @@ use nix::sys::signal::Signal;
 use super::request::{Outgoing, PublishOptions};
 use crate::{
     messages::Catalogue,
-    model::{Content, GroupState, Policy, Position, Role},
+    model::{Content, GroupState, MessageId, Policy, Position, Role},
     rig::{Result, StackError},
 };
 
@@ -20,7 +20,7 @@ pub(crate) enum Access {
     DeadLetter,
 }
 
-/// One scenario's part of a broker: its sources, its dead-letter destination and its user.
+/// One scenario's part of a broker: its sources, its dead-letter destination, its output and its user.
 #[async_trait]
 pub(crate) trait Share: Send + Sync {
     async fn create(&self, partitions: i32) -> Result<()>;
@@ -37,6 +37,8 @@ pub(crate) trait Share: Send + Sync {
     async fn stored(&self) -> Result<Vec<(Position, i64)>>;
 
     async fn dead_letters(&self, catalogue: &Catalogue) -> Result<Vec<Content>>;
+
+    async fn outputs(&self, catalogue: &Catalogue) -> Result<Vec<MessageId>>;
 
     async fn truncate(&self) -> Result<()>;
 

@@ -16,7 +16,7 @@ use crate::{
         share::{Access, Share},
     },
     messages::Catalogue,
-    model::{Content, GroupState, Login, Position, Role},
+    model::{Content, GroupState, Login, MessageId, Position, Role},
     rig::{Result, StackError, patiently},
 };
 
@@ -24,9 +24,10 @@ pub(crate) struct KafkaShare {
     cluster: Arc<Cluster>,
     client: Client,
     namespace: String,
-    /// The sources and then the retry topics. These names and the next are the broker's, with the namespace.
+    /// The sources and then the retry topics. These names and the next two are the broker's, with the namespace.
     inputs: Vec<String>,
     dead_letter: Option<String>,
+    output: Option<String>,
     source_count: usize,
     login: Option<Login>,
 }
@@ -40,6 +41,7 @@ impl KafkaShare {
             cluster,
             inputs: names.inputs.names().map(stored).collect(),
             dead_letter: names.dead_letter.as_ref().map(stored),
+            output: names.output.as_ref().map(stored),
             source_count: names.inputs.sources.len(),
             login: names.login.clone(),
             namespace,
@@ -62,6 +64,14 @@ impl KafkaShare {
         Some(self.topic(self.dead_letter.as_ref()?))
     }
 
+    fn output(&self) -> Option<Topic<'_>> {
+        Some(self.topic(self.output.as_ref()?))
+    }
+
+    fn topics(&self) -> impl Iterator<Item = Topic<'_>> {
+        self.inputs().chain(self.output()).chain(self.destination())
+    }
+
     fn group(&self, name: &str) -> String {
         format!("{}{name}", self.namespace)
     }
@@ -74,7 +84,8 @@ impl KafkaShare {
 #[async_trait]
 impl Share for KafkaShare {
     async fn create(&self, partitions: i32) -> Result<()> {
-        let sizes = self.inputs().map(|topic| (topic, partitions)).chain(self.destination().map(|topic| (topic, 1)));
+        let sizes = self.inputs().chain(self.output()).map(|topic| (topic, partitions));
+        let sizes = sizes.chain(self.destination().map(|topic| (topic, 1)));
         try_join_all(sizes.map(|(topic, partitions)| topic.create(partitions)).collect::<Vec<_>>()).await?;
         if self.cluster.fleet.as_ref().is_some_and(|fleet| fleet.servers.len() > 1) {
             patiently(|| self.serving(&[], Instant::now())).await?;
@@ -87,13 +98,10 @@ impl Share for KafkaShare {
 
     /// One failure does not stop the rest from being deleted.
     async fn delete(&self) {
-        let mut topics: BTreeSet<_> = self.inputs.iter().chain(&self.dead_letter).cloned().collect();
-        if !self.namespace.is_empty() {
-            // The subject may have made more.
-            topics.extend(
-                self.client.topics().await.into_iter().flatten().filter(|name| name.starts_with(&self.namespace)),
-            );
-        }
+        let mut topics: BTreeSet<_> = self.topics().map(|topic| topic.name.to_owned()).collect();
+        // The subject may have made more, as Kafka Streams does. Free names all begin with the first source's random one.
+        let own = if self.namespace.is_empty() { &self.inputs[0] } else { &self.namespace };
+        topics.extend(self.client.topics().await.into_iter().flatten().filter(|name| name.starts_with(own)));
         for name in &topics {
             let _ = self.topic(name).delete().await;
         }
@@ -111,7 +119,7 @@ impl Share for KafkaShare {
     }
 
     async fn serving(&self, _: &[String], _: Instant) -> Result<()> {
-        let topics: Vec<_> = self.inputs().chain(self.destination()).collect();
+        let topics: Vec<_> = self.topics().collect();
         for topic in &topics {
             topic.stored().await?;
         }
@@ -159,10 +167,13 @@ impl Share for KafkaShare {
     }
 
     async fn dead_letters(&self, catalogue: &Catalogue) -> Result<Vec<Content>> {
-        match self.destination() {
-            Some(destination) => patiently(|| destination.read_letters(catalogue)).await,
-            None => Ok(Vec::new()),
-        }
+        let Some(destination) = self.destination() else { return Ok(Vec::new()) };
+        destination.read_committed(&|body, key, headers| catalogue.letter(body, key, headers)).await
+    }
+
+    async fn outputs(&self, catalogue: &Catalogue) -> Result<Vec<MessageId>> {
+        let Some(output) = self.output() else { return Ok(Vec::new()) };
+        Ok(output.read_committed(&|body, key, headers| catalogue.named_by(body, key, headers)).await?.concat())
     }
 
     async fn grow(&self, partitions: i32) -> Result<()> {

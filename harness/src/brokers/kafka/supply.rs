@@ -10,7 +10,7 @@ use futures::{
 use tokio::task::AbortHandle;
 
 use super::{
-    admin::{Client, Listener},
+    admin::{Client, Listener, mechanism},
     launch::Cluster,
     share::KafkaShare,
     wire::DIALECT,
@@ -53,11 +53,7 @@ impl Driver for KafkaDriver {
     }
 
     fn mechanism(&self, method: LoginMethod) -> Option<&'static str> {
-        Some(match method {
-            LoginMethod::ScramSha512 => "SCRAM-SHA-512",
-            LoginMethod::Plain => "PLAIN",
-            _ => "SCRAM-SHA-256",
-        })
+        Some(mechanism(method))
     }
 
     fn start(&self, host: Arc<Host>, nodes: Nodes, logs: &Path, notify: &Notify) -> Box<dyn Supply> {

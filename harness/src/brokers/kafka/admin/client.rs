@@ -35,8 +35,8 @@ const MAX_REPLY_BYTES: usize = 64 << 20;
 const CORRELATION_ID: i32 = 0x61636b69;
 const TAKEOVER: &str = "another Kafka node to take over";
 const METADATA_VERSION: i16 = 7;
-const WARM_UP_GROUP: &str = "ackid-warm-up";
-const OFFSETS_TOPIC: &str = "__consumer_offsets";
+pub(super) const WARM_UP_NAME: &str = "ackid-warm-up";
+const INTERNAL_TOPICS: [&str; 2] = ["__consumer_offsets", "__transaction_state"];
 
 pub(crate) fn text(text: &str) -> StrBytes {
     StrBytes::from_string(text.to_owned())
@@ -143,11 +143,12 @@ impl Client {
         self.call(METADATA_VERSION, &metadata_request(topic)).await
     }
 
-    /// Succeeds if every node that is up has just those nodes in sync for these topics and for the groups' offsets.
+    /// Succeeds if every node that is up has just those nodes in sync for these topics and for Kafka's own.
     pub(crate) async fn whole(&self, topics: &[&str]) -> Result<()> {
         let up: Vec<_> = self.bootstrap.iter().filter(|address| !self.is_down(address)).collect();
-        self.commits(WARM_UP_GROUP, &[]).await?;
-        let request = metadata_request(topics.iter().copied().chain([OFFSETS_TOPIC]));
+        self.commits(WARM_UP_NAME, &[]).await?;
+        self.coordinator(Coordinator::Transaction, WARM_UP_NAME).await?;
+        let request = metadata_request(topics.iter().copied().chain(INTERNAL_TOPICS));
         for address in &up {
             let metadata = self.call_node(address, METADATA_VERSION, &request).await?;
             accepted("describe a topic", metadata.topics.iter().map(|topic| topic.error_code))?;
@@ -224,7 +225,8 @@ impl Client {
 
     /// The first use of a group creates and loads the offsets topic, which no scenario should wait for.
     pub(crate) async fn warm_up(&self) -> Result<()> {
-        patiently(|| self.commits(WARM_UP_GROUP, &[])).await.map(drop)
+        patiently(|| self.commits(WARM_UP_NAME, &[])).await?;
+        patiently(|| self.serves_transactions()).await
     }
 }
 

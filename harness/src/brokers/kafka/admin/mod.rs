@@ -1,12 +1,14 @@
 //! Ackid's own requests to Kafka: topics, records, offsets and users.
 
 mod client;
+mod committed;
 mod listener;
 pub(crate) mod publish;
 mod topic;
+mod transactions;
 mod user;
 
 pub(crate) use client::{Client, Coordinator};
 pub(crate) use listener::Listener;
 pub(crate) use topic::Topic;
-pub(crate) use user::{Operation, User};
+pub(crate) use user::{Operation, User, mechanism};

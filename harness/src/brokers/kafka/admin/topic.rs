@@ -1,27 +1,19 @@
 //! Creates, measures, reads, grows, empties and deletes a topic.
 
-use bytes::Bytes;
-use kafka_protocol::{
-    messages::{
-        CreatePartitionsRequest, CreateTopicsRequest, DeleteRecordsRequest, DeleteTopicsRequest, FetchRequest,
-        ListOffsetsRequest,
-        create_partitions_request::CreatePartitionsTopic,
-        create_topics_request::CreatableTopic,
-        delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic},
-        fetch_request::{FetchPartition, FetchTopic},
-        list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic},
-    },
-    records::{Record, RecordBatchDecoder},
+use kafka_protocol::messages::{
+    CreatePartitionsRequest, CreateTopicsRequest, DeleteRecordsRequest, DeleteTopicsRequest, ListOffsetsRequest,
+    create_partitions_request::CreatePartitionsTopic,
+    create_topics_request::CreatableTopic,
+    delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic},
+    list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic},
 };
 
 use super::client::{BROKER_TIMEOUT_MS, Client, accepted, topic_name};
 use crate::{
-    messages::Catalogue,
-    model::{Content, Position},
+    model::Position,
     rig::{Context, Result, StackError, patiently},
 };
 
-const FETCH_BYTES: i32 = 4 << 20;
 /// The cluster's own default.
 const DEFAULT_REPLICATION: i16 = -1;
 
@@ -117,52 +109,9 @@ impl Topic<'_> {
         }
         Ok(())
     }
-
-    pub(crate) async fn read_letters(self, catalogue: &Catalogue) -> Result<Vec<Content>> {
-        let mut contents = Vec::new();
-        for (mut next, end) in self.stored().await? {
-            let leader = self.leader(next.partition).await?;
-            while next.offset < end {
-                let records = self.fetch(&leader, next).await?;
-                let last = records.last().ok_or(StackError::Pending("a topic's records"))?.offset;
-                let wanted = records.iter().filter(|record| !record.control && record.offset >= next.offset);
-                contents.extend(wanted.map(|record| letter(record, catalogue)));
-                next.offset = last + 1;
-            }
-        }
-        Ok(contents)
-    }
-
-    async fn fetch(self, leader: &str, from: Position) -> Result<Vec<Record>> {
-        let partition = FetchPartition::default()
-            .with_partition(from.partition)
-            .with_fetch_offset(from.offset)
-            .with_partition_max_bytes(FETCH_BYTES);
-        let topic = FetchTopic::default().with_topic(topic_name(self.name)).with_partitions(vec![partition]);
-        let request = FetchRequest::default().with_topics(vec![topic]);
-        let response = self.client.call_node(leader, 11, &request).await?;
-        let answer = only(response.responses.into_iter().flat_map(|topic| topic.partitions))?;
-        accepted("fetch records", [answer.error_code])?;
-        let mut batches: Bytes = answer.records.unwrap_or_default();
-        let mut records = Vec::new();
-        while !batches.is_empty() {
-            match RecordBatchDecoder::decode(&mut batches) {
-                Ok(batch) => records.extend(batch.records),
-                // The broker cuts the last batch at the size limit, and the next fetch begins with it.
-                Err(_) if !records.is_empty() => break,
-                Err(error) => return Err(error).to("decode a record batch"),
-            }
-        }
-        Ok(records)
-    }
 }
 
 /// The answer for the one partition that a request named.
 pub(crate) fn only<T>(mut answers: impl Iterator<Item = T>) -> Result<T> {
     answers.next().ok_or("it leaves out the partition").to("read Kafka's reply")
-}
-
-fn letter(record: &Record, catalogue: &Catalogue) -> Content {
-    let headers = record.headers.iter().map(|(name, value)| (name.as_str(), value.as_deref().unwrap_or_default()));
-    catalogue.letter(record.value.as_deref().unwrap_or_default(), record.key.as_deref(), headers)
 }

@@ -52,18 +52,25 @@ pub(crate) struct User<'a> {
     pub(crate) listeners: &'a [Listener],
 }
 
-/// Kafka's code for it, its name, and how its secret is made.
-struct Scram(i8, &'static str, pbkdf2::Algorithm, usize);
+/// The name under which Kafka's clients know this method.
+pub(crate) fn mechanism(method: LoginMethod) -> &'static str {
+    match method {
+        LoginMethod::Plain => "PLAIN",
+        LoginMethod::ScramSha512 => "SCRAM-SHA-512",
+        _ => "SCRAM-SHA-256",
+    }
+}
+
+/// Kafka's code for it, and how its secret is made.
+struct Scram(i8, pbkdf2::Algorithm, usize);
 
 impl User<'_> {
     /// `None` for the PLAIN user, whom the broker's configuration has.
     fn scram(self) -> Option<Scram> {
         match self.login.method {
             LoginMethod::Plain => None,
-            LoginMethod::ScramSha512 => {
-                Some(Scram(2, "SCRAM-SHA-512", pbkdf2::PBKDF2_HMAC_SHA512, ring::digest::SHA512_OUTPUT_LEN))
-            }
-            _ => Some(Scram(1, "SCRAM-SHA-256", pbkdf2::PBKDF2_HMAC_SHA256, ring::digest::SHA256_OUTPUT_LEN)),
+            LoginMethod::ScramSha512 => Some(Scram(2, pbkdf2::PBKDF2_HMAC_SHA512, ring::digest::SHA512_OUTPUT_LEN)),
+            _ => Some(Scram(1, pbkdf2::PBKDF2_HMAC_SHA256, ring::digest::SHA256_OUTPUT_LEN)),
         }
     }
 
@@ -82,7 +89,7 @@ impl User<'_> {
     }
 
     pub(crate) async fn set_revoked(self, revoked: bool) -> Result<()> {
-        let Some(Scram(code, mechanism, algorithm, size)) = self.scram() else { return Ok(()) };
+        let Some(Scram(code, algorithm, size)) = self.scram() else { return Ok(()) };
         let (password, iterations) =
             if revoked { (random_word(24), REVOKED_ITERATIONS) } else { (self.login.password.clone(), ITERATIONS) };
         let salt = random_word(16);
@@ -99,10 +106,7 @@ impl User<'_> {
         accepted("set a password", response.results.iter().map(|user| user.error_code))?;
         for listener in self.listeners {
             patiently(|| async move {
-                let applied = self
-                    .challenge(&listener.address, mechanism)
-                    .await?
-                    .ends_with(format!(",i={iterations}").as_bytes());
+                let applied = self.challenge(&listener.address).await?.ends_with(format!(",i={iterations}").as_bytes());
                 applied.then_some(()).ok_or(StackError::Pending("a password to take effect"))
             })
             .await?;
@@ -111,7 +115,8 @@ impl User<'_> {
     }
 
     /// The broker's first reply in a login; empty if it does not know the user.
-    async fn challenge(self, address: &str, mechanism: &str) -> Result<Bytes> {
+    async fn challenge(self, address: &str) -> Result<Bytes> {
+        let mechanism = mechanism(self.login.method);
         let mut connection = Connection::open(address).await?;
         let handshake = connection.call(1, &SaslHandshakeRequest::default().with_mechanism(text(mechanism))).await?;
         accepted("offer SCRAM", [handshake.error_code])?;

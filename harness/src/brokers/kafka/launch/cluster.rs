@@ -84,7 +84,8 @@ impl Cluster {
 
     async fn await_whole(&self, fleet: &Fleet) -> Result<()> {
         let client = self.client();
-        fleet.ready(|| client.whole(&[])).await
+        // Kafka creates its two internal topics on first use, and this has it do so side by side.
+        tokio::try_join!(fleet.ready(|| client.whole(&[])), fleet.ready(|| client.serves_transactions())).map(drop)
     }
 }
 

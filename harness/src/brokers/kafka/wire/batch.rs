@@ -3,14 +3,22 @@
 use std::{borrow::Cow, io::Read};
 
 use super::reader::Reader;
-use crate::{
-    model::Content,
-    rig::tap::{Malformed, limits, within},
-};
+use crate::rig::tap::{Malformed, limits, within};
 
 const CORRUPT: Malformed = Malformed::Syntax("a Kafka record batch is corrupt");
 /// Java's snappy stream starts with this and two version numbers.
 const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
+
+const TRANSACTIONAL: i16 = 0b1_0000;
+
+/// What an idempotent producer puts on a batch.
+#[derive(Clone, Copy)]
+pub(super) struct Stamp {
+    /// Its id and epoch.
+    pub(super) producer: (i64, i16),
+    pub(super) sequence: i32,
+    pub(super) is_transactional: bool,
+}
 
 struct Batch<'a> {
     first: i64,
@@ -23,6 +31,7 @@ struct Batch<'a> {
 enum Layout<'a> {
     Records {
         count: i32,
+        stamp: Stamp,
     },
     /// Formats 0 and 1, of clients before Kafka 0.11. The payload is one value or, compressed, further messages.
     Message {
@@ -45,11 +54,13 @@ impl<'a> Batch<'a> {
             return Ok(Self { first, last: offset, codec, layout, payload: batch.bytes()? });
         }
         let (2, _checksum) = (format, batch.i32()?) else { return Err(CORRUPT) };
-        let codec = batch.i16()? & 0b111;
+        let attributes = batch.i16()?;
         let last = offset.saturating_add(batch.i32()?.into());
-        // Two timestamps, and the producer's id, epoch and sequence.
-        batch.take(30)?;
-        Ok(Self { first: offset, last, codec, layout: Layout::Records { count: batch.i32()? }, payload: batch.rest })
+        batch.take(16)?; // two timestamps
+        let (producer, sequence) = ((batch.i64()?, batch.i16()?), batch.i32()?);
+        let stamp = Stamp { producer, sequence, is_transactional: attributes & TRANSACTIONAL != 0 };
+        let layout = Layout::Records { count: batch.i32()?, stamp };
+        Ok(Self { first: offset, last, codec: attributes & 0b111, layout, payload: batch.rest })
     }
 }
 
@@ -60,8 +71,16 @@ pub(super) fn offsets(batches: &[u8]) -> Option<(i64, i64)> {
     spans.reduce(|(first, _), (_, last)| (first, last))
 }
 
+/// That of the first batch. A broker takes no second one for a partition from such a producer.
+pub(super) fn stamp(batches: &[u8]) -> Option<Stamp> {
+    match Batch::read(&mut Reader::new(batches)).ok()?.layout {
+        Layout::Records { stamp, .. } if stamp.producer.0 >= 0 => Some(stamp),
+        _ => None,
+    }
+}
+
 /// Takes a record's value, key and headers.
-type Describe<'a> = &'a dyn Fn(&[u8], &[u8], &[(&str, &[u8])]) -> Content;
+type Describe<'a, T> = &'a dyn Fn(&[u8], &[u8], &[(&str, &[u8])]) -> T;
 
 /// Opens the batches of one request, within one budget.
 #[derive(Default)]
@@ -71,24 +90,24 @@ pub(super) struct Unpacker {
 }
 
 impl Unpacker {
-    pub(super) fn contents(&mut self, batches: &[u8], describe: Describe) -> Result<Vec<Content>, Malformed> {
+    pub(super) fn contents<T>(&mut self, batches: &[u8], describe: Describe<T>) -> Result<Vec<T>, Malformed> {
         let mut contents = Vec::new();
         self.unpack(batches, false, describe, &mut contents).map(|()| contents)
     }
 
-    fn unpack(
+    fn unpack<T>(
         &mut self,
         batches: &[u8],
         is_nested: bool,
-        describe: Describe,
-        contents: &mut Vec<Content>,
+        describe: Describe<T>,
+        contents: &mut Vec<T>,
     ) -> Result<(), Malformed> {
         let mut batches = Reader::new(batches);
         while !batches.rest.is_empty() {
             let batch = Batch::read(&mut batches)?;
             let plain = self.decompress(&batch)?;
             match batch.layout {
-                Layout::Records { count } => {
+                Layout::Records { count, .. } => {
                     let mut records = Reader::new(&plain);
                     for _ in 0..count {
                         contents.push(self.count(content(records.varint_bytes()?, describe)?)?);
@@ -104,7 +123,7 @@ impl Unpacker {
         Ok(())
     }
 
-    fn count(&mut self, content: Content) -> Result<Content, Malformed> {
+    fn count<T>(&mut self, content: T) -> Result<T, Malformed> {
         self.records = within(self.records + 1, limits::ENTRIES, "the number of records in a request")?;
         Ok(content)
     }
@@ -150,7 +169,7 @@ impl Unpacker {
     }
 }
 
-fn content(record: &[u8], describe: Describe) -> Result<Content, Malformed> {
+fn content<T>(record: &[u8], describe: Describe<T>) -> Result<T, Malformed> {
     let mut record = Reader::new(record);
     // The attributes, and the differences of timestamp and offset.
     record.take(1)?;

@@ -5,19 +5,16 @@ use std::time::Duration;
 use kafka_protocol::messages::ApiKey;
 
 use super::{
-    batch::Unpacker,
     memory::{Memory, Offsets},
     reader::Reader,
     request::{self, Body, Fetch, Header, TopicKey, Topics},
+    sequences::Run,
     topics::{input_of, name_of, of_inputs},
 };
 use crate::{
-    model::{Position, Request, SettlementKind, Timer, Usage, Wire},
+    model::{MessageId, Position, Request, SettlementKind, Timer, Usage, Wire},
     rig::tap::{Link, Malformed, limits, within},
 };
-
-/// `acks=all`.
-const ALL_REPLICAS: i16 = -1;
 
 pub(super) struct Exchange {
     pub(super) header: Header,
@@ -35,6 +32,16 @@ pub(super) struct Exchange {
     pub(super) groups: Vec<String>,
     /// Present if it is about membership of the process's group.
     pub(super) generation: Option<i32>,
+    /// Produce: its writes to the output, until its frame takes them.
+    pub(super) outputs: Vec<(u64, Vec<MessageId>)>,
+    /// Produce: the run and the first sequence number of each idempotent batch.
+    pub(super) runs: Vec<(Run, i32)>,
+    /// EndTxn: its id.
+    pub(super) ending: Option<u64>,
+    /// InitProducerId: what to record unless the broker refuses it.
+    pub(super) if_granted: Option<Wire>,
+    /// FindCoordinator: whether its keys are transactional ids.
+    pub(super) seeks_transactions: bool,
 }
 
 impl Exchange {
@@ -50,17 +57,30 @@ impl Exchange {
             incremental: false,
             groups: Vec::new(),
             generation: None,
+            outputs: Vec::new(),
+            runs: Vec::new(),
+            ending: None,
+            if_granted: None,
+            seeks_transactions: false,
         };
         if let Body::Membership { group, .. } | Body::Join { group, .. } = &body {
             link.note_name(Usage::Joins, group, None);
         }
         match body {
             Body::Fetch(fetch) => exchange.fetch(link, fetch)?,
-            Body::Produce { acks, batches } => {
-                exchange.expects_reply = acks != 0;
-                exchange.produce(link, batches, acks != ALL_REPLICAS)?;
+            Body::Produce(produce) => exchange.produce(link, produce)?,
+            Body::Commit { transaction, group, offsets } => exchange.commit(link, &transaction, &group, offsets),
+            Body::TransactionsInit { transaction, timeout_ms, resumes } if !transaction.is_empty() => {
+                record_timer(link, Timer::Transaction, timeout_ms);
+                let reset = Wire::TransactionsReset { transaction };
+                if resumes { exchange.if_granted = Some(reset) } else { link.record(reset) }
             }
-            Body::Commit { group, offsets } => exchange.commit(link, &group, offsets),
+            Body::TransactionEnd { transaction, commits } if !link.config().bulk => {
+                exchange.kind = commits.then_some(Request::TransactionEnd);
+                exchange.ending =
+                    Some(link.record_request(|request| Wire::TransactionEnding { request, transaction, commits }));
+            }
+            Body::TransactionLookup => exchange.seeks_transactions = true,
             Body::OffsetLookup { groups, partitions } => {
                 exchange.kind = groups.contains(&link.process.group).then_some(Request::OffsetLookup);
                 (exchange.groups, exchange.topics) = (groups, map(partitions, |_, _, ()| Vec::new()));
@@ -72,21 +92,29 @@ impl Exchange {
                 exchange.member(link, 0);
             }
             Body::Join { .. } if !link.config().inputs.retry.is_empty() => link.record(Wire::Regrouped),
-            Body::Membership { .. } | Body::Join { .. } => {}
+            Body::Membership { .. }
+            | Body::Join { .. }
+            | Body::TransactionsInit { .. }
+            | Body::TransactionEnd { .. } => {}
             Body::Unread => exchange.other(link),
         }
         Ok(exchange)
     }
 
     pub(super) fn requests(&self) -> impl Iterator<Item = u64> {
-        self.topics.iter().flat_map(|(_, partitions)| partitions).flat_map(|(_, requests)| requests).copied()
+        let partitions = self.topics.iter().flat_map(|(_, partitions)| partitions);
+        partitions.flat_map(|(_, requests)| requests).copied().chain(self.ending)
     }
 
     /// Roughly how many entries' worth of memory it takes.
     pub(super) fn weight(&self) -> usize {
         let name = |name: &String| 1 + name.len() / 256;
         let topics = self.topics.iter().map(|(topic, partitions)| name(&topic.name) + partitions.len());
-        1 + topics.chain(self.groups.iter().map(name)).sum::<usize>() + self.offsets.len() + self.requests().count()
+        let runs = self.runs.iter().map(|(run, _)| name(&run.topic.name));
+        let reset = self.if_granted.iter().map(|_| 1 + i16::MAX as usize / 256);
+        1 + topics.chain(self.groups.iter().map(name)).chain(runs).chain(reset).sum::<usize>()
+            + self.offsets.len()
+            + self.requests().count()
     }
 
     fn fetch(&mut self, link: &Link, fetch: Fetch) -> Result<(), Malformed> {
@@ -115,42 +143,8 @@ impl Exchange {
         Ok(())
     }
 
-    fn produce(&mut self, link: &Link, batches: Topics<&[u8]>, unreplicated: bool) -> Result<(), Malformed> {
-        let (config, mut unpacker, mut failure) = (link.config(), Unpacker::default(), None);
-        let writes = map(batches, |topic, _, batches| {
-            let name = name_of(link, &topic.name, topic.id);
-            let kind = if config.dead_letter.as_ref() == Some(&name) {
-                Some(Request::DeadLetter)
-            } else {
-                config.inputs.retry.contains(&name).then_some(Request::Forward)
-            };
-            let read = |body: &[u8], key: &[u8], headers: &[(&str, &[u8])]| match kind {
-                Some(Request::Forward) => config.catalogue.copy(body, Some(key), headers.iter().copied()),
-                _ => config.catalogue.letter(body, Some(key), headers.iter().copied()),
-            };
-            let is_read = failure.is_none() && (kind.is_some() && !config.bulk || config.surveys);
-            let contents = if is_read { unpacker.contents(batches, &read) } else { Ok(Vec::new()) };
-            (name, kind, contents.map_err(|error| failure = Some(error)).unwrap_or_default())
-        });
-        // Nothing is recorded of a request that will not be forwarded for being malformed.
-        failure.map_or(Ok(()), Err)?;
-        self.topics = map(writes, |_, _, (name, kind, contents)| {
-            contents.iter().for_each(|content| link.note_name(Usage::Writes, &name, content.id));
-            let Some(kind) = kind.filter(|_| !contents.is_empty()) else { return Vec::new() };
-            self.kind.get_or_insert(kind);
-            let record = |content| {
-                link.record_request(|request| match kind {
-                    Request::Forward => Wire::ForwardSent { request, content },
-                    _ => Wire::DeadLetterSent { request, content, unreplicated },
-                })
-            };
-            contents.into_iter().map(record).collect()
-        });
-        Ok(())
-    }
-
     /// A retry topic may be read by any group.
-    fn commit(&mut self, link: &Link, group: &str, offsets: Topics<i64>) {
+    fn commit(&mut self, link: &Link, transaction: &str, group: &str, offsets: Topics<i64>) {
         self.topics = map(offsets, |topic, partition, offset| {
             let position =
                 input_of(link, &topic.name, topic.id).map(|input| Position { partition, offset }.in_input(input));
@@ -159,7 +153,7 @@ impl Exchange {
             let record = |position| {
                 link.record_request(|request| Wire::SettlementSent { request, position, kind: SettlementKind::Commit })
             };
-            position.map(record).into_iter().collect()
+            position.map(record).inspect(|&request| enlist(link, request, transaction)).into_iter().collect()
         });
         let any = self.requests().next().is_some();
         self.kind = any.then_some(Request::Settlement);
@@ -186,7 +180,6 @@ impl Exchange {
                 link.record(Wire::LoginStarted);
             }
             ApiKey::SaslAuthenticate => self.kind = Some(Request::Credentials),
-            ApiKey::TxnOffsetCommit => link.out_of_scope("the subject commits offsets in a transaction".to_owned()),
             ApiKey::ShareGroupHeartbeat | ApiKey::ShareFetch | ApiKey::ShareAcknowledge => {
                 link.out_of_scope("the subject reads through a share group".to_owned());
             }
@@ -195,11 +188,18 @@ impl Exchange {
     }
 }
 
+/// The id is empty for a settlement or a write outside a transaction.
+pub(super) fn enlist(link: &Link, request: u64, transaction: &str) {
+    if !transaction.is_empty() && !link.config().bulk {
+        link.record(Wire::Enlisted { request, transaction: transaction.to_owned() });
+    }
+}
+
 fn record_timer(link: &Link, timer: Timer, ms: i32) {
     link.record(Wire::Timer { timer, ms: ms.try_into().unwrap_or_default() });
 }
 
-fn map<T, U>(topics: Topics<T>, mut convert: impl FnMut(&TopicKey, i32, T) -> U) -> Topics<U> {
+pub(super) fn map<T, U>(topics: Topics<T>, mut convert: impl FnMut(&TopicKey, i32, T) -> U) -> Topics<U> {
     let topic = |(topic, partitions): (TopicKey, Vec<(i32, T)>)| {
         let partitions = partitions.into_iter().map(|(index, value)| (index, convert(&topic, index, value))).collect();
         (topic, partitions)

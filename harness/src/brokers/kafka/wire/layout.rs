@@ -2,14 +2,17 @@
 
 use kafka_protocol::messages::ApiKey;
 
-use self::Field::{Array, Before, Fixed, List, Name, Pattern, Records, Resource, Since, Text};
+use self::Field::{Array, Before, Fixed, List, Name, Pattern, Records, Resource, Since, Text, Transaction};
+use super::request::PRODUCER_SIZE;
 
 pub(super) enum Field {
     Fixed(usize),
     Text,
     Records,
-    /// Of a topic, a group or a transaction.
+    /// Of a topic or a group.
     Name,
+    /// A transactional id.
+    Transaction,
     /// A regular expression for topics.
     Pattern,
     /// A kind, and a name that may be a topic's.
@@ -24,12 +27,11 @@ pub(super) enum Field {
 
 const NUMBERS: Field = List(&Fixed(4));
 const PARTITIONS: Field = Array(&[Name, NUMBERS]);
-/// A producer's id and epoch.
-const PRODUCER: Field = Fixed(10);
+const PRODUCER: Field = Fixed(PRODUCER_SIZE);
 const NAME: Field = Before(13, &Name);
 const ID: Field = Since(13, &Fixed(16));
 
-const PRODUCE: &[Field] = &[Since(3, &Name), Fixed(6), Array(&[NAME, ID, Array(&[Fixed(4), Records])])];
+const PRODUCE: &[Field] = &[Since(3, &Transaction), Fixed(6), Array(&[NAME, ID, Array(&[Fixed(4), Records])])];
 const FETCHED: Field = Array(&[Fixed(16), Since(5, &Fixed(8)), Since(9, &Fixed(4)), Since(12, &Fixed(4))]);
 const FETCH: &[Field] = &[
     Before(15, &Fixed(4)),
@@ -57,7 +59,7 @@ const OFFSET_FETCH: &[Field] = &[
     Since(8, &Array(&[Name, Since(9, &Text), Since(9, &Fixed(4)), PARTITIONS])),
 ];
 const TRANSACTION_COMMIT: &[Field] = &[
-    Name,
+    Transaction,
     Name,
     PRODUCER,
     Since(3, &Fixed(4)),
@@ -83,22 +85,26 @@ pub(super) fn of(key: ApiKey) -> Option<(i16, &'static [Field])> {
         ApiKey::OffsetForLeaderEpoch => {
             (4, &[Since(3, &Fixed(4)), Array(&[Name, Array(&[Fixed(8), Since(2, &Fixed(4))])])])
         }
-        ApiKey::InitProducerId | ApiKey::EndTxn => (5, &[Name]),
-        ApiKey::AddPartitionsToTxn => (3, &[Name, PRODUCER, PARTITIONS]),
-        ApiKey::AddOffsetsToTxn => (4, &[Name, PRODUCER, Name]),
+        ApiKey::InitProducerId | ApiKey::EndTxn => (5, &[Transaction]),
+        ApiKey::AddPartitionsToTxn => (3, &[Transaction, PRODUCER, PARTITIONS]),
+        ApiKey::AddOffsetsToTxn => (4, &[Transaction, PRODUCER, Name]),
         ApiKey::TxnOffsetCommit => (5, TRANSACTION_COMMIT),
+        ApiKey::DescribeTransactions => (0, &[List(&Transaction)]),
         ApiKey::CreateTopics => (7, &[Array(&[Name, Fixed(6), Array(&[Fixed(4), NUMBERS]), Array(&[Text, Text])])]),
         ApiKey::CreatePartitions => (3, &[Array(&[Name, Fixed(4), Array(&[NUMBERS])])]),
         ApiKey::DeleteTopics => (5, &[List(&Name)]),
+        ApiKey::DeleteRecords => (2, &[Array(&[Name, Array(&[Fixed(12)])])]),
         ApiKey::DescribeConfigs => (4, &[Array(&[Resource, List(&Text)])]),
         ApiKey::IncrementalAlterConfigs => (1, &[Array(&[Resource, Array(&[Text, Fixed(1), Text])])]),
         ApiKey::DescribeGroups => (5, &[List(&Name)]),
+        ApiKey::DeleteGroups => (2, &[List(&Name)]),
         // No version at all, upon which clients ask for Metadata.
         ApiKey::DescribeTopicPartitions => (-1, &[]),
         _ => return None,
     })
 }
 
-pub(super) fn newest(key: ApiKey) -> Option<i16> {
-    of(key).map(|(newest, _)| newest)
+/// A transactional id comes first in every request that has one.
+pub(super) fn has_transaction(fields: &[Field]) -> bool {
+    matches!(fields.first(), Some(Transaction | Since(_, Transaction) | List(Transaction)))
 }

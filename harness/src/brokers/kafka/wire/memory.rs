@@ -1,9 +1,10 @@
-//! What the tap must remember across Kafka connections: fetch sessions and group membership.
+//! What the tap must remember across Kafka connections: fetch sessions, group membership and refused batches.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use uuid::Uuid;
 
+use super::sequences::Gaps;
 use crate::model::{GroupProtocol, Wire};
 
 /// A client has one session per node and consumer, and abandons one with every error.
@@ -28,6 +29,7 @@ pub(crate) struct Memory {
     share: Option<(i32, Share)>,
     /// A client may hear of its assignment before it asks for the names of its topics.
     is_share_unreported: bool,
+    pub(super) gaps: Gaps,
 }
 
 impl Memory {

@@ -12,6 +12,8 @@ mod reader;
 mod refusal;
 mod reply;
 pub(in crate::brokers) mod request;
+mod sequences;
 mod topics;
+mod writes;
 
 pub(crate) use connection::DIALECT;

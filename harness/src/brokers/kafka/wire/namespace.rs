@@ -19,15 +19,37 @@ use super::{
 };
 use crate::{
     model::varint,
-    rig::tap::{Malformed, within},
+    rig::tap::{Malformed, TapConfig, within},
 };
 
 const TOPIC_RESOURCE: i8 = 2;
 
+#[derive(Clone, Copy)]
+pub(super) struct Prefixes<'a> {
+    /// Of topics and groups. It is empty where their names are the scenario's own already.
+    pub(super) names: &'a str,
+    pub(super) transactions: &'a str,
+}
+
+/// A service may take its topics from Ackid and still have a fixed transactional id, with which its copies in other
+/// scenarios would fence it. Without a namespace, the first source has a random name.
+pub(super) fn transaction_prefix(config: &TapConfig) -> String {
+    config
+        .namespace
+        .clone()
+        .unwrap_or_else(|| config.inputs.sources.iter().take(1).map(|own| format!("{own}.")).collect())
+}
+
+/// The newest version in which the tap can rename this request, and its layout, if the tap has to.
+pub(super) fn layout_of(key: ApiKey, renames_all: bool) -> Option<(i16, &'static [Field])> {
+    layout::of(key).filter(|(_, fields)| renames_all || layout::has_transaction(fields))
+}
+
 /// A request, as the broker is to get it.
-pub(super) fn enter(prefix: &str, header: Header, request: Bytes) -> Result<Bytes, Malformed> {
+pub(super) fn enter(prefixes: Prefixes<'_>, header: Header, request: Bytes) -> Result<Bytes, Malformed> {
     let Header { key, version, .. } = header;
-    let Some((newest, fields)) = layout::of(key) else { return Ok(request) };
+    let Some((newest, fields)) = layout_of(key, !prefixes.names.is_empty()) else { return Ok(request) };
+    let fields = if prefixes.names.is_empty() { &fields[..1] } else { fields };
     if !(0..=newest).contains(&version) {
         return Err(Malformed::Version { key: key as i16, version });
     }
@@ -36,10 +58,12 @@ pub(super) fn enter(prefix: &str, header: Header, request: Bytes) -> Result<Byte
     input.string()?;
     input.flexible = key.request_header_version(version) >= 2;
     input.skip_tags()?;
-    let mut renaming =
-        Renaming { prefix, version, output: BytesMut::with_capacity(request.len() + 64), uncopied: &request };
+    let mut renaming = Renaming { prefixes, version, output: BytesMut::new(), uncopied: &request };
     fields.iter().try_for_each(|field| renaming.pass(&mut input, field))?;
     let Renaming { mut output, uncopied, .. } = renaming;
+    if output.is_empty() {
+        return Ok(request);
+    }
     output.put(uncopied);
     let size = (output.len() - frame::PREFIX) as u32;
     output[..frame::PREFIX].copy_from_slice(&size.to_be_bytes());
@@ -47,7 +71,7 @@ pub(super) fn enter(prefix: &str, header: Header, request: Bytes) -> Result<Byte
 }
 
 struct Renaming<'a> {
-    prefix: &'a str,
+    prefixes: Prefixes<'a>,
     version: i16,
     output: BytesMut,
     /// The request from the end of the last name on.
@@ -56,12 +80,13 @@ struct Renaming<'a> {
 
 impl<'a> Renaming<'a> {
     fn pass(&mut self, input: &mut Reader<'a>, field: &Field) -> Result<(), Malformed> {
-        let prefix = self.prefix;
+        let Prefixes { names: prefix, transactions } = self.prefixes;
         match *field {
             Field::Fixed(size) => input.take(size).map(drop),
             Field::Text => input.string().map(drop),
             Field::Records => input.bytes().map(drop),
             Field::Name => self.replace(input, |name| format!("{prefix}{name}")),
+            Field::Transaction => self.replace(input, |id| format!("{transactions}{id}")),
             Field::Pattern => self.replace(input, |pattern| format!(r"\Q{prefix}\E(?:{})", unanchored(pattern))),
             Field::Resource => match i8::from_be_bytes(input.fixed()?) {
                 TOPIC_RESOURCE => self.pass(input, &Field::Name),
@@ -110,18 +135,21 @@ fn unanchored(pattern: &str) -> String {
 }
 
 /// A reply, as the subject is to get it.
-pub(super) fn leave(prefix: &str, header: Header, reply: Bytes) -> Result<Bytes, Malformed> {
-    // It says whether the name is the subject's own.
-    let strip = |name: &mut StrBytes| {
-        let own = name.strip_prefix(prefix).map(str::to_owned);
-        own.map(|own| *name = own.into()).is_some()
-    };
+pub(super) fn leave(prefixes: Prefixes<'_>, header: Header, reply: Bytes) -> Result<Bytes, Malformed> {
+    let strip = |name: &mut StrBytes| strip_prefix(prefixes.names, name);
     macro_rules! strip {
         ($reply:ident: $list:ident . $($name:tt).+) => {
             edit(header, &reply, |all: &mut kafka::$reply| all.$list.iter_mut().for_each(|one| _ = strip(&mut one.$($name).+)))
         };
     }
     match header.key {
+        ApiKey::DescribeTransactions => edit(header, &reply, |all: &mut kafka::DescribeTransactionsResponse| {
+            for one in &mut all.transaction_states {
+                strip_prefix(prefixes.transactions, &mut one.transactional_id.0);
+                one.topics.iter_mut().for_each(|topic| _ = strip(&mut topic.topic.0));
+            }
+        }),
+        _ if prefixes.names.is_empty() => Ok(reply),
         ApiKey::Produce | ApiKey::Fetch if header.version >= FIRST_WITH_TOPIC_IDS => Ok(reply),
         ApiKey::Produce => strip!(ProduceResponse: responses.name.0),
         ApiKey::Fetch => strip!(FetchResponse: responses.topic.0),
@@ -133,6 +161,8 @@ pub(super) fn leave(prefix: &str, header: Header, reply: Bytes) -> Result<Bytes,
         ApiKey::TxnOffsetCommit => strip!(TxnOffsetCommitResponse: topics.name.0),
         ApiKey::CreateTopics => strip!(CreateTopicsResponse: topics.name.0),
         ApiKey::CreatePartitions => strip!(CreatePartitionsResponse: results.name.0),
+        ApiKey::DeleteRecords => strip!(DeleteRecordsResponse: topics.name.0),
+        ApiKey::DeleteGroups => strip!(DeleteGroupsResponse: results.group_id.0),
         ApiKey::DescribeConfigs => strip!(DescribeConfigsResponse: results.resource_name),
         ApiKey::IncrementalAlterConfigs => strip!(IncrementalAlterConfigsResponse: responses.resource_name),
         ApiKey::DescribeGroups => strip!(DescribeGroupsResponse: groups.group_id.0),
@@ -152,6 +182,12 @@ pub(super) fn leave(prefix: &str, header: Header, reply: Bytes) -> Result<Bytes,
         }),
         _ => Ok(reply),
     }
+}
+
+/// It says whether the name is the subject's own.
+fn strip_prefix(prefix: &str, name: &mut StrBytes) -> bool {
+    let own = name.strip_prefix(prefix).map(str::to_owned);
+    own.map(|own| *name = own.into()).is_some()
 }
 
 fn edit<T: Decodable + Encodable>(

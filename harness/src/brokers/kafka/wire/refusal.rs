@@ -9,22 +9,42 @@ use kafka_protocol::{
         offset_commit_response::{OffsetCommitResponsePartition, OffsetCommitResponseTopic},
         offset_fetch_response::{OffsetFetchResponseGroup, OffsetFetchResponsePartition, OffsetFetchResponseTopic},
         produce_response::{PartitionProduceResponse, TopicProduceResponse},
+        txn_offset_commit_response::{TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic},
     },
     protocol::StrBytes,
 };
 use uuid::Uuid;
 
-use super::{exchange::Exchange, frame::encode};
+use super::{exchange::Exchange, frame::encode, request::TopicKey, sequences::Run};
 use crate::rig::tap::Malformed;
 
 const REASON: Option<StrBytes> = Some(StrBytes::from_static_str("refused by an injected fault"));
 
-pub(super) fn refuse(exchange: &Exchange, code: i16) -> Result<Bytes, Malformed> {
-    let header = exchange.header;
+pub(super) struct Refusal {
+    code: i16,
+    /// Produce: the partitions that get the error for a skipped sequence number in its place.
+    out_of_order: Vec<Run>,
+}
+
+impl Refusal {
+    pub(super) fn with(code: i16) -> Self {
+        Self { code, out_of_order: Vec::new() }
+    }
+
+    /// The request's other partitions get an error upon which clients just send them again.
+    pub(super) fn out_of_order(runs: Vec<Run>) -> Self {
+        Self { code: ResponseError::NotEnoughReplicas.code(), out_of_order: runs }
+    }
+}
+
+pub(super) fn refuse(exchange: &Exchange, refusal: &Refusal) -> Result<Bytes, Malformed> {
+    let (header, code) = (exchange.header, refusal.code);
     match header.key {
         ApiKey::Fetch => encode(header, &fetch(exchange, code)),
-        ApiKey::Produce => encode(header, &produce(exchange, code)),
+        ApiKey::Produce => encode(header, &produce(exchange, refusal)),
         ApiKey::OffsetCommit => encode(header, &commit(exchange, code)),
+        ApiKey::TxnOffsetCommit => encode(header, &transaction_commit(exchange, code)),
+        ApiKey::EndTxn => encode(header, &kafka::EndTxnResponse::default().with_error_code(code)),
         ApiKey::OffsetFetch => encode(header, &offset_lookup(exchange, code)),
         ApiKey::Heartbeat => encode(header, &kafka::HeartbeatResponse::default().with_error_code(code)),
         ApiKey::ConsumerGroupHeartbeat => {
@@ -43,11 +63,11 @@ pub(super) fn refuse(exchange: &Exchange, code: i16) -> Result<Bytes, Malformed>
 /// The request's topics and partitions, in the reply's own types.
 fn mirror<T, P>(
     exchange: &Exchange,
-    partition: impl Fn(i32) -> P,
+    partition: impl Fn(&TopicKey, i32) -> P,
     topic: impl Fn(TopicName, Uuid, Vec<P>) -> T,
 ) -> Vec<T> {
     let topics = exchange.topics.iter().map(|(key, partitions)| {
-        let partitions = partitions.iter().map(|(index, _)| partition(*index)).collect();
+        let partitions = partitions.iter().map(|(index, _)| partition(key, *index)).collect();
         topic(TopicName(key.name.clone().into()), key.id, partitions)
     });
     topics.collect()
@@ -57,7 +77,7 @@ fn fetch(exchange: &Exchange, code: i16) -> kafka::FetchResponse {
     use ResponseError::{FetchSessionIdNotFound, FetchSessionTopicIdError, InvalidFetchSessionEpoch};
     let topics = mirror(
         exchange,
-        |index| PartitionData::default().with_partition_index(index).with_error_code(code).with_high_watermark(-1),
+        |_, index| PartitionData::default().with_partition_index(index).with_error_code(code).with_high_watermark(-1),
         |name, id, all| FetchableTopicResponse::default().with_topic(name).with_topic_id(id).with_partitions(all),
     );
     // The broker's session has missed a step, and an error for the whole reply makes the client start another.
@@ -69,10 +89,19 @@ fn fetch(exchange: &Exchange, code: i16) -> kafka::FetchResponse {
     kafka::FetchResponse::default().with_error_code(if whole { code } else { 0 }).with_responses(topics)
 }
 
-fn produce(exchange: &Exchange, code: i16) -> kafka::ProduceResponse {
+fn produce(exchange: &Exchange, refusal: &Refusal) -> kafka::ProduceResponse {
+    let code = |topic: &TopicKey, index| {
+        let skips = refusal.out_of_order.iter().any(|run| run.partition == index && run.topic == *topic);
+        if skips { ResponseError::OutOfOrderSequenceNumber.code() } else { refusal.code }
+    };
     kafka::ProduceResponse::default().with_responses(mirror(
         exchange,
-        |index| PartitionProduceResponse::default().with_index(index).with_error_code(code).with_base_offset(-1),
+        |topic, index| {
+            PartitionProduceResponse::default()
+                .with_index(index)
+                .with_error_code(code(topic, index))
+                .with_base_offset(-1)
+        },
         |name, id, all| TopicProduceResponse::default().with_name(name).with_topic_id(id).with_partition_responses(all),
     ))
 }
@@ -80,8 +109,16 @@ fn produce(exchange: &Exchange, code: i16) -> kafka::ProduceResponse {
 fn commit(exchange: &Exchange, code: i16) -> kafka::OffsetCommitResponse {
     kafka::OffsetCommitResponse::default().with_topics(mirror(
         exchange,
-        |index| OffsetCommitResponsePartition::default().with_partition_index(index).with_error_code(code),
+        |_, index| OffsetCommitResponsePartition::default().with_partition_index(index).with_error_code(code),
         |name, _, all| OffsetCommitResponseTopic::default().with_name(name).with_partitions(all),
+    ))
+}
+
+fn transaction_commit(exchange: &Exchange, code: i16) -> kafka::TxnOffsetCommitResponse {
+    kafka::TxnOffsetCommitResponse::default().with_topics(mirror(
+        exchange,
+        |_, index| TxnOffsetCommitResponsePartition::default().with_partition_index(index).with_error_code(code),
+        |name, _, all| TxnOffsetCommitResponseTopic::default().with_name(name).with_partitions(all),
     ))
 }
 
@@ -96,7 +133,7 @@ fn offset_lookup(exchange: &Exchange, code: i16) -> kafka::OffsetFetchResponse {
         // Some clients read only the partitions' errors, and version 1 has no other.
         _ => reply.with_error_code(code).with_topics(mirror(
             exchange,
-            |index| partition.clone().with_partition_index(index),
+            |_, index| partition.clone().with_partition_index(index),
             |name, _, all| OffsetFetchResponseTopic::default().with_name(name).with_partitions(all),
         )),
     }

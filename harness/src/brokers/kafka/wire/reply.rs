@@ -11,8 +11,9 @@ use uuid::Uuid;
 use super::{
     batch,
     exchange::Exchange,
-    frame, layout,
+    frame,
     memory::Memory,
+    namespace,
     reader::Reader,
     request::{self, Header},
     topics::{TopicNames, input_of, numbered, of_inputs},
@@ -22,6 +23,9 @@ use crate::{
     rig::tap::{Frame, Link, Malformed, Reply},
     sync::lock,
 };
+
+/// Kafka Streams has rebalanced cooperatively since 2.4.
+const STREAMS_ASSIGNOR: &str = "stream";
 
 /// `real` is false for a refusal that the tap made up, which no further fault hits.
 pub(super) fn read(link: &Link, exchange: &Exchange, bytes: Bytes, real: bool) -> Result<Reply, Malformed> {
@@ -79,9 +83,13 @@ impl<'a> Reading<'a> {
                 })
             }
             ApiKey::LeaveGroup => self.visit(|this, it: &mut kafka::LeaveGroupResponse| this.errors([it.error_code])),
-            ApiKey::InitProducerId => {
-                self.visit(|this, reply: &mut kafka::InitProducerIdResponse| this.errors([reply.error_code]))
+            ApiKey::InitProducerId => self.visit(Self::producer_id),
+            ApiKey::AddPartitionsToTxn => self.visit(Self::partitions_added),
+            ApiKey::AddOffsetsToTxn => {
+                self.visit(|this, reply: &mut kafka::AddOffsetsToTxnResponse| this.errors([reply.error_code]))
             }
+            ApiKey::TxnOffsetCommit => self.visit(Self::transaction_commit),
+            ApiKey::EndTxn => self.visit(Self::transaction_end),
             ApiKey::SaslHandshake => {
                 self.visit(|this, reply: &mut kafka::SaslHandshakeResponse| this.errors([reply.error_code]))
             }
@@ -169,7 +177,7 @@ impl<'a> Reading<'a> {
         self.changed = true;
         reply.api_keys.retain_mut(|api| {
             let Ok(key) = ApiKey::try_from(api.api_key) else { return false };
-            let renamed = self.link.config().namespace.as_ref().and_then(|_| layout::newest(key));
+            let renamed = namespace::layout_of(key, self.link.config().namespace.is_some()).map(|(newest, _)| newest);
             let known = request::versions(key).map(|known| known.max);
             api.max_version = known.into_iter().chain(renamed).fold(api.max_version, i16::min);
             api.min_version <= api.max_version
@@ -259,6 +267,36 @@ impl<'a> Reading<'a> {
         }
     }
 
+    fn producer_id(&mut self, reply: &mut kafka::InitProducerIdResponse) {
+        self.errors([reply.error_code]);
+        // The broker says "concurrent" while it aborts what was open.
+        if matches!(ResponseError::try_from_code(reply.error_code), None | Some(ResponseError::ConcurrentTransactions))
+        {
+            self.exchange.if_granted.iter().for_each(|reset| self.link.record(reset.clone()));
+        }
+    }
+
+    fn partitions_added(&mut self, reply: &mut kafka::AddPartitionsToTxnResponse) {
+        let partitions = reply.results_by_topic_v3_and_below.iter().flat_map(|topic| &topic.results_by_partition);
+        self.errors(partitions.map(|partition| partition.partition_error_code));
+    }
+
+    fn transaction_commit(&mut self, reply: &mut kafka::TxnOffsetCommitResponse) {
+        self.throttle(0, &mut reply.throttle_time_ms);
+        self.errors(reply.topics.iter().flat_map(|topic| &topic.partitions).map(|partition| partition.error_code));
+        for topic in &reply.topics {
+            for partition in &topic.partitions {
+                self.answer(self.requests(&topic.name, Uuid::nil(), partition.partition_index), partition.error_code);
+            }
+        }
+    }
+
+    fn transaction_end(&mut self, reply: &mut kafka::EndTxnResponse) {
+        self.throttle(0, &mut reply.throttle_time_ms);
+        self.errors([reply.error_code]);
+        self.answer(self.exchange.ending.as_slice(), reply.error_code);
+    }
+
     fn offset_lookup(&mut self, reply: &mut kafka::OffsetFetchResponse) {
         self.throttle(3, &mut reply.throttle_time_ms);
         self.errors(reply.groups.iter().map(|group| group.error_code).chain([reply.error_code]));
@@ -271,7 +309,8 @@ impl<'a> Reading<'a> {
         self.errors([reply.error_code]);
         if reply.error_code == 0 && self.exchange.generation.is_some() {
             let name = reply.protocol_name.as_deref().unwrap_or_default();
-            self.link.process.memo.lock::<Memory>().cooperative = name.to_ascii_lowercase().contains("cooperative");
+            let is_cooperative = name == STREAMS_ASSIGNOR || name.to_ascii_lowercase().contains("cooperative");
+            self.link.process.memo.lock::<Memory>().cooperative = is_cooperative;
         }
     }
 

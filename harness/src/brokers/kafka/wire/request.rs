@@ -11,6 +11,10 @@ use crate::rig::tap::Malformed;
 
 /// Fetch and Produce name topics by id from this version on.
 pub(super) const FIRST_WITH_TOPIC_IDS: i16 = 13;
+/// The size of a producer's id and epoch.
+pub(super) const PRODUCER_SIZE: usize = 10;
+/// FindCoordinator's kind of key.
+const TRANSACTION_KEY: u8 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Header {
@@ -40,16 +44,35 @@ pub(super) struct Fetch {
 }
 
 #[derive(Debug, PartialEq)]
+pub(super) struct Produce<'a> {
+    pub(super) transaction: String,
+    pub(super) acks: i16,
+    pub(super) batches: Topics<&'a [u8]>,
+}
+
+#[derive(Debug, PartialEq)]
 pub(super) enum Body<'a> {
     Fetch(Fetch),
-    Produce {
-        acks: i16,
-        batches: Topics<&'a [u8]>,
-    },
+    Produce(Produce<'a>),
+    /// An OffsetCommit has no transactional id, and a TxnOffsetCommit has one.
     Commit {
+        transaction: String,
         group: String,
         offsets: Topics<i64>,
     },
+    /// An InitProducerId. The id is empty for a producer that is only idempotent.
+    TransactionsInit {
+        transaction: String,
+        timeout_ms: i32,
+        /// It names the epoch that it has had, and is refused if another producer has taken over since.
+        resumes: bool,
+    },
+    TransactionEnd {
+        transaction: String,
+        commits: bool,
+    },
+    /// A FindCoordinator for transactional ids.
+    TransactionLookup,
     OffsetLookup {
         groups: Vec<String>,
         partitions: Topics<()>,
@@ -74,9 +97,12 @@ pub(super) enum Body<'a> {
 /// They come from the request types: `ApiKey::valid_versions` promises more than those implement.
 pub(crate) fn versions(key: ApiKey) -> Option<VersionRange> {
     Some(match key {
+        ApiKey::AddOffsetsToTxn => kafka::AddOffsetsToTxnRequest::VERSIONS,
+        ApiKey::AddPartitionsToTxn => kafka::AddPartitionsToTxnRequest::VERSIONS,
         ApiKey::ApiVersions => kafka::ApiVersionsRequest::VERSIONS,
         ApiKey::ConsumerGroupHeartbeat => kafka::ConsumerGroupHeartbeatRequest::VERSIONS,
         ApiKey::DescribeCluster => kafka::DescribeClusterRequest::VERSIONS,
+        ApiKey::EndTxn => kafka::EndTxnRequest::VERSIONS,
         ApiKey::Fetch => kafka::FetchRequest::VERSIONS,
         ApiKey::FindCoordinator => kafka::FindCoordinatorRequest::VERSIONS,
         ApiKey::Heartbeat => kafka::HeartbeatRequest::VERSIONS,
@@ -91,6 +117,7 @@ pub(crate) fn versions(key: ApiKey) -> Option<VersionRange> {
         ApiKey::SaslAuthenticate => kafka::SaslAuthenticateRequest::VERSIONS,
         ApiKey::SaslHandshake => kafka::SaslHandshakeRequest::VERSIONS,
         ApiKey::SyncGroup => kafka::SyncGroupRequest::VERSIONS,
+        ApiKey::TxnOffsetCommit => kafka::TxnOffsetCommitRequest::VERSIONS,
         _ => return None,
     })
 }
@@ -117,6 +144,21 @@ pub(super) fn read<'a>(reader: &mut Reader<'a>) -> Result<(Header, Body<'a>), Ma
         ApiKey::Fetch => Body::Fetch(fetch(reader, version)?),
         ApiKey::Produce => produce(reader, version)?,
         ApiKey::OffsetCommit => commit(reader, version)?,
+        ApiKey::TxnOffsetCommit => transaction_commit(reader, version)?,
+        ApiKey::InitProducerId => {
+            let (transaction, timeout_ms) = (reader.string()?, reader.i32()?);
+            Body::TransactionsInit { transaction, timeout_ms, resumes: version >= 3 && reader.i64()? >= 0 }
+        }
+        ApiKey::EndTxn => {
+            let (transaction, _producer) = (reader.string()?, reader.take(PRODUCER_SIZE)?);
+            Body::TransactionEnd { transaction, commits: reader.fixed()? != [0] }
+        }
+        ApiKey::FindCoordinator if version >= 1 => {
+            if version < 4 {
+                reader.string()?; // key
+            }
+            if reader.fixed()? == [TRANSACTION_KEY] { Body::TransactionLookup } else { Body::Unread }
+        }
         ApiKey::OffsetFetch => offset_lookup(reader, version)?,
         ApiKey::JoinGroup => {
             let (group, session_ms) = (reader.string()?, reader.i32()?);
@@ -180,11 +222,10 @@ fn fetch(reader: &mut Reader<'_>, version: i16) -> Result<Fetch, Malformed> {
 }
 
 fn produce<'a>(reader: &mut Reader<'a>, version: i16) -> Result<Body<'a>, Malformed> {
-    if version >= 3 {
-        reader.string()?; // transaction
-    }
+    let transaction = if version >= 3 { reader.string()? } else { String::new() };
     let (acks, _timeout) = (reader.i16()?, reader.i32()?);
-    Ok(Body::Produce { acks, batches: topics(reader, version >= FIRST_WITH_TOPIC_IDS, Reader::bytes)? })
+    let batches = topics(reader, version >= FIRST_WITH_TOPIC_IDS, Reader::bytes)?;
+    Ok(Body::Produce(Produce { transaction, acks, batches }))
 }
 
 fn commit<'a>(reader: &mut Reader<'a>, version: i16) -> Result<Body<'a>, Malformed> {
@@ -203,7 +244,21 @@ fn commit<'a>(reader: &mut Reader<'a>, version: i16) -> Result<Body<'a>, Malform
         partition.string()?; // metadata
         Ok(offset)
     })?;
-    Ok(Body::Commit { group, offsets })
+    Ok(Body::Commit { transaction: String::new(), group, offsets })
+}
+
+fn transaction_commit<'a>(reader: &mut Reader<'a>, version: i16) -> Result<Body<'a>, Malformed> {
+    let (transaction, group, _producer) = (reader.string()?, reader.string()?, reader.take(PRODUCER_SIZE)?);
+    if version >= 3 {
+        let (_generation, _member, _instance) = (reader.i32()?, reader.string()?, reader.string()?);
+    }
+    let offsets = topics(reader, false, |partition| {
+        let offset = partition.i64()?;
+        partition.skip_if(version >= 2, 4)?; // leader epoch
+        partition.string()?; // metadata
+        Ok(offset)
+    })?;
+    Ok(Body::Commit { transaction, group, offsets })
 }
 
 fn offset_lookup<'a>(reader: &mut Reader<'a>, version: i16) -> Result<Body<'a>, Malformed> {

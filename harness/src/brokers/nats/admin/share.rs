@@ -21,7 +21,7 @@ use crate::{
         share::{Access, Share},
     },
     messages::Catalogue,
-    model::{Broker, Content, GroupState, Inputs, Policy, Position, Role},
+    model::{Broker, Content, GroupState, Inputs, MessageId, Policy, Position, Role},
     rig::{Context, REQUEST, Result, StackError, within},
 };
 
@@ -135,16 +135,12 @@ impl Share for NatsShare {
 
     async fn dead_letters(&self, catalogue: &Catalogue) -> Result<Vec<Content>> {
         let Some((name, _)) = self.destination() else { return Ok(Vec::new()) };
-        let (stream, (first, end)) = (self.stream(&name).await?, self.range(&name).await?);
-        let mut contents = Vec::new();
-        for sequence in first..end {
-            let message = stream.get_raw_message(sequence).await.to("read a dead letter")?;
-            let headers = message.headers.iter().flat_map(|(name, values)| {
-                values.iter().map(move |value| (AsRef::<str>::as_ref(name), value.as_str().as_bytes()))
-            });
-            contents.push(catalogue.letter(&message.payload, None, headers));
-        }
-        Ok(contents)
+        self.read(&name, |body, headers| catalogue.letter(body, None, headers)).await
+    }
+
+    async fn outputs(&self, catalogue: &Catalogue) -> Result<Vec<MessageId>> {
+        let Some((name, _)) = self.output() else { return Ok(Vec::new()) };
+        Ok(self.read(&name, |body, headers| catalogue.named_by(body, None, headers)).await?.concat())
     }
 
     async fn truncate(&self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! One scenario's share of a NATS server: its source streams and its dead-letter stream.
+//! One scenario's share of a NATS server: the streams of its sources, its dead letters and its output.
 
 use std::sync::Mutex;
 
@@ -75,6 +75,11 @@ impl NatsShare {
         Some((format!("{}-dead-letter", self.sources()[0]), self.names.dead_letter.clone()?))
     }
 
+    /// The same for the output.
+    pub(super) fn output(&self) -> Option<(String, String)> {
+        Some((format!("{}-output", self.sources()[0]), self.names.output.clone()?))
+    }
+
     /// Each with what it captures.
     pub(super) fn streams(&self) -> Vec<(String, Vec<String>)> {
         let mut streams: Vec<_> = self.sources().iter().map(|name| (name.clone(), Vec::new())).collect();
@@ -85,8 +90,27 @@ impl NatsShare {
             .for_each(|(feed, subject)| streams[self.input_of(feed)].1.push(subject.clone()));
         let is_captured = |subject: &&String| self.names.feeds.iter().any(|feed| overlap(feed, subject));
         streams[0].1.extend(self.names.inputs.retry.iter().filter(|subject| !is_captured(subject)).cloned());
-        streams.extend(self.destination().map(|(name, subject)| (name, vec![subject])));
         streams
+            .extend(self.destination().into_iter().chain(self.output()).map(|(name, subject)| (name, vec![subject])));
+        streams
+    }
+
+    /// Describes each message of the stream by its body and headers.
+    pub(super) async fn read<T>(
+        &self,
+        name: &str,
+        describe: impl Fn(&[u8], Vec<(&str, &[u8])>) -> T,
+    ) -> Result<Vec<T>> {
+        let (stream, (first, end)) = (self.stream(name).await?, self.range(name).await?);
+        let mut described = Vec::new();
+        for sequence in first..end {
+            let message = stream.get_raw_message(sequence).await.to("read a stored message")?;
+            let headers = message.headers.iter().flat_map(|(name, values)| {
+                values.iter().map(move |value| (AsRef::<str>::as_ref(name), value.as_str().as_bytes()))
+            });
+            described.push(describe(&message.payload, headers.collect()));
+        }
+        Ok(described)
     }
 
     /// The first sequence held, and one past the last.

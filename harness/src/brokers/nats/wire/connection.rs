@@ -28,8 +28,7 @@ const DELIVER_SUBJECTS_KEPT: usize = 16;
 #[derive(Clone, Copy)]
 enum Awaited {
     Settlement(u64),
-    DeadLetter(u64),
-    Forward(u64),
+    Write(Request, u64),
     Consumer,
 }
 
@@ -163,14 +162,31 @@ impl Nats {
         } else if config.dead_letter.as_ref().is_some_and(|destination| overlap(destination, &message.subject)) {
             let content = config.catalogue.letter(&message.body, None, message.headers());
             let request = link.record_request(|request| Wire::DeadLetterSent { request, content, unreplicated: false });
-            (frame.kind, frame.requests) = (Some(Request::DeadLetter), vec![request]);
-            self.expect(message, Awaited::DeadLetter(request));
+            self.written(Request::DeadLetter, request, message, frame);
         } else if config.inputs.retry.contains(&message.subject) {
             let content = config.catalogue.copy(&message.body, None, message.headers());
             let request = link.record_request(|request| Wire::ForwardSent { request, content });
-            (frame.kind, frame.requests) = (Some(Request::Forward), vec![request]);
-            self.expect(message, Awaited::Forward(request));
+            self.written(Request::Forward, request, message, frame);
+        } else if !config.bulk && config.output.as_ref().is_some_and(|output| overlap(output, &message.subject)) {
+            self.output(message, frame);
         }
+    }
+
+    fn output(&mut self, message: &Message, frame: &mut Frame) {
+        let messages = self.link.config().catalogue.named_by(&message.body, None, message.headers());
+        if messages.is_empty() {
+            return;
+        }
+        let request = self.link.record_request(|request| {
+            frame.writes.push((request, messages.clone()));
+            Wire::OutputSent { request, messages, blind: message.reply.is_none() }
+        });
+        self.written(Request::Output, request, message, frame);
+    }
+
+    fn written(&mut self, kind: Request, request: u64, message: &Message, frame: &mut Frame) {
+        (frame.kind, frame.requests) = (Some(kind), vec![request]);
+        self.expect(message, Awaited::Write(kind, request));
     }
 
     fn acknowledged(&mut self, position: Position, message: &Message, frame: &mut Frame) {
@@ -220,14 +236,12 @@ impl Nats {
                 reply.frame.kind = Some(Request::Settlement);
                 reply.answer(request, status);
             }
-            Awaited::DeadLetter(request) => {
-                reply.frame.kind = Some(Request::DeadLetter);
-                reply.answer(request, status.or_else(|| jetstream::publish_refusal(&message.body)));
-            }
-            Awaited::Forward(request) => {
+            Awaited::Write(kind, request) => {
                 let placed = jetstream::published_at(&message.body, &self.link.config().inputs);
-                placed.into_iter().for_each(|position| self.link.record(Wire::ForwardPlaced { request, position }));
-                reply.frame.kind = Some(Request::Forward);
+                if let Some(position) = placed.filter(|_| kind == Request::Forward) {
+                    self.link.record(Wire::ForwardPlaced { request, position });
+                }
+                reply.frame.kind = Some(kind);
                 reply.answer(request, status.or_else(|| jetstream::publish_refusal(&message.body)));
             }
             Awaited::Consumer => self.described(&message.body, &mut reply.frame.events),
@@ -261,7 +275,7 @@ impl Nats {
         let reply = reply.as_deref()?;
         let sid = self.subscriptions.sid_for(reply)?;
         Some(match kind {
-            Some(Request::DeadLetter | Request::Forward) => {
+            Some(Request::DeadLetter | Request::Forward | Request::Output) => {
                 format!("MSG {reply} {sid} {}\r\n{STORE_FAILED}\r\n", STORE_FAILED.len())
             }
             _ => format!("HMSG {reply} {sid} {0} {0}\r\n{NO_RESPONDERS}\r\n", NO_RESPONDERS.len()),

@@ -286,8 +286,8 @@ fn the_oldest_handshake_is_followed_by_bare_tokens() {
 }
 
 #[test]
-fn transactions_and_share_groups_are_out_of_scope_once() {
-    for frame in [request(3, &TxnOffsetCommitRequest::default()), request(1, &ShareFetchRequest::default())] {
+fn share_groups_are_out_of_scope_once() {
+    for frame in [request(1, &ShareGroupHeartbeatRequest::default()), request(1, &ShareFetchRequest::default())] {
         let mut bench = Bench::kafka();
         assert_eq!(bench.send(frame.repeat(2)), frame.repeat(2));
         assert!(matches!(bench.events()[..], [Seen::Saw(Wire::OutOfScope { .. })]));
