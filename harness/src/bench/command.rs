@@ -101,6 +101,12 @@ fn subjects(options: &BenchOptions) -> Result<Vec<Subject>, Problem> {
         [] => vec![reference_subject()?],
         files => files.iter().map(Subject::from_file).collect::<Result<_, _>>()?,
     };
+    if let Some(subject) = subjects.iter().find(|subject| !subject.deployment.downstreams.claims().is_empty()) {
+        return Err(Problem::NothingLeft(format!(
+            "a benchmark counts calls to the handler, and {:?} writes to a database, an output or a store",
+            subject.name
+        )));
+    }
     let mut names = BTreeSet::new();
     match subjects.iter().find(|subject| !names.insert(&subject.name)) {
         Some(twin) => Err(Problem::DuplicateSubject(twin.name.clone())),
@@ -197,7 +203,7 @@ async fn play(
             Ok(())
         };
         let finished = signals.unless_received(all).await;
-        signals.unless_received(runner.stack().stop()).await;
+        signals.unless_received(runner.stop()).await;
         if finished.transpose()?.is_none() {
             break;
         }

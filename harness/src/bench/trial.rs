@@ -50,7 +50,8 @@ pub(crate) async fn measure(
     let measure = async {
         fs::create_dir_all(folder)?;
         let (setup, ledger) = (setup(case, subject, booking, workload), Arc::new(Ledger::new(workload, messages)));
-        let stage = runner.stage(Venue::open(&setup, subject, booking, folder, Purpose::Benchmark(ledger.clone()))?);
+        let stage =
+            runner.stage(Venue::open(&setup, subject, booking, None, folder, Purpose::Benchmark(ledger.clone()))?);
         stage.venue.catalogue.add_range(FIRST_LONG_ID..FIRST_LONG_ID + messages);
         let mut trial = Trial { stage, ledger, workload, usage: Usage::default(), run: Run::empty(case.clone()) };
         let played = trial.play(messages).await;

@@ -62,7 +62,7 @@ fn try_explore(options: &ExploreOptions, backend: Backend) -> Result<u8, Problem
             phases.run(&Generator { subject, brokers: &brokers, nodes, seed }).await
         };
         let ended = signals.unless_received(explored).await;
-        signals.unless_received(runner.stack().stop()).await;
+        signals.unless_received(runner.stop()).await;
         ended.transpose().map(|ended| ended.is_some())
     });
     runtime.shutdown_timeout(Duration::from_secs(5));

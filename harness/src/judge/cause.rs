@@ -27,6 +27,10 @@ pub(crate) enum BlowKind<'h> {
     Denial,
     /// The broker refused a settlement or a dead letter.
     Refusal,
+    /// PostgreSQL failed a write with no script asking for it.
+    DatabaseError,
+    /// The message was published a second time.
+    Twin,
     HeldCall,
     Stall,
     /// A message failed on its last attempt.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{clauses::Breach, facts::Facts, trace::Message};
-use crate::model::{Answer, Event, Evidence, Position, ProcessId, SettlementKind, Time, Wire};
+use crate::model::{Answer, Downstream, Event, Evidence, Position, ProcessId, SettlementKind, Time, Wire};
 
 const MAX_LINES: usize = 14;
 
@@ -49,13 +49,18 @@ impl Narrator<'_, '_> {
                 by(process, format!("{request} -> {status}, which is no call"))
             }
             Event::CallEnded { answer: Answer::Collateral, .. } => {
-                let call = self.message?.collateral.iter().find(|call| call.ended == at)?;
-                by(&call.process, "its batch failed over another message".to_owned())
+                let call = self.message?.collateral.iter().find(|call| call.reported == at)?;
+                let own = call.error.map(|error| format!("its transaction failed ({error})"));
+                by(&call.process, own.unwrap_or("its batch failed over another message".to_owned()))
             }
             Event::CallEnded { answer, .. } => {
-                let (index, call) = self.message?.attempts.iter().enumerate().find(|(_, call)| call.ended == at)?;
-                let answer = if *answer == Answer::Abandoned {
+                let (index, call) = self.message?.attempts.iter().enumerate().find(|(_, call)| call.reported == at)?;
+                let answer = if *answer == Answer::Abandoned && facts.setup.claims.has(Downstream::Postgres) {
+                    "rolled back".to_owned()
+                } else if *answer == Answer::Abandoned {
                     "abandoned by the subject".to_owned()
+                } else if *answer == Answer::Ok && facts.setup.claims.has(Downstream::Postgres) {
+                    "committed".to_owned()
                 } else {
                     answer.to_string()
                 };
@@ -75,6 +80,11 @@ impl Narrator<'_, '_> {
                 ended.fault.is_lasting().then(|| format!("fault healed: {}", ended.fault))
             }
             Event::Wire { process, wire, .. } => by(process, self.wire(at, wire, here)?),
+            Event::Listed { .. } if self.message?.listed == Some(at) => Some("the store lists it".to_owned()),
+            Event::Effects { downstream, .. } => {
+                let count = facts.effects_of(self.message?, *downstream)?;
+                Some(format!("{} holds {count} of it", downstream.title()))
+            }
             Event::Ended => {
                 let letters =
                     self.message.filter(|_| facts.policy.has_destination()).map(|message| message.read_back.len());
@@ -91,7 +101,8 @@ impl Narrator<'_, '_> {
             return here.then(|| "call".to_owned());
         };
         let held = self.facts.holds.iter().any(|hold| hold.span.from == at);
-        (held || here).then(|| format!("call {}{}", index + 1, if held { ", held" } else { "" }))
+        let has_commit = self.facts.setup.claims.has(Downstream::Postgres);
+        (held || here || has_commit).then(|| format!("call {}{}", index + 1, if held { ", held" } else { "" }))
     }
 
     fn wire(&mut self, at: Time, wire: &Wire, here: bool) -> Option<String> {
@@ -158,6 +169,22 @@ impl Narrator<'_, '_> {
             Wire::ForwardSent { request, .. } if message?.forwards.iter().any(|forward| forward.write.sent == at) => {
                 self.requests.insert(*request, "forward");
                 "forward to a retry topic sent".to_owned()
+            }
+            Wire::OutputSent { request, messages, .. } | Wire::StoreSent { request, messages }
+                if messages.contains(&message?.publication.message) =>
+            {
+                let is_record = matches!(wire, Wire::OutputSent { .. });
+                self.requests.insert(*request, if is_record { "record" } else { "write" });
+                if is_record { "record sent to the output" } else { "its id sent to the store" }.to_owned()
+            }
+            Wire::Held { request } => format!("{} held", self.requests.get(request)?),
+            Wire::Enlisted { request, transaction } => {
+                format!("{} is part of the transaction {transaction:?}", self.requests.get(request)?)
+            }
+            Wire::TransactionEnding { request, commits, .. } if !self.requests.is_empty() => {
+                let what = if *commits { "transaction's commit" } else { "transaction's abort" };
+                self.requests.insert(*request, what);
+                format!("{what} sent")
             }
             Wire::Tampered { request } => format!("{} hit by the fault", self.requests.get(request)?),
             Wire::Answered { request, refusal, withheld } => {

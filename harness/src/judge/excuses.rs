@@ -7,6 +7,7 @@ use std::{
 
 use super::{
     cause::{Blow, BlowKind, Cause, Excuse, Route},
+    downstream,
     semantics::Rules,
     trace::{Delivery, Injected, Letter, Message, Process, Trace},
 };
@@ -41,6 +42,7 @@ pub(super) fn causes<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Mes
     let timeouts = kept_waiting(trace, message).into_iter().map(|blow| blow.reaching(blow.at, Route::Direct));
     found.extend(failures.chain(timeouts).filter(|cause| cause.at <= open.to));
     found.extend(rules.causes(trace, message, open));
+    found.extend(downstream::causes(message));
     found.sort_by_key(|cause| cause.at);
     found
 }
@@ -121,7 +123,7 @@ pub(super) fn excuses<'h>(trace: &Trace<'h>, rules: &dyn Rules<'h>, message: &Me
         found.extend(cause.copied().or(stranding).map(|cause| Excuse { cause, at }));
     }
     let twins = doubted_writes(trace, message, message.forwards.iter().map(|forward| &forward.write));
-    found.extend(twins.into_iter().map(|cause| Excuse { cause, at: cause.at }));
+    found.extend(twins.into_iter().chain(downstream::twins(message)).map(|cause| Excuse { cause, at: cause.at }));
     found.sort_by_key(|excuse| excuse.at);
     found
 }
@@ -141,12 +143,13 @@ fn from_memory<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec<Excuse<'h>> 
         let frozen = freeze_within(trace, first.process, Span { from: first.started, to: first.ended });
         let frozen = frozen.or(stalled.iter().copied().find(|blow| blow.at == first.ended));
         let frozen = frozen.filter(|blow| blow.at < at && found.iter().all(|excuse| excuse.cause.blow.at != blow.at));
+        let lost = downstream::lost_answer(trace, first).map(|blow| blow.reaching(at, Route::FailedEnding));
         let cause = match since {
             [] => failure.copied().or(frozen.map(|blow| blow.reaching(blow.at, Route::Direct))),
             // Another process took it over meanwhile, and the same freeze excuses that too.
             _ => frozen.map(|blow| blow.reaching(at, Route::Direct)),
         };
-        found.extend(cause.map(|cause| Excuse { cause, at }));
+        found.extend(cause.or(lost).map(|cause| Excuse { cause, at }));
     }
     found
 }

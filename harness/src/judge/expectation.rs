@@ -17,7 +17,8 @@ pub(super) fn first_miss(facts: &Facts) -> Option<(Breach, bool)> {
             named().flat_map(|message| &message.attempts).map(|attempt| facts.instance(attempt.process)).collect();
         named().filter_map(move |message| {
             let miss =
-                differs("instances", expected.instances, callers.len()).or_else(|| miss(facts, message, expected))?;
+                differs("instances", expected.instances.filter(|_| facts.passed_over(message) == 0), callers.len())
+                    .or_else(|| miss(facts, message, expected))?;
             let excusable = !message.causes.is_empty() && expected.disturbed != Some(false);
             Some((
                 Breach::about(facts, message, facts.end, "A message ends otherwise than the scenario expects", &miss),
@@ -32,8 +33,9 @@ pub(super) fn first_miss(facts: &Facts) -> Option<(Breach, bool)> {
 pub(super) fn departures(facts: &Facts) -> BTreeSet<Departure> {
     let pace = |policy: &Policy| (policy.session_timeout(), policy.ack_wait());
     let by_wire = (pace(&facts.policy) != pace(&facts.setup.policy)).then_some(Departure::Pace);
-    let Setup { batches, inputs, .. } = facts.setup;
-    let by_shape = (*batches || inputs.names().count() > 1).then_some(Departure::Shape);
+    let Setup { batches, inputs, claims, .. } = facts.setup;
+    let is_batched = *batches || !claims.is_empty() && has_batches(facts);
+    let by_shape = (is_batched || inputs.names().count() > 1).then_some(Departure::Shape);
     facts.setup.departures.iter().copied().chain(by_wire).chain(by_shape).collect()
 }
 
@@ -46,21 +48,25 @@ pub(super) fn came_into_play(facts: &Facts, departure: Departure) -> bool {
             messages.any(|message| message.failed().is_some() || message.attempts.iter().any(Attempt::may_be_retried))
         }
         Departure::Shape => {
-            let is_batched =
-                |message: &Message| message.attempts.iter().chain(&message.collateral).any(|one| one.batch.is_some());
             // With several topics, an even share may leave one instance nothing of the first.
             let is_shared_out =
                 facts.setup.inputs.names().count() > 1 && facts.memberships.iter().any(|one| one.shares.len() > 1);
-            is_shared_out || messages.any(|message| is_batched(message) || !message.forwards.is_empty())
+            is_shared_out || has_batches(facts) || messages.any(|message| !message.forwards.is_empty())
         }
         Departure::Pace => !facts.holds.is_empty() || !facts.faults.is_empty() || !facts.blows.is_empty(),
     }
 }
 
+/// A client may send any writes to an output or a store together.
+fn has_batches(facts: &Facts) -> bool {
+    let mut attempts = facts.messages.iter().flat_map(|message| message.attempts.iter().chain(&message.collateral));
+    !facts.setup.claims.main().takes_scripts() || attempts.any(|attempt| attempt.batch.is_some())
+}
+
 fn miss(facts: &Facts, message: &Message, expected: &Expectation) -> Option<String> {
     // A subject may count a failed batch as an attempt, or not.
-    let counted =
-        message.attempts.iter().filter(|attempt| !attempt.is_shared_failure()).count()..=message.attempts.len();
+    let counted = message.attempts.iter().filter(|attempt| !attempt.is_shared_failure()).count()
+        ..=message.attempts.len() + facts.passed_over(message);
     let attempts =
         expected.calls.map(|attempts| attempts.given(facts.limit as u32)).filter(|calls| !counted.contains(calls));
     let answer = message.attempts.last().and_then(|attempt| attempt.answer);

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
+    downstream::given_up_unseen,
     excuses::{causes, excuses},
     semantics::Rules,
     trace::{Message, Settlement, Trace},
@@ -14,7 +15,8 @@ pub(super) fn decide<'h>(trace: &mut Trace<'h>, rules: &mut dyn Rules<'h>) {
     mark_copies_settled(trace, rules);
     let (owes, destination) = (owes_used_up(trace, rules), trace.policy.has_destination());
     for index in 0..trace.messages.len() {
-        let used_up = rules.used_up(trace, &trace.messages[index]);
+        let message = &trace.messages[index];
+        let used_up = rules.used_up(trace, message).or_else(|| given_up_unseen(trace, message));
         let message = &mut trace.messages[index];
         (message.used_up, message.is_owed_when_used_up) = (used_up, owes);
         resolve(message, destination);

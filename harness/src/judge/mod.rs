@@ -5,6 +5,7 @@ mod cause;
 mod clauses;
 mod deadlines;
 mod derive;
+mod downstream;
 mod evidence;
 mod excuses;
 mod expectation;

@@ -58,6 +58,8 @@ fn describe(facts: &Facts, Cause { blow, route, .. }: Cause) -> String {
         BlowKind::Disconnect => format!("the loss of the broker's side of a connection of {instance}"),
         BlowKind::Denial => format!("a denial of access to {instance}"),
         BlowKind::Refusal => format!("the broker's refusal of a request of {instance}"),
+        BlowKind::DatabaseError => format!("an error that PostgreSQL gave {instance}"),
+        BlowKind::Twin => "the producer's second copy, delivered".to_owned(),
         BlowKind::HeldCall => format!("a slow call of {instance}"),
         BlowKind::Stall => "a stall of the machine".to_owned(),
         BlowKind::UsedUp => "a message's last failed attempt".to_owned(),

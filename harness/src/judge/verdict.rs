@@ -10,8 +10,11 @@ use super::{
     expectation,
     facts::Facts,
     tolerated,
+    trace::Message,
 };
-use crate::model::{Clause, Departure, Event, NEVER, Outcome, Record, Setup, Span, Time, Verdict, Violation, Wire};
+use crate::model::{
+    Clause, Departure, Downstream, Event, NEVER, Outcome, Record, Setup, Span, Time, Verdict, Violation, Wire,
+};
 
 /// More breaches of one clause seldom say more.
 const SHOWN_PER_CLAUSE: usize = 3;
@@ -19,7 +22,9 @@ const SHOWN_PER_CLAUSE: usize = 3;
 pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
     let groups = Facts::per_group(setup, records);
     let loss = groups.iter().find_map(broker_loss::fatal);
-    let (trusted, doubt) = misrouted(records).map_or_else(|| doubt(records), |reason| (Time::ZERO, Some(reason)));
+    let (trusted, doubt) = misrouted(records)
+        .filter(|_| setup.claims.is_empty())
+        .map_or_else(|| doubt(records), |reason| (Time::ZERO, Some(reason)));
     let mut outcome = Outcome {
         seconds: records.last().map_or(0.0, |last| last.at.as_secs_f64()),
         reason: None,
@@ -27,7 +32,9 @@ pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
     };
     let mut waiver_used = false;
     for facts in &groups {
-        for &clause in Clause::ALL.iter().filter(|clause| clause.applies_to(setup.broker)) {
+        for &clause in
+            Clause::ALL.iter().filter(|&&clause| clause.applies_to(setup.broker) && setup.claims.can_judge(clause))
+        {
             let mut findings = clauses::check(clause, facts);
             let stands = loss.is_none() || matches!(clause, Clause::NotEarly | Clause::StoredFirst);
             findings.breaches.retain(|breach| stands && breach.at <= trusted);
@@ -129,6 +136,14 @@ fn unplayed(setup: &Setup, groups: &[Facts]) -> Option<String> {
 fn ended_too_soon(facts: &Facts) -> Option<String> {
     if let Some(message) = facts.messages.iter().find(|message| message.is_dropped_untried()) {
         return Some(format!("it ended before anything became of {}, which the broker gave up", facts.label(message)));
+    }
+    let is_unrelayed = |message: &&Message| {
+        facts.setup.claims.are_paired()
+            && message.awaits_output()
+            && facts.effects_of(message, Downstream::Output) == Some(0)
+    };
+    if let Some(message) = facts.messages.iter().find(is_unrelayed) {
+        return Some(format!("it ended before the record of {} was due", facts.label(message)));
     }
     let last_fault = facts.faults.iter().rfind(|fault| !fault.fired.is_empty())?;
     let since = Span { from: (last_fault.span.to + IN_TRANSIT).min(facts.end), to: facts.end };

@@ -75,7 +75,7 @@ fn try_learn(options: &LearnOptions, backend: Backend) -> Result<u8, Problem> {
             logs: &logs,
         };
         let learned = signals.unless_received(student.study_all(&mut draft, &brokers)).await;
-        signals.unless_received(student.runner.stack().stop()).await;
+        signals.unless_received(student.runner.stop()).await;
         learned.ok_or_else(interrupted)?
     });
     runtime.shutdown_timeout(Duration::from_secs(5));

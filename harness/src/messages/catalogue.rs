@@ -59,7 +59,8 @@ impl Catalogue {
     }
 
     pub(crate) fn add(&self, id: MessageId, body: &[u8], content: &Content) {
-        self.add_range(1..id.0 + 1);
+        let ids = lock(&self.published).ids.clone();
+        self.add_range(if ids.is_empty() { id.0 } else { ids.start }..id.0 + 1);
         if self.keeps_originals {
             let id_offset = self.ids_in(head_of(body)).first().map_or(0, |(offset, _)| *offset);
             let json = wrapping::sorted_json(body).and_then(|values| values.into_iter().next());
@@ -184,7 +185,7 @@ impl Catalogue {
     }
 
     /// In the order of their offsets.
-    fn ids_in(&self, bytes: &[u8]) -> Vec<(usize, MessageId)> {
+    pub(crate) fn ids_in(&self, bytes: &[u8]) -> Vec<(usize, MessageId)> {
         let ids = lock(&self.published).ids.clone();
         let (first, standard) = (ids.start - ids.start % FIRST_LONG_ID, Spelling::standard());
         let spellings = self.shape.spellings.iter().chain([&standard[usize::from(first > 0)]]);

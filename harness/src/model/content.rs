@@ -102,6 +102,11 @@ impl Content {
         content
     }
 
+    /// For a row, which need not hold the message's bytes.
+    pub(crate) fn only_id(id: MessageId) -> Self {
+        Self { id: Some(id), ..Self::of(b"", None, []) }
+    }
+
     /// The header's value; an empty one counts as absent.
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     content::{Content, MessageId},
+    downstream::Downstream,
     expectation::Answer,
     fault::Fault,
     ids::{FaultId, Position, ProcessId},
@@ -61,7 +62,7 @@ pub(crate) enum Event {
         content: Content,
         /// The scenario keeps the answer back for a while.
         held: bool,
-        /// The first call of its request, if that carries several messages.
+        /// The first call of its request, if that carries several messages. That one may not say so itself.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         batch: Option<u64>,
     },
@@ -72,6 +73,12 @@ pub(crate) enum Event {
         /// The HTTP status, where the subject's file has several for this answer.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         status: Option<u16>,
+        /// What PostgreSQL said, where no script had asked for the failure.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+        /// When its transaction was let go on to commit, which Ackid learns of only afterwards.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        since_us: Option<u64>,
     },
     /// The handler got a request that is neither a call nor for a stub.
     Unrouted {
@@ -116,6 +123,15 @@ pub(crate) enum Event {
     /// What the dead-letter destination held at the end.
     ReadBack {
         letters: Vec<Content>,
+    },
+    /// The store's `list` command showed these for the first time.
+    Listed {
+        messages: Vec<MessageId>,
+    },
+    /// The message of each row, record or entry that a downstream held at the end.
+    Effects {
+        downstream: Downstream,
+        messages: Vec<MessageId>,
     },
     /// Something that the scenario waited for did not happen, and its remaining steps were left out.
     GaveUp {

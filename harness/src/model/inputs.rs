@@ -17,7 +17,6 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
-    #[cfg(any(test, feature = "workbench"))]
     pub(crate) fn only(source: &str) -> Self {
         Self { sources: Several(vec![source.to_owned()]), retry: Vec::new() }
     }

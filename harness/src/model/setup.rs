@@ -78,4 +78,7 @@ pub(crate) struct Publication {
     /// The subject may handle it or pass over it.
     #[serde(default)]
     pub(crate) aborted: bool,
+    /// The message that this one repeats, id and all. Nothing is asked for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) twin_of: Option<MessageId>,
 }

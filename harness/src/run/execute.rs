@@ -92,7 +92,7 @@ impl Execution<'_> {
                         }
                         None => {}
                     }
-                    signals.unless_received(runner.stack().stop()).await;
+                    signals.unless_received(runner.stop()).await;
                 }
                 Some(Err(error)) => {
                     stopped_because = format!("the brokers did not start\n{error}");

@@ -57,6 +57,9 @@ impl Cast {
 
         let port = Port::free()?;
         let mut variables = variables(venue, &endpoint, start, &group, &servers)?;
+        if let Some(datastore) = &venue.datastore {
+            variables.extend(datastore.open_for(id, &service.reach).await?);
+        }
         let word = format!("ackid-{}", random_word(12));
         let mark = format!("ACKID_PROCESS={word}");
         variables.extend([("ACKID_PORT", port.number().to_string()), ("ACKID_PROCESS", word)]);
@@ -72,9 +75,14 @@ impl Cast {
         self.remotes.push(remote.clone());
         self.endpoints.push(endpoint);
 
-        let password = venue.booking.names().login.as_ref().map(|login| login.password.clone());
-        let output = Output::create(&venue.folder.join(format!("instance-{}-{runs}.log", start.instance)), password)?;
-        venue.handler.expect_caller(id, &group, policy.attempts(venue.setup.broker));
+        let login = venue.booking.names().login.as_ref().map(|login| login.password.as_str());
+        let passwords = login
+            .into_iter()
+            .chain(venue.datastore.as_ref().and_then(|own| own.password()))
+            .map(str::to_owned)
+            .collect();
+        let output = Output::create(&venue.folder.join(format!("instance-{}-{runs}.log", start.instance)), passwords)?;
+        venue.director.expect_caller(id, &group, policy.attempts(venue.setup.broker));
         venue.recorder.record(Event::Started {
             process: id,
             instance: start.instance.clone(),

@@ -35,8 +35,10 @@ pub(super) fn is_settled(groups: &[Facts], name: Option<&str>) -> bool {
 }
 
 fn calls(groups: &[Facts], name: Option<&str>, answered: bool) -> usize {
-    let calls = groups.iter().flat_map(|facts| named(facts, name)).flat_map(|message| &message.attempts);
-    calls.filter(|call| !answered || call.answer.is_some()).count()
+    let of = |facts: &Facts, message: &Message| {
+        message.attempts.iter().filter(|call| !answered || call.answer.is_some()).count() + facts.passed_over(message)
+    };
+    groups.iter().map(|facts| named(facts, name).map(|message| of(facts, message)).sum::<usize>()).sum()
 }
 
 fn is_fetch_idle(facts: &Facts, now: Time) -> bool {
@@ -92,7 +94,12 @@ pub(super) async fn awaited(stage: &mut Stage<'_>, step: &Await) -> Result<(), H
                 stage.faults.unhealed.last().map_or(FaultId(stage.faults.injected.saturating_sub(1)), |(id, _)| *id);
             let fired =
                 |facts: &Facts| facts.faults.iter().any(|fault| fault.id == latest && fault.fired.len() >= count);
-            let met = stage.wait(recovery, |groups, _| groups.iter().any(fired)).await?;
+            let is_hopeless = |facts: &Facts| facts.lacks_transactions_for(latest);
+            let met =
+                stage.wait(recovery, |groups, _| groups.iter().any(|facts| fired(facts) || is_hopeless(facts))).await?;
+            if stage.journal.look(|groups| groups.iter().any(is_hopeless)) {
+                return Err(Halt::Skipped("the subject uses no transactions".to_owned()));
+            }
             if !met && stage.venue.tap.met_old_version(latest) {
                 return Err(Halt::Skipped("the subject's version of that request cannot be throttled".to_owned()));
             }

@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, fs, num::NonZero, path::Path, thread};
 
+use futures::future::join_all;
 use tokio::sync::Semaphore;
 
 use super::{
@@ -15,7 +16,7 @@ use super::{
 };
 use crate::{
     brokers::{Booking, BookingRequest, Stack},
-    downstreams::http::Purpose,
+    downstreams::{Datastore, DatastoreRequest, Datastores, http::Purpose},
     judge::judge,
     model::{Broker, HISTORY_FORMAT, Outcome, Policy, Setup, Verdict},
     rig::StackError,
@@ -25,9 +26,25 @@ use crate::{
 
 pub(crate) struct Runner {
     stack: Stack,
+    datastores: Datastores,
     /// Starting is the one busy phase of most subjects, and many at once would upset the timing of the rest.
     startups: Semaphore,
     stalls: StallMeter,
+}
+
+/// More messages than a survey or the ending of a scenario publishes.
+const PROBES: u32 = 1024;
+
+/// What one scenario holds of the run's servers.
+struct Lodging {
+    booking: Booking,
+    datastore: Option<Box<dyn Datastore>>,
+}
+
+impl Lodging {
+    async fn close(self) {
+        tokio::join!(self.booking.close(), join_all(self.datastore.iter().map(|datastore| datastore.close())));
+    }
 }
 
 pub(crate) fn skip_reason(scenario: &Scenario, subject: &Subject) -> Option<String> {
@@ -37,11 +54,20 @@ pub(crate) fn skip_reason(scenario: &Scenario, subject: &Subject) -> Option<Stri
 impl Runner {
     pub(crate) fn new(stack: Stack) -> Self {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        Self { stack, startups: Semaphore::new(cores), stalls: StallMeter::default() }
+        Self {
+            datastores: Datastores::new(stack.site()),
+            stack,
+            startups: Semaphore::new(cores),
+            stalls: StallMeter::default(),
+        }
     }
 
     pub(crate) fn stack(&self) -> &Stack {
         &self.stack
+    }
+
+    pub(crate) async fn stop(&self) {
+        tokio::join!(self.stack.stop(), self.datastores.stop());
     }
 
     pub(crate) async fn run(&self, scenario: &Scenario, subject: &Subject, folder: &Path) -> Outcome {
@@ -75,19 +101,26 @@ impl Runner {
         if scenario.needs == Some(Need::Certificate) {
             subject.to_mut().deployment.logins.certificate = true;
         }
-        let (subject, (booking, setup)) = (&*subject, self.book(scenario, &subject, policy, folder).await?);
+        let (subject, (lodging, setup)) = (&*subject, self.book(scenario, &subject, policy, folder).await?);
         let outcome = async {
-            let venue = Venue::open(&setup, subject, &booking, folder, Purpose::Scenario)?;
+            let venue = Venue::open(
+                &setup,
+                subject,
+                &lodging.booking,
+                lodging.datastore.as_deref(),
+                folder,
+                Purpose::Scenario,
+            )?;
             let recorder = venue.recorder.clone();
             let _meter = self.stalls.report_to(recorder.clone());
             tokio::select! {
                 () = play(self.stage(venue), scenario) => {}
-                () = cutoff.watch(&setup, &recorder, &booking) => {}
+                () = cutoff.watch(&setup, &recorder, &lodging.booking) => {}
             }
             Ok(judge(&setup, &recorder.since(0)))
         };
         let outcome = outcome.await;
-        booking.close().await;
+        lodging.close().await;
         outcome
     }
 
@@ -97,7 +130,7 @@ impl Runner {
         subject: &Subject,
         policy: Policy,
         folder: &Path,
-    ) -> Result<(Booking, Setup), Halt> {
+    ) -> Result<(Lodging, Setup), Halt> {
         fs::create_dir_all(folder)?;
         let request = BookingRequest {
             broker: scenario.broker,
@@ -113,7 +146,18 @@ impl Runner {
         };
         let booking = self.stack.book(request).await?;
         let setup = setup(scenario, subject, policy, &booking);
-        Ok((booking, setup))
+        let request = DatastoreRequest {
+            own_server: scenario.kills_database(),
+            messages: scenario.messages() + PROBES,
+            logs: folder,
+        };
+        match self.datastores.open(subject, request).await {
+            Ok(datastore) => Ok((Lodging { booking, datastore }, setup)),
+            Err(error) => {
+                booking.close().await;
+                Err(error.into())
+            }
+        }
     }
 
     /// Runs the subject on a few messages, with no fault. The error is a failure on Ackid's side.
@@ -125,27 +169,36 @@ impl Runner {
         folder: &Path,
     ) -> Result<Sighting, Halt> {
         let scenario = survey::scenario(subject, broker);
-        let (booking, setup) = self.book(&scenario, subject, subject.policy.over(&scenario.policy), folder).await?;
+        let (lodging, setup) = self.book(&scenario, subject, subject.policy.over(&scenario.policy), folder).await?;
         let sighting = async {
-            let venue = Venue::open(&setup, subject, &booking, folder, Purpose::Survey)?;
+            let venue =
+                Venue::open(&setup, subject, &lodging.booking, lodging.datastore.as_deref(), folder, Purpose::Survey)?;
             let _meter = self.stalls.report_to(venue.recorder.clone());
             survey::play(self.stage(venue), depth).await
         };
         let sighting = sighting.await;
-        booking.close().await;
+        lodging.close().await;
         sighting
     }
 
     /// The subject with its habits, or how it does not fit its file.
     pub(crate) async fn survey(&self, subject: &Subject, brokers: &[Broker], logs: &Path) -> Result<Subject, Misfit> {
+        let request = DatastoreRequest { own_server: false, messages: PROBES, logs };
+        if let Some(datastore) = self.datastores.open(subject, request).await? {
+            datastore.close().await;
+        }
         let mut known = subject.clone();
         let brokers = brokers.iter().filter(|broker| !subject.is_reference && subject.brokers.contains(broker));
         // One at a time, since it may have a fixed port. NATS is up long before Kafka.
         for &broker in brokers.rev() {
-            // The scenarios will say what is wrong with a broker.
-            if let Ok(sighting) = self.watch(subject, broker, Depth::Fit, &survey::folder(logs, broker)).await {
-                survey::check(&sighting, subject)?;
-                known.habits.insert(broker, sighting.habits());
+            match self.watch(subject, broker, Depth::Fit, &survey::folder(logs, broker)).await {
+                Ok(sighting) => {
+                    survey::check(&sighting, subject)?;
+                    known.habits.insert(broker, sighting.habits());
+                }
+                Err(Halt::Stack(error @ StackError::BadSchema(_))) => return Err(error.into()),
+                // The scenarios will say what is wrong with a broker.
+                Err(_) => {}
             }
         }
         Ok(known)
@@ -163,7 +216,7 @@ fn setup(scenario: &Scenario, subject: &Subject, policy: Policy, booking: &Booki
         broker: scenario.broker,
         subject: subject.name.clone(),
         inputs: booking.names().inputs.clone(),
-        batches: subject.deployment.handler.batch,
+        batches: subject.deployment.handler.batch || subject.habits(scenario.broker).batches,
         claims: subject.deployment.downstreams.claims(),
         group: booking.names().group.clone(),
         partitions: scenario.partitions,

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use super::{
     conditions::{is_resolved, is_settled},
+    effects::read_effects,
     halt::Halt,
     lifecycle::{await_exit, await_first_positions, restart, send_signal, start},
     patience::Patience,
@@ -84,7 +85,7 @@ pub(super) async fn ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
 /// Takes away everything that hinders the subject, and sees that an instance is on duty.
 async fn calm(stage: &mut Stage<'_>) -> Result<(), Halt> {
     stage.heal().await?;
-    stage.venue.handler.release_all();
+    stage.venue.director.release_all();
     let instances: Vec<_> =
         stage.cast.instances.values().map(|instance| (instance.start.instance.clone(), instance.process.id)).collect();
     let mut on_duty = false;
@@ -178,6 +179,10 @@ async fn wind_down(stage: &mut Stage<'_>) -> Result<(), Halt> {
     if !missed && !stage.wait(Patience::Settle, |groups, _| is_settled(groups, None)).await? {
         stage.give_up("a message was left unsettled");
     }
+    if stage.venue.setup.claims.are_paired() {
+        let is_relayed = |groups: &[Facts], _| !any_message(groups, |_, message| message.awaits_output());
+        stage.wait(Patience::Recovery, is_relayed).await?;
+    }
     let rescues = stage.venue.setup.policy.has_destination() && !stage.venue.setup.waived.contains(&Clause::Stranded);
     let leased = |groups: &[Facts], now| {
         any_message(groups, |facts, message| {
@@ -206,6 +211,7 @@ async fn read_back(stage: &mut Stage<'_>) -> Result<(), Halt> {
             Duration::ZERO,
         ));
     }
+    read_effects(&stage.venue).await?;
     read_destination(stage).await
 }
 

@@ -39,6 +39,7 @@ pub(super) fn variables(
     variables.extend(
         Some(&names.inputs.retry).filter(|retry| !retry.is_empty()).map(|retry| ("ACKID_RETRY", retry.join(","))),
     );
+    variables.extend(names.output.clone().map(|output| ("ACKID_OUTPUT", output)));
     variables.extend(venue.secrets.tls.clone());
     if let Some(login) = &names.login {
         let login = if start.wrong_password { &wrong_login(login) } else { login };

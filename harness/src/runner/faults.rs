@@ -1,6 +1,6 @@
 //! Hands each fault to the component that carries it out, and records when it begins and ends.
 
-use super::{cast::Cast, halt::Halt, venue::Venue};
+use super::{cast::Cast, datastore::TappedDatastore, halt::Halt, venue::Venue};
 use crate::model::{BrokerFault, Event, Fault, FaultId, LinkFault, LoginMethod, NodeAction, NodeFault, ProcessId};
 
 #[derive(Default)]
@@ -29,7 +29,7 @@ impl Faults {
         venue.recorder.record(Event::FaultBegan { id, fault: fault.clone(), process });
         match &fault {
             Fault::Connection(fault) => venue.tap.inject_connection(id, *fault, process)?,
-            Fault::Request(fault) => venue.tap.inject_request(id, fault.clone(), process),
+            Fault::Request(fault) => venue.taps().for_each(|tap| tap.inject_request(id, fault.clone(), process)),
             Fault::Link(fault) => {
                 if *fault == LinkFault::ResetPeer {
                     venue.tap.expect_resets(true);
@@ -38,7 +38,7 @@ impl Faults {
             }
             Fault::Broker(BrokerFault::RevokePassword) if has_plain_login(venue) => venue.tap.revoke_password(true),
             Fault::Broker(fault) => venue.booking.begin_broker_fault(*fault).await?,
-            Fault::Downstream(_) => {}
+            Fault::Downstream(fault) => datastore_of(venue)?.inject(id, *fault).await?,
             Fault::Node(NodeFault { action, node, .. }) => match (action, node.map_or(0, |node| usize::from(node) - 1))
             {
                 (NodeAction::CutOff, node) => venue.booking.cut_off(id, node).await?,
@@ -77,7 +77,7 @@ impl Faults {
 
     pub(super) fn heal_requests(&mut self, venue: &Venue) -> Result<(), Halt> {
         for (id, _) in self.unhealed.extract_if(.., |(_, fault)| matches!(fault, Fault::Request(_))) {
-            venue.tap.heal(id)?;
+            venue.taps().try_for_each(|tap| tap.heal(id))?;
             venue.recorder.record(Event::FaultEnded { id });
         }
         Ok(())
@@ -86,7 +86,7 @@ impl Faults {
     pub(super) async fn heal_latest(&mut self, venue: &Venue<'_>, cast: &Cast) -> Result<(), Halt> {
         let Some((id, fault)) = self.unhealed.pop() else { return Ok(()) };
         match fault {
-            Fault::Connection(_) | Fault::Request(_) => venue.tap.heal(id)?,
+            Fault::Connection(_) | Fault::Request(_) => venue.taps().try_for_each(|tap| tap.heal(id))?,
             Fault::Link(_) | Fault::Node(NodeFault { action: NodeAction::CutOff, .. }) => {
                 venue.booking.end_link_fault(id).await?;
                 let resets = Fault::Link(LinkFault::ResetPeer);
@@ -94,7 +94,7 @@ impl Faults {
             }
             Fault::Broker(BrokerFault::RevokePassword) if has_plain_login(venue) => venue.tap.revoke_password(false),
             Fault::Broker(fault) => venue.booking.end_broker_fault(fault).await?,
-            Fault::Downstream(_) => {}
+            Fault::Downstream(fault) => datastore_of(venue)?.heal(id, fault).await?,
             Fault::Node(_) => {
                 self.await_failover(venue, cast).await?;
                 return Ok(venue.booking.revive(&cast.groups()).await?);
@@ -107,4 +107,8 @@ impl Faults {
 
 fn has_plain_login(venue: &Venue) -> bool {
     venue.booking.names().login.as_ref().is_some_and(|login| login.method == LoginMethod::Plain)
+}
+
+fn datastore_of<'v, 'a>(venue: &'v Venue<'a>) -> Result<&'v TappedDatastore<'a>, Halt> {
+    venue.datastore.as_ref().ok_or_else(|| Halt::Skipped("the subject has no database or store".to_owned()))
 }

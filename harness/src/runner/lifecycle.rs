@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use futures::future::join_all;
+
 use super::{cast::Instance, halt::Halt, patience::Patience, silence::Silence, stage::Stage};
 use crate::{
     judge::Facts,
@@ -169,7 +171,7 @@ pub(crate) async fn send_signal(stage: &mut Stage<'_>, instance: &str, signal: S
         if !stage.wait(Patience::For(KILL_TIMEOUT), |groups, _| has_exited(groups, id)).await? {
             return Err(Halt::Void(format!("instance {instance} outlived SIGKILL; check the machine")));
         }
-        if !stage.venue.tap.drain(id).await {
+        if join_all(stage.venue.taps().map(|tap| tap.drain(id))).await.contains(&false) {
             return Err(silence(ordered).broken());
         }
     }

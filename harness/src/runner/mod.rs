@@ -5,6 +5,8 @@ mod conditions;
 mod conductor;
 mod controls;
 mod cutoff;
+mod datastore;
+mod effects;
 mod ending;
 mod environment;
 mod family;

@@ -31,7 +31,7 @@ pub(super) struct Output {
 
 struct Log {
     file: BufWriter<File>,
-    password: Option<String>,
+    passwords: Vec<String>,
     bytes: usize,
     tail: VecDeque<String>,
     /// A subject that hangs may never end its last line, and that one often says why.
@@ -39,9 +39,9 @@ struct Log {
 }
 
 impl Output {
-    pub(super) fn create(path: &Path, password: Option<String>) -> io::Result<Self> {
+    pub(super) fn create(path: &Path, passwords: Vec<String>) -> io::Result<Self> {
         let file = BufWriter::new(File::create(path)?);
-        let log = Log { file, password, bytes: 0, tail: VecDeque::new(), open_line: Vec::new() };
+        let log = Log { file, passwords, bytes: 0, tail: VecDeque::new(), open_line: Vec::new() };
         Ok(Self { path: path.to_owned(), log: Mutex::new(log) })
     }
 
@@ -91,7 +91,7 @@ impl Log {
 
     fn open_text(&self) -> String {
         let text = String::from_utf8_lossy(&self.open_line).into_owned();
-        self.password.iter().fold(text, |text, password| text.replace(password, "[password]"))
+        self.passwords.iter().fold(text, |text, password| text.replace(password, "[password]"))
     }
 
     fn end_line(&mut self) {
@@ -131,7 +131,7 @@ mod tests {
         let printed = b"login s3cret failed\nagain with s3cret";
         let file = tempfile::NamedTempFile::new().unwrap();
         for split in 0..printed.len() {
-            let output = Output::create(file.path(), Some("s3cret".to_owned())).unwrap();
+            let output = Output::create(file.path(), vec!["s3cret".to_owned()]).unwrap();
             let ended = [&printed[..split], &printed[split..]].map(|chunk| output.log().append(chunk));
             let hidden = ["login [password] failed", "again with [password]"];
             assert_eq!((output.last_lines(), ended[0] + ended[1]), (hidden.map(String::from).into(), 1));

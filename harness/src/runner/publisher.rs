@@ -27,9 +27,18 @@ impl Publisher {
         for &(step, owned) in steps {
             let step = Arc::new(step.clone());
             for index in 0..step.messages() {
-                let (id, message) = self.announce(venue, &step, index, owned);
+                let (publication, message) = self.compose(venue, &step, index, owned);
+                let (id, twin) = (publication.message, step.twice.then(|| publication.clone()));
                 bytes += message.body.as_ref().map_or(0, |body| body.len());
+                venue.recorder.record(Event::Published(Box::new(publication)));
+                let twin = twin.map(|twin| {
+                    (Publication { message: self.next_id(venue), twin_of: Some(id), ..twin }, message.clone())
+                });
                 chunk.push((id, message));
+                if let Some((twin, message)) = twin {
+                    chunk.push((twin.message, message));
+                    venue.recorder.record(Event::Published(Box::new(twin)));
+                }
                 if bytes >= CHUNK_BYTES {
                     bytes = 0;
                     send(venue, std::mem::take(&mut chunk), &step).await?;
@@ -49,15 +58,19 @@ impl Publisher {
         self.publish(venue, &steps.iter().map(|step| (step, None)).collect::<Vec<_>>()).await
     }
 
-    fn announce(
+    fn next_id(&mut self, venue: &Venue) -> MessageId {
+        self.published += 1;
+        MessageId(venue.datastore.as_ref().map_or(1, |datastore| datastore.first_id().0) + self.published - 1)
+    }
+
+    fn compose(
         &mut self,
         venue: &Venue,
         step: &Arc<Publish>,
         index: u32,
         owned: Option<i32>,
-    ) -> (MessageId, Outgoing) {
-        self.published += 1;
-        let id = MessageId(self.published);
+    ) -> (Publication, Outgoing) {
+        let id = self.next_id(venue);
         let is_log = venue.setup.broker.semantics() == Semantics::Log;
         let lane = step.keys.map_or(index, |keys| index % keys);
         let key = step.keys.map(|_| format!("{}-{lane}", step.key.as_deref().unwrap_or("key"))).or(step.key.clone());
@@ -75,8 +88,8 @@ impl Publisher {
             headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())),
         );
         venue.catalogue.add(id, body.as_deref().unwrap_or_default(), &content);
-        venue.handler.expect_message(id, content.body, step.clone());
-        venue.recorder.record(Event::Published(Box::new(Publication {
+        venue.director.expect_message(id, content.body, step.clone());
+        let publication = Publication {
             message: id,
             name: step.name.clone(),
             number: step.count.map(|_| index + 1),
@@ -86,8 +99,9 @@ impl Publisher {
             undecodable: step.body.is_undecodable(),
             transactional: step.transaction.is_some(),
             aborted: step.transaction == Some(Transaction::Aborted),
-        })));
-        (id, Outgoing { feed, partition, key, body, headers })
+            twin_of: None,
+        };
+        (publication, Outgoing { feed, partition, key, body, headers })
     }
 }
 

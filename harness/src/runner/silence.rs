@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use super::halt::Halt;
+use super::{halt::Halt, venue::Venue};
 use crate::{
     judge::Facts,
     model::{Event, ProcessId, Record, Signal, Time},
-    rig::tap::Tap,
 };
 
 /// How long what a process sent before the signal may take to arrive.
@@ -34,11 +33,12 @@ impl Silence {
         Halt::VoidSince(reason, self.ordered)
     }
 
-    pub(super) fn check(&self, tap: &Tap, facts: &Facts) -> Result<(), Halt> {
+    pub(super) fn check(&self, venue: &Venue, facts: &Facts) -> Result<(), Halt> {
         let is_own_call =
             |record: &&Record| matches!(record.event, Event::CallStarted { process, .. } if process == self.process);
-        let called = facts.records.iter().rfind(is_own_call).map(|call| call.at);
-        let heard = tap.last_heard(self.process).max(called.unwrap_or_default());
+        // A database may come to a statement long after it was sent.
+        let called = facts.records.iter().rfind(is_own_call).filter(|_| venue.datastore.is_none()).map(|call| call.at);
+        let heard = venue.taps().map(|tap| tap.last_heard(self.process)).fold(called.unwrap_or_default(), Time::max);
         if heard > self.due + IN_FLIGHT + facts.stall(self.due, facts.end) { Err(self.broken()) } else { Ok(()) }
     }
 }

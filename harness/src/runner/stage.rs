@@ -8,8 +8,8 @@ use std::{
 use tokio::sync::Semaphore;
 
 use super::{
-    cast::Cast, faults::Faults, halt::Halt, journal::Journal, monitor::Monitor, patience::Patience,
-    publisher::Publisher, venue::Venue,
+    cast::Cast, effects::mind_datastore, faults::Faults, halt::Halt, journal::Journal, monitor::Monitor,
+    patience::Patience, publisher::Publisher, venue::Venue,
 };
 use crate::{
     judge::Facts,
@@ -79,6 +79,7 @@ impl<'a> Stage<'a> {
                 self.await_failover().await?;
                 self.check_health().await?;
                 self.observe().await;
+                mind_datastore(&self.venue, &mut self.journal).await?;
                 polled = self.venue.recorder.now();
             }
             tokio::time::sleep(rest.min(left).min(POLL)).await;
@@ -103,6 +104,9 @@ impl<'a> Stage<'a> {
     pub(crate) async fn check_health(&mut self) -> Result<(), Halt> {
         let now = self.venue.recorder.now();
         self.venue.booking.health().await?;
+        if let Some(datastore) = &self.venue.datastore {
+            datastore.health().await?;
+        }
         self.check_silences()?;
         // A process takes a moment to be seen dead, and its clients may have reacted by then.
         self.monitor.healthy = now.saturating_sub(POLL);
@@ -113,8 +117,8 @@ impl<'a> Stage<'a> {
         if self.cast.silences.is_empty() {
             return Ok(());
         }
-        let (silences, tap) = (&self.cast.silences, &self.venue.tap);
-        self.journal.look(|groups| silences.iter().try_for_each(|silence| silence.check(tap, &groups[0])))
+        let (silences, venue) = (&self.cast.silences, &self.venue);
+        self.journal.look(|groups| silences.iter().try_for_each(|silence| silence.check(venue, &groups[0])))
     }
 
     /// Records what the subject failed to do in time, with its last output.

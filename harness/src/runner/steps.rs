@@ -63,7 +63,7 @@ async fn step(stage: &mut Stage<'_>, steps: &[Step]) -> Result<(), Halt> {
             publish(stage, publishes.collect()).await?;
         }
         Step::Await(condition) => awaited(stage, condition).await?,
-        Step::Release(release) => stage.venue.handler.release(&release.name, release.answer),
+        Step::Release(release) => stage.venue.director.release(&release.name, release.answer),
         Step::Watch(window) => {
             let length = stage.journal.length_of(*window);
             stage.wait(Patience::For(length), |_, _| false).await?;

@@ -2,13 +2,16 @@
 
 use std::{io, path::Path, sync::Arc};
 
-use super::secrets::Secrets;
+use super::{datastore::TappedDatastore, secrets::Secrets};
 use crate::{
     brokers::{Booking, driver_of},
-    downstreams::http::{Handler, Purpose},
+    downstreams::{
+        Datastore, Director,
+        http::{Handler, Purpose},
+    },
     history::{HISTORY, Recorder},
     messages::Catalogue,
-    model::{Content, Event, Setup},
+    model::{Content, Downstream, Event, Setup},
     rig::{
         StackError,
         tap::{Certificates, Tap, TapConfig},
@@ -25,7 +28,9 @@ pub(crate) struct Venue<'a> {
     pub(super) tap: Tap,
     pub(super) secrets: Secrets,
     pub(crate) catalogue: Arc<Catalogue>,
+    pub(super) director: Arc<Director>,
     pub(super) handler: Arc<Handler>,
+    pub(super) datastore: Option<TappedDatastore<'a>>,
 }
 
 impl<'a> Venue<'a> {
@@ -34,6 +39,7 @@ impl<'a> Venue<'a> {
         setup: &'a Setup,
         subject: &'a Subject,
         booking: &'a Booking,
+        datastore: Option<&'a dyn Datastore>,
         folder: &'a Path,
         purpose: Purpose,
     ) -> io::Result<Self> {
@@ -43,6 +49,7 @@ impl<'a> Venue<'a> {
         let tls =
             setup.tls.then(|| Certificates::for_host(&service.reach.host, service.logins.certificate)).transpose()?;
         let (secrets, catalogue) = (Secrets::new(tls.as_ref(), folder)?, Arc::new(Catalogue::new(service)));
+        let director = Arc::new(Director::new(recorder.clone()));
         let config = TapConfig {
             upstream: booking.nodes().iter().map(|node| (node.id, node.address)).collect(),
             inputs: setup.inputs.clone(),
@@ -53,13 +60,20 @@ impl<'a> Venue<'a> {
             output: names.output.clone(),
             bulk,
             surveys: matches!(purpose, Purpose::Survey),
+            gate: (setup.claims.main() == Downstream::Output).then(|| director.clone() as _),
+            is_downstream: false,
             tls,
             reach: service.reach.clone(),
             recorder: recorder.clone(),
         };
+        let datastore = datastore.map(|datastore| TappedDatastore::new(datastore, &director, &config));
         let tap = Tap::new(driver_of(setup.broker).dialect(), config);
-        let handler = Arc::new(Handler::new(service.clone(), catalogue.clone(), recorder.clone(), purpose));
-        Ok(Self { setup, subject, booking, folder, recorder, tap, secrets, catalogue, handler })
+        let handler = Arc::new(Handler::new(service.clone(), catalogue.clone(), director.clone(), purpose));
+        Ok(Self { setup, subject, booking, folder, recorder, tap, secrets, catalogue, director, handler, datastore })
+    }
+
+    pub(super) fn taps(&self) -> impl Iterator<Item = &Tap> {
+        [&self.tap].into_iter().chain(self.datastore.as_ref().map(|datastore| &datastore.tap))
     }
 
     pub(crate) async fn dead_letters(&self) -> Result<Vec<Content>, StackError> {

@@ -7,7 +7,7 @@ use super::{
     step::{Await, Awaited, Step},
 };
 use crate::{
-    model::{Broker, Clause, ConnectionFault, Expectation, Fault, LoginMethod, Nodes, Policy},
+    model::{Broker, Clause, ConnectionFault, DownstreamFault, Expectation, Fault, LoginMethod, Nodes, Policy},
     subject::Subject,
 };
 
@@ -52,6 +52,17 @@ impl Scenario {
 
     pub(crate) fn kills_broker(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::Inject { fault, .. } if fault.stops_a_server()))
+    }
+
+    pub(crate) fn kills_database(&self) -> bool {
+        self.steps
+            .iter()
+            .any(|step| matches!(step, Step::Inject { fault: Fault::Downstream(DownstreamFault::Kill), .. }))
+    }
+
+    /// How many messages its steps publish.
+    pub(crate) fn messages(&self) -> u32 {
+        self.steps.iter().map(|step| if let Step::Publish(publish) = step { publish.copies() } else { 0 }).sum()
     }
 
     /// A rough guess, good enough to start the longest scenarios first.

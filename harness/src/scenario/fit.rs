@@ -4,13 +4,16 @@ use serde_json::{Map, Value};
 
 use super::{definition::Scenario, message::Body, need::Need, script::Reply, step::Step};
 use crate::{
-    model::{Action, Broker, Clause, Fault, Policy, Request, RequestFault, Signal},
+    model::{
+        Action, Answer, Broker, Clause, Downstream, DownstreamFault, Fault, Policy, Request, RequestFault, Signal,
+    },
     subject::{LetterFormat, Subject},
 };
 
 const LATEST: &str = "it publishes before the subject has ever run, and the subject starts at the latest message";
 const MOST_ATTEMPTS: usize = 20;
 const EXCLUSIVE: &str = "it needs two instances, and the subject has a push consumer without a queue group";
+const NO_FAILURES: &str = "it has a call fail, which a script can do only to the handler and to PostgreSQL";
 const NO_TLS: &str = "the subject does not claim TLS; its file would say `tls = \"supported\"`";
 
 pub(crate) fn settings(policy: &Policy) -> Map<String, Value> {
@@ -25,7 +28,8 @@ impl Scenario {
     pub(crate) fn obstacle(&self, subject: &Subject) -> Option<(usize, &'static str)> {
         let (service, habits) = (&subject.deployment, subject.habits(self.broker));
         let cannot_grow = service.message.body.as_ref().is_some_and(|body| !body.can_grow());
-        let wraps = service.handler.batch || service.letters == LetterFormat::Envelope;
+        let claims = service.downstreams.claims();
+        let wraps = !claims.is_empty() || service.handler.batch || service.letters == LetterFormat::Envelope;
         let feeds = service.names.feeds(self.broker).len().max(self.fewest_sources());
         let is_start = |step: &Step| matches!(step, Step::Start(_));
         let first_start =
@@ -56,7 +60,21 @@ impl Scenario {
                     "it needs large messages, and the subject's body has no ${padding}"
                 }
                 Step::Publish(publish) if wraps && matches!(publish.body, Body::Empty | Body::Null) => {
-                    "a message without a body cannot be told in a batch or an envelope"
+                    "a message without a body cannot be told in a batch, an envelope, a row or an output"
+                }
+                Step::Publish(publish)
+                    if !claims.main().takes_scripts() && (publish.calls.may_fail() || publish.after.is_some()) =>
+                {
+                    NO_FAILURES
+                }
+                Step::Release(release) if !claims.main().takes_scripts() && release.answer.answer() != Answer::Ok => {
+                    NO_FAILURES
+                }
+                Step::Inject { fault: Fault::Downstream(fault), .. }
+                    if !claims.main().is_tapped()
+                        || *fault == DownstreamFault::Kill && !claims.has(Downstream::Postgres) =>
+                {
+                    "it faults a database or a store that the subject does not have"
                 }
                 Step::Publish(publish) if publish.feed() >= feeds => "it needs more sources than the subject has",
                 Step::Inject { fault: Fault::Request(RequestFault { request, action, .. }), .. } => match request {
@@ -65,6 +83,12 @@ impl Scenario {
                     }
                     Request::Forward if service.names.retry.is_empty() => {
                         "it faults a write to a retry topic, and the subject has none"
+                    }
+                    Request::Commit if !claims.has(Downstream::Postgres) => {
+                        "it faults a commit to PostgreSQL, and the subject has no [postgres]"
+                    }
+                    Request::Output if !claims.has(Downstream::Output) => {
+                        "it faults a write to an output, and the subject has no [output]"
                     }
                     _ => return None,
                 },
@@ -77,12 +101,13 @@ impl Scenario {
     /// Those of its clauses that can be judged on such a service.
     pub(crate) fn targets(&self, subject: &Subject) -> Vec<Clause> {
         let service = &subject.deployment;
+        let claims = service.downstreams.claims();
         let has_meaning = |clause: &Clause| match clause {
             Clause::Context => !service.handler.batch,
             Clause::InProcess | Clause::AckWait | Clause::MaxDeliver => service.names.retry.is_empty(),
             _ => true,
         };
-        self.clauses.iter().copied().filter(has_meaning).collect()
+        self.clauses.iter().copied().filter(|clause| has_meaning(clause) && claims.can_judge(*clause)).collect()
     }
 
     /// How many sources a subject with free names is given.
@@ -111,7 +136,7 @@ impl Scenario {
             return Err(EXCLUSIVE.to_owned());
         }
         if !self.clauses.is_empty() && self.targets(subject).is_empty() {
-            return Err(format!("{} has no meaning for this kind of service", self.clauses[0]));
+            return Err(format!("{} cannot be judged on this kind of service", self.clauses[0]));
         }
         if self.login && subject.deployment.logins.is_absent(self.broker) {
             return Err("the subject takes no login".to_owned());

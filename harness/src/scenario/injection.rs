@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::{
-    Action, BrokerFault, ConnectionFault, Fault, LinkFault, NodeAction, NodeFault, Request, RequestFault, Role,
+    Action, BrokerFault, ConnectionFault, DownstreamFault, Fault, LinkFault, NodeAction, NodeFault, Request,
+    RequestFault, Role,
 };
 
 const MAX_DELAY: Duration = Duration::from_secs(60);
@@ -55,6 +56,10 @@ enum Kind {
     KillNode,
     StopNode,
     CutOffNode,
+    ResetDownstream,
+    RefuseDownstream,
+    HoldDownstream,
+    KillDatabase,
 }
 
 impl Inject {
@@ -85,6 +90,10 @@ impl Inject {
             Kind::Deny => Fault::Broker(BrokerFault::Deny),
             Kind::DenyDeadLetter => Fault::Broker(BrokerFault::DenyDeadLetter),
             Kind::KillBroker => Fault::Broker(BrokerFault::KillBroker),
+            Kind::ResetDownstream => Fault::Downstream(DownstreamFault::Reset),
+            Kind::RefuseDownstream => Fault::Downstream(DownstreamFault::Refuse),
+            Kind::HoldDownstream => Fault::Downstream(DownstreamFault::Hold),
+            Kind::KillDatabase => Fault::Downstream(DownstreamFault::Kill),
             Kind::KillNode => on_node(NodeAction::Kill)?,
             Kind::StopNode => on_node(NodeAction::Stop)?,
             Kind::CutOffNode => on_node(NodeAction::CutOff)?,
@@ -138,6 +147,7 @@ enum KafkaError {
     RebalanceInProgress = 27,
     TopicAuthorizationFailed = 29,
     UnsupportedSaslMechanism = 33,
+    ProducerFenced = 90,
 }
 
 impl Tamper {
@@ -148,6 +158,9 @@ impl Tamper {
         }
         if self.tamper == Request::Handshake && self.action != Verb::Reset {
             return Err("the only action on a handshake is \"reset\"".to_owned());
+        }
+        if self.tamper == Request::Commit && (self.action == Verb::Throttle || self.error.is_some()) {
+            return Err("PostgreSQL's commit takes no throttle, and a refusal no `error`".to_owned());
         }
         let action = match self.action {
             Verb::Hold => Action::Hold,

@@ -29,6 +29,8 @@ pub(crate) struct Publish {
     pub(crate) spread: bool,
     /// Use a partition that this instance owns at the time.
     pub(crate) owner: Option<String>,
+    /// Send each message two times in a row, id and all, as a producer that retries does.
+    pub(crate) twice: bool,
     pub(crate) body: Body,
     /// Pad the body to this many bytes.
     pub(crate) size: usize,
@@ -49,7 +51,12 @@ impl Publish {
     }
 
     pub(crate) fn bytes(&self) -> u64 {
-        u64::from(self.messages()).saturating_mul(self.size as u64)
+        u64::from(self.copies()).saturating_mul(self.size as u64)
+    }
+
+    /// How many places it takes in the source.
+    pub(crate) fn copies(&self) -> u32 {
+        self.messages().saturating_mul(1 + u32::from(self.twice))
     }
 }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    model::{Broker, LoginMethod},
+    model::{Broker, Downstream, LoginMethod},
     subject::{LetterFormat, Subject},
 };
 
@@ -18,6 +18,13 @@ pub(crate) enum Need {
     Envelope,
     /// The steps are played once for each answer of the longer list.
     Answers,
+    Postgres,
+    /// PostgreSQL or a store.
+    Datastore,
+    /// An output, and no table beside it.
+    Output,
+    /// A table and an output.
+    Outbox,
     Certificate,
     Token,
     Credentials,
@@ -49,10 +56,17 @@ impl Need {
     pub(crate) fn lacked_by(self, subject: &Subject, broker: Broker) -> Option<String> {
         let (service, is_reference) = (&subject.deployment, subject.is_reference);
         let feeds = service.names.feeds(broker).len();
+        let claims = service.downstreams.claims();
         let (has, key) = match self {
+            Self::Postgres => (claims.has(Downstream::Postgres), "[postgres]"),
+            Self::Datastore => (claims.main().is_tapped(), "[postgres] or [store]"),
+            Self::Output => (claims.main() == Downstream::Output, "[output] without [postgres]"),
+            Self::Outbox => (claims.are_paired(), "[postgres] and [output]"),
             Self::Sources => (is_reference || feeds > 1, "several sources under [names]"),
             Self::RetryTopics => (!service.names.retry.is_empty(), "`retry` under [names]"),
-            Self::Batches => (service.handler.batch, "`batch = true` under [handler]"),
+            Self::Batches => {
+                (service.handler.batch || claims.has(Downstream::Postgres), "`batch = true` under [handler]")
+            }
             Self::Envelope => (service.letters == LetterFormat::Envelope, "an envelope under [dead_letter]"),
             Self::Answers => (service.handler.turns() > 1, "a list of answers under [handler]"),
             Self::Certificate => (is_reference || service.logins.certificate, "`certificate = true` under [login]"),

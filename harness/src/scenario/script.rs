@@ -83,6 +83,10 @@ impl Script {
         found.or(self.0.last()).copied().unwrap_or(Entry::OK)
     }
 
+    pub(crate) fn may_fail(&self) -> bool {
+        self.0.iter().any(|entry| entry.reply.answer() != Answer::Ok)
+    }
+
     /// The fewest attempts under which the script can reach its last answer.
     pub(crate) fn attempts_needed(&self) -> usize {
         let fixed = self.0.iter().filter_map(|entry| match entry.times {

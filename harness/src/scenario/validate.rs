@@ -112,7 +112,7 @@ impl<'a> Validator<'a> {
     }
 
     fn publish(&mut self, publish: &Publish) -> Result<(), String> {
-        self.messages += u64::from(publish.messages());
+        self.messages += u64::from(publish.copies());
         self.bytes = self.bytes.saturating_add(publish.bytes());
         ensure(publish.messages() > 0 && publish.keys != Some(0), "`count` and `keys` start at 1")?;
         ensure(self.messages <= MAX_MESSAGES, "a scenario may publish 5,000 messages at most")?;
@@ -183,10 +183,11 @@ impl<'a> Validator<'a> {
 
     fn fault(&self, fault: &Fault) -> Result<(), String> {
         let (login, destination) = match fault {
-            Fault::Downstream(_) => (false, false),
             Fault::Request(fault) => {
-                let kafka_request =
-                    matches!(fault.request, Request::Credentials | Request::OffsetLookup | Request::Heartbeat);
+                let kafka_request = matches!(
+                    fault.request,
+                    Request::Credentials | Request::OffsetLookup | Request::Heartbeat | Request::TransactionEnd
+                );
                 if kafka_request || matches!(fault.action, Action::Throttle { .. }) {
                     self.on_kafka("this fault")?;
                 }
@@ -204,7 +205,7 @@ impl<'a> Validator<'a> {
                 ensure(!needs_subject || !self.started.is_empty(), "no instance has run before this step")?;
                 (false, fault.role == Some(Role::DeadLetterLeader))
             }
-            Fault::Connection(_) | Fault::Link(_) => (false, false),
+            Fault::Connection(_) | Fault::Link(_) | Fault::Downstream(_) => (false, false),
         };
         let has_certificate = self.scenario.needs == Some(Need::Certificate);
         ensure(

@@ -8,6 +8,8 @@ pub(crate) struct Habits {
     pub(crate) is_pushed: bool,
     /// The broker serves one of its instances at a time, as a push consumer without a queue group has it.
     pub(crate) is_exclusive: bool,
+    /// It writes the rows of several messages in one transaction.
+    pub(crate) batches: bool,
     /// A second copy exits while the first runs, as one with a fixed port does.
     pub(crate) runs_alone: bool,
 }

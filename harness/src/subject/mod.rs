@@ -25,6 +25,7 @@ mod variables;
 pub(crate) use definition::Deployment;
 pub use definition::{Subject, SubjectError};
 pub(crate) use downstreams::Output;
+pub(crate) use downstreams::{Postgres, Store};
 pub(crate) use file::parse as parse_subject;
 pub use file::subject_schema;
 pub(crate) use habits::Habits;

@@ -119,6 +119,7 @@ impl SampleHistory {
             undecodable: false,
             transactional: false,
             aborted: false,
+            twin_of: None,
         })));
         self.add(Event::Placed { message, position });
         content
@@ -131,7 +132,7 @@ impl SampleHistory {
     fn call(&mut self, content: &Content, answer: Answer) {
         let call = self.events();
         self.add(Event::CallStarted { call, process: PROCESS, content: content.clone(), held: false, batch: None });
-        self.add(Event::CallEnded { call, answer, status: None });
+        self.add(Event::CallEnded { call, answer, status: None, error: None, since_us: None });
         if answer == Answer::Permanent {
             self.request(|request| Wire::DeadLetterSent { request, content: content.clone(), unreplicated: false });
             self.letters.push(content.clone());

@@ -100,7 +100,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.runtime.block_on(self.runner.stack().stop());
+        self.runtime.block_on(self.runner.stop());
         self.folder.disable_cleanup(*self.keep_logs.get_mut());
     }
 }

@@ -13,7 +13,7 @@ use super::{
     admin::{Client, Listener, mechanism},
     launch::Cluster,
     share::KafkaShare,
-    wire::DIALECT,
+    wire::dialect,
 };
 use crate::{
     brokers::{
@@ -45,7 +45,7 @@ struct KafkaSupply {
 #[async_trait]
 impl Driver for KafkaDriver {
     fn dialect(&self) -> Dialect {
-        DIALECT
+        dialect()
     }
 
     fn scheme(&self) -> &'static str {

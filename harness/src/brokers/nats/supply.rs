@@ -9,7 +9,7 @@ use futures::future::try_join_all;
 use super::{
     admin::{NatsShare, probe},
     launch::OwnServers,
-    wire::DIALECT,
+    wire::dialect,
 };
 use crate::{
     brokers::{
@@ -37,7 +37,7 @@ enum NatsSupply {
 #[async_trait]
 impl Driver for NatsDriver {
     fn dialect(&self) -> Dialect {
-        DIALECT
+        dialect()
     }
 
     fn scheme(&self) -> &'static str {

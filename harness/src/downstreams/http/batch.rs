@@ -12,7 +12,7 @@ pub(super) async fn held_in(handler: &Handler, body: Vec<u8>) -> io::Result<Vec<
     if body.len() < LARGE {
         return Ok(handler.catalogue.held_in(&body));
     }
-    let mut search = Search(handler.tally.is_none().then_some(&handler.recorder));
+    let mut search = Search(handler.tally.is_none().then_some(&handler.director.recorder));
     let catalogue = handler.catalogue.clone();
     let held = tokio::task::spawn_blocking(move || catalogue.held_in(&body)).await?;
     search.0 = None;

@@ -1,7 +1,6 @@
 //! An HTTP service that answers as the scenario says.
 
 mod batch;
-mod book;
 mod endpoint;
 mod handler;
 mod tally;

@@ -9,7 +9,7 @@ use crate::{
         semantics::was_delayed,
         trace::{Attempt, Forward, Message, Settlement},
     },
-    model::{Answer, Time},
+    model::{Answer, Downstream, Time},
 };
 
 pub(super) fn not_early(facts: &Facts, findings: &mut Findings) {
@@ -51,11 +51,21 @@ fn state(facts: &Facts, message: &Message, at: Time) -> &'static str {
     match message.attempts.iter().rfind(|attempt| attempt.started < at) {
         _ if failed && facts.policy.has_destination() => "before its dead letter was stored",
         _ if failed => "though it had used up its attempts and must be delivered again",
+        None if message.collateral.first().is_some_and(|attempt| attempt.ended < at && attempt.error.is_some()) => {
+            "after its transaction had failed"
+        }
+        None if message.collateral.first().is_some_and(|attempt| attempt.started < at && attempt.ended > at) => {
+            "before its batch was answered"
+        }
         None if message.collateral.first().is_some_and(|attempt| attempt.ended < at) => {
             "after its batch failed over another message"
         }
         None => "before any call for it",
-        Some(attempt) if attempt.ended > at => "while its call was in flight",
+        Some(attempt) if attempt.ended > at => match facts.setup.claims.main() {
+            Downstream::Postgres => "before its row was committed",
+            Downstream::Output => "before its record was confirmed and committed",
+            _ => "while its call was in flight",
+        },
         Some(_) => "after a failure, with attempts left",
     }
 }

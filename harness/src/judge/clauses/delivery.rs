@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{
     breach::{Findings, seconds},
     dead_letter::{REPLICATE, UNREPLICATED},
+    effect,
 };
 use crate::{
     judge::{
@@ -25,6 +26,7 @@ pub(super) fn no_loss(facts: &Facts, findings: &mut Findings) {
         return;
     }
     findings.exercised = facts.messages.iter().any(|message| message.gone.is_none());
+    effect::kept(facts, findings);
     let last_attempt = facts.attempts().map(|(_, attempt)| attempt.started).max();
     for message in facts.messages.iter().filter(|message| message.succeeded.is_none() && gambled_letter(facts, message))
     {

@@ -1,8 +1,85 @@
-//! The `effect.*` clauses.
+//! The `effect.*` clauses, and what else the rows and records show at the end.
 
 use super::breach::Findings;
-use crate::judge::facts::Facts;
+use crate::{
+    judge::{facts::Facts, trace::Message},
+    model::Downstream,
+};
 
-pub(super) fn once(_: &Facts, _: &mut Findings) {}
+pub(super) fn once(facts: &Facts, findings: &mut Findings) {
+    for downstream in facts.setup.claims.0.iter().filter(|claim| claim.once).map(|claim| claim.downstream) {
+        for message in &facts.messages {
+            let Some(count) = facts.effects_of(message, downstream) else { continue };
+            // With nothing in its way, any consumer leaves one.
+            findings.exercised |= count > 0 && !message.causes.is_empty();
+            // A transaction on the broker cannot know that two records are one message.
+            let (cause, allowed) = match downstream {
+                Downstream::Output => ("A message leaves more than one record", 1 + usize::from(message.has_twin)),
+                _ => ("A message leaves more than one row", 1),
+            };
+            if count > allowed {
+                let predicate =
+                    format!("has {count} {}s in {}, where one is claimed.", downstream.effect(), downstream.title());
+                findings.accuse(facts, message, facts.end, cause, &predicate).mend_by(match downstream {
+                    Downstream::Output => "Send the record and the offset in one transaction, with the group's generation. On NATS, give each record a Nats-Msg-Id.",
+                    _ => "Put the message's id under a unique key, in the same transaction as the row.",
+                });
+            }
+        }
+    }
+}
 
-pub(super) fn atomic(_: &Facts, _: &mut Findings) {}
+pub(super) fn atomic(facts: &Facts, findings: &mut Findings) {
+    for message in &facts.messages {
+        let has = |downstream| facts.effects_of(message, downstream).map(|count| count > 0);
+        let (cause, predicate) = match has(Downstream::Postgres).zip(has(Downstream::Output)) {
+            Some((true, true)) => {
+                findings.exercised |= !message.causes.is_empty();
+                continue;
+            }
+            Some((false, false)) => {
+                findings.exercised |= message.failed().is_some();
+                continue;
+            }
+            Some((true, false))
+                if message.succeeded.is_some_and(|at| facts.lapse_after(at).is_some())
+                    && !is_the_brokers_loss(facts, message) =>
+            {
+                (
+                    "A row is stored, and its record is never sent",
+                    "has a row in the table, and no record in the output.",
+                )
+            }
+            Some((false, true)) => (
+                "A record is sent for a row that was never stored",
+                "has a record in the output, and no row in the table.",
+            ),
+            _ => continue,
+        };
+        findings.accuse(facts, message, facts.end, cause, predicate);
+    }
+}
+
+/// A part of `delivery.no-loss`: what the wire showed to be committed must be there in the end.
+pub(super) fn kept(facts: &Facts, findings: &mut Findings) {
+    let downstream = facts.setup.claims.main();
+    for message in facts.messages.iter().filter(|message| message.succeeded.is_some() && message.settled.is_some()) {
+        if facts.effects_of(message, downstream) != Some(0) || message.letter_stored().is_some() {
+            continue;
+        }
+        if downstream == Downstream::Output && is_the_brokers_loss(facts, message) {
+            findings.exercised = false;
+            continue;
+        }
+        let predicate =
+            format!("was settled, and in the end {} has no {} for it.", downstream.title(), downstream.effect());
+        findings
+            .accuse(facts, message, facts.end, "A write that seemed to succeed leaves nothing", &predicate)
+            .mend_by("Wait until the write is durable, and see that no conflict rule or later statement removes it.");
+    }
+}
+
+/// Its record was confirmed, and a server has stopped since.
+fn is_the_brokers_loss(facts: &Facts, message: &Message) -> bool {
+    message.output.is_some_and(|at| facts.faults.iter().any(|fault| fault.fault.stops_a_server() && fault.span.to > at))
+}

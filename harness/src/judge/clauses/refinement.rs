@@ -15,6 +15,11 @@ impl Breach {
                 "A group with no commit yet starts again at the end, and skips what came meanwhile",
                 "Start from the earliest offset, or commit the position as soon as a partition is assigned.",
             )
+        } else if message.collateral.last().is_some_and(|one| one.error.is_some()) && message.attempts.is_empty() {
+            (
+                "A transaction that failed is taken for committed",
+                "Check the result of COMMIT too, and try the message again if it failed.",
+            )
         } else if !message.collateral.is_empty() && message.attempts.is_empty() {
             (
                 "A good message is given up with its batch",

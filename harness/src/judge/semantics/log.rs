@@ -120,7 +120,8 @@ impl<'h> Rules<'h> for Log<'h> {
     }
 
     fn handover(&self, trace: &Trace) -> Duration {
-        trace.policy.session_timeout()
+        // The offsets of a transaction that was left open keep a successor waiting until it times out.
+        trace.policy.session_timeout() + trace.timers.get(Timer::Transaction)
     }
 
     fn hands_over(&self, _: &Trace, within: Range<Time>) -> bool {

@@ -24,7 +24,13 @@ impl History {
             })
         });
         started.times(calls.len(), |history, index| {
-            history.event(Event::CallEnded { call: first + index as u64, answer: calls[index].1, status: None })
+            history.event(Event::CallEnded {
+                call: first + index as u64,
+                answer: calls[index].1,
+                status: None,
+                error: None,
+                since_us: None,
+            })
         })
     }
 }

@@ -30,6 +30,7 @@ mod connection;
 mod context;
 mod dead_letter;
 mod delivery;
+mod effects;
 mod evidence;
 mod excuses;
 mod files;
@@ -112,6 +113,7 @@ fn all_pairs() -> impl Iterator<Item = &'static Pair> {
         context::PAIRS,
         dead_letter::PAIRS,
         delivery::PAIRS,
+        effects::PAIRS,
         excuses::PAIRS,
         order::PAIRS,
         redelivery::PAIRS,

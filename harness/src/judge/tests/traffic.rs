@@ -37,6 +37,7 @@ impl History {
             undecodable: false,
             transactional: false,
             aborted: false,
+            twin_of: None,
         };
         change(&mut publication);
         let earlier = self.messages.values().filter(|earlier| earlier.position.partition == partition).count();
@@ -82,7 +83,13 @@ impl History {
 
     /// Ends the message's latest call.
     pub(super) fn answer(&self, name: &str, answer: Answer) -> Self {
-        self.event(Event::CallEnded { call: *self.messages[name].calls.last().unwrap(), answer, status: None })
+        self.event(Event::CallEnded {
+            call: *self.messages[name].calls.last().unwrap(),
+            answer,
+            status: None,
+            error: None,
+            since_us: None,
+        })
     }
 
     pub(super) fn call_as(&self, name: &str, answer: Answer, change: impl FnOnce(&mut Content)) -> Self {

@@ -15,11 +15,12 @@ const SHORTEST_ROUND: usize = 3;
 #[derive(Default)]
 pub(super) struct Calls {
     open: HashMap<u64, OpenCall>,
+    held_batches: HashSet<u64>,
     /// The processes that have had an attempt fail.
     pub(super) failed: HashSet<ProcessId>,
 }
 
-/// Where a call that has no answer yet stands. A batch is noted in its process and as a hold for its first call only.
+/// Where a call that has no answer yet stands. A batch is noted in its process, and as a hold, for one call only.
 struct OpenCall {
     process: ProcessId,
     in_process: Option<usize>,
@@ -35,10 +36,18 @@ pub(super) struct Call {
     pub(super) is_collateral: bool,
 }
 
+pub(super) struct Ending<'h> {
+    pub(super) ended: Time,
+    pub(super) reported: Time,
+    pub(super) answer: Answer,
+    pub(super) status: Option<u16>,
+    pub(super) error: Option<&'h str>,
+}
+
 impl Calls {
     pub(super) fn start<'h>(&mut self, trace: &mut Trace<'h>, call: Call, attempt: Attempt<'h>) {
         let is_first = attempt.batch.is_none_or(|first| first == call.id);
-        let is_held = call.is_held && is_first;
+        let is_held = call.is_held && attempt.batch.is_none_or(|batch| self.held_batches.insert(batch));
         let is_circling = is_held && call.message.is_some_and(|message| is_circling(trace, &trace.messages[message]));
         let Some(process) = trace.processes.get_mut(&attempt.process) else { return };
         let span = Span { from: attempt.started, to: NEVER };
@@ -57,21 +66,23 @@ impl Calls {
         self.open.insert(call.id, OpenCall { process: attempt.process, in_process, in_message, hold });
     }
 
-    pub(super) fn end(&mut self, trace: &mut Trace, at: Time, call: u64, answer: Answer, status: Option<u16>) {
+    pub(super) fn end<'h>(&mut self, trace: &mut Trace<'h>, call: u64, ending: Ending<'h>) {
+        let Ending { ended: at, reported, answer, status, error } = ending;
         let Some(open) = self.open.remove(&call) else { return };
         if let Some(span) =
             trace.processes.get_mut(&open.process).and_then(|own| own.attempts.get_mut(open.in_process?))
         {
-            span.to = at;
+            span.to = at.max(span.from);
         }
         if let Some(hold) = open.hold {
-            trace.holds[hold].span.to = at;
+            trace.holds[hold].span.to = at.max(trace.holds[hold].span.from);
         }
         self.failed.extend((answer != Answer::Ok).then_some(open.process));
         if let Some((message, index)) = open.in_message
             && let Some(attempt) = list_of(&mut trace.messages[message], answer == Answer::Collateral).get_mut(index)
         {
-            (attempt.ended, attempt.answer, attempt.status) = (at, Some(answer), status);
+            *attempt =
+                Attempt { ended: at.max(attempt.started), reported, answer: Some(answer), status, error, ..*attempt };
         }
     }
 }
@@ -88,4 +99,26 @@ fn is_circling(trace: &Trace, message: &Message) -> bool {
     let is_used_up = message.attempts.iter().take(trace.limit).all(|attempt| attempt.is(Answer::Retryable));
     let rounds = 1 + faults + signals.filter(|(at, _)| *at > first.started).count() + usize::from(is_used_up);
     message.attempts.len() >= rounds * trace.limit.max(SHORTEST_ROUND)
+}
+
+/// A transaction ends at its first failure, so one that seems to hold a single message may have been meant for all
+/// that its process had yet to handle.
+pub(super) fn doubt_lone_failures(trace: &mut Trace) {
+    let is_waiting = |message: &Message, failed: &Attempt| {
+        let is_done = |attempt: &Attempt| attempt.ended < failed.started && !attempt.may_be_retried();
+        message.deliveries.iter().any(|delivery| delivery.process == failed.process && delivery.at < failed.started)
+            && !message.attempts.iter().any(|attempt| is_done(attempt) && !attempt.is_shared_failure())
+    };
+    for own in 0..trace.messages.len() {
+        for index in 0..trace.messages[own].attempts.len() {
+            let attempt = trace.messages[own].attempts[index];
+            let mut others = trace.messages.iter().enumerate().filter(|(other, _)| *other != own);
+            if attempt.batch.is_none()
+                && !attempt.is(Answer::Ok)
+                && others.any(|(_, other)| is_waiting(other, &attempt))
+            {
+                trace.messages[own].attempts[index].batch = Some(u64::MAX - attempt.started.as_micros() as u64);
+            }
+        }
+    }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::{
-    calls::{Call, Calls},
-    hindsight::{Hindsight, placed_messages},
+    calls::{Call, Calls, Ending, doubt_lone_failures},
+    hindsight::{Hindsight, pair_twins, placed_messages},
     injected::Injected,
     membership::memberships,
     message::Message,
@@ -15,13 +15,15 @@ use super::{
     settlement::Settlement,
     sorted::Trace,
     timers::{Durable, Timers},
+    transactions::Transactions,
     work::{Attempt, Delivery, Forward, Letter},
+    writes::Writes,
 };
 use crate::{
     judge::cause::{Blow, BlowKind},
     model::{
-        AckPolicy, BrokerFault, Closer, ConnectionFault, Content, Digest, Event, Fault, MessageId, NEVER, Policy,
-        Position, ProcessId, Record, SettlementKind, Setup, Signal, Span, Time, Wire,
+        AckPolicy, BrokerFault, Closer, ConnectionFault, Content, Digest, Downstream, Event, Fault, MessageId, NEVER,
+        Policy, Position, ProcessId, Record, SettlementKind, Setup, Signal, Span, Time, Wire,
     },
 };
 
@@ -33,6 +35,8 @@ struct Collector<'h> {
     copies: BTreeMap<Position, usize>,
     hindsight: Hindsight,
     calls: Calls,
+    writes: Writes<'h>,
+    transactions: Transactions<'h>,
     requests: HashMap<u64, Request>,
     logged_in: HashSet<u64>,
 
@@ -44,10 +48,15 @@ pub(crate) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
     let indexed = || messages.iter().enumerate().map(|(index, message)| (message.publication, index));
     let mut collector = Collector {
         by_id: indexed().map(|(publication, index)| (publication.message, index)).collect(),
-        by_body: indexed().map(|(publication, index)| (publication.content.body, index)).collect(),
+        by_body: indexed()
+            .filter(|(publication, _)| publication.twin_of.is_none())
+            .map(|(publication, index)| (publication.content.body, index))
+            .collect(),
         copies: BTreeMap::new(),
         hindsight: Hindsight::of(setup, records),
         calls: Calls::default(),
+        writes: Writes::default(),
+        transactions: Transactions::default(),
         requests: HashMap::new(),
         logged_in: HashSet::default(),
 
@@ -69,6 +78,7 @@ pub(crate) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
             faults: Vec::new(),
             holds: Vec::new(),
             stray_letters: None,
+            effects: BTreeMap::new(),
             gave_up: NEVER,
             stalls: Vec::new(),
             source_changes: Vec::new(),
@@ -79,7 +89,14 @@ pub(crate) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
     for record in records {
         collector.event(record.at, &record.event, group);
     }
-    let mut trace = collector.trace;
+    let Collector { mut trace, by_id, requests, writes, mut transactions, hindsight, .. } = collector;
+    let settlements = requests.iter().filter_map(|(&id, request)| Some((id, request.settlement()?)));
+    transactions.settle(&mut trace, settlements);
+    writes.enter(&mut trace, &transactions, |id| by_id.get(&id).copied());
+    pair_twins(&mut trace, |id| by_id.get(&id).copied());
+    if setup.claims.main() == Downstream::Postgres && (setup.batches || !hindsight.batches.is_empty()) {
+        doubt_lone_failures(&mut trace);
+    }
     trace.memberships = memberships(setup, records, &trace.processes);
     trace.policy = trace.timers.as_policy().over(&trace.policy);
     trace
@@ -122,18 +139,28 @@ impl<'h> Collector<'h> {
                     is_held: *held,
                     is_collateral: self.hindsight.collateral_calls.contains(id),
                 };
-                let attempt = Attempt {
-                    process: *process,
-                    content,
-                    started: at,
-                    ended: NEVER,
-                    answer: None,
-                    status: None,
-                    batch: *batch,
-                };
+                let batch = batch.or(self.hindsight.batches.get(id).copied());
+                let attempt = Attempt { batch, ..Attempt::pending(*process, content, at) };
                 self.calls.start(&mut self.trace, call, attempt);
             }
-            Event::CallEnded { call, answer, status } => self.calls.end(trace, at, *call, *answer, *status),
+            Event::CallEnded { call, answer, status, error, since_us } => {
+                let ended = since_us.map_or(at, Time::from_micros).min(at);
+                self.calls.end(
+                    trace,
+                    *call,
+                    Ending { ended, reported: at, answer: *answer, status: *status, error: error.as_deref() },
+                )
+            }
+            Event::Listed { messages } => {
+                for &index in messages.iter().filter_map(|id| self.by_id.get(id)) {
+                    trace.messages[index].listed.get_or_insert(at);
+                }
+            }
+            Event::Effects { downstream, messages } => {
+                let mut counts = HashMap::new();
+                messages.iter().for_each(|&message| *counts.entry(message).or_default() += 1);
+                trace.effects.insert(*downstream, counts);
+            }
             Event::Stalled { length } => {
                 let from = at.saturating_sub(*length).max(trace.stalls.last().map_or(Time::ZERO, |last| last.to));
                 trace.stalls.push(Span { from, to: at });
@@ -188,6 +215,8 @@ impl<'h> Collector<'h> {
             process.ready.get_or_insert(at);
         }
         process.contact.see(at, connection, wire);
+        self.writes.see(at, id, wire);
+        self.transactions.see(at, id, wire);
         let mut strike = |kind| trace.blows.push(Blow { at, process: Some(id), kind });
         let mut fire = |kinds: &[BrokerFault]| {
             let active = trace.faults.iter_mut().filter(|fault| fault.span.contains(at));
@@ -275,6 +304,12 @@ impl<'h> Collector<'h> {
                 forwards.push(Forward { write: Letter::pending(id, content, at), position, settlement_sent: None });
             }
             Wire::Regrouped => process.regroups.push(at),
+            Wire::Answered { request, refusal: Some(_), .. }
+                if self.writes.has(*request) || self.transactions.involves(*request) =>
+            {
+                strike(BlowKind::Refusal);
+                self.requests.get(request).into_iter().for_each(|request| request.follow_up(trace, at, wire));
+            }
             Wire::Tampered { request } | Wire::Answered { request, .. } | Wire::Passed { request } => {
                 self.requests.get(request).into_iter().for_each(|request| request.follow_up(trace, at, wire));
             }

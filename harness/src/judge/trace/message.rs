@@ -12,7 +12,7 @@ pub(crate) struct Message<'h> {
     pub(crate) publication: &'h Publication,
     pub(crate) published: Time,
     pub(crate) position: Position,
-    /// From this time on nothing is asked for it: it was aborted, or deleted from the source.
+    /// From this time on nothing is asked for it: it was aborted, is a twin, or was deleted from the source.
     pub(crate) gone: Option<Time>,
     pub(crate) deliveries: Vec<Delivery>,
     pub(crate) attempts: Vec<Attempt<'h>>,
@@ -22,6 +22,12 @@ pub(crate) struct Message<'h> {
     pub(crate) letters: Vec<Letter<'h>>,
     /// Its copies in the destination at the end.
     pub(crate) read_back: Vec<&'h Content>,
+    /// When its first record in the output took effect.
+    pub(crate) output: Option<Time>,
+    /// When the store first showed it.
+    pub(crate) listed: Option<Time>,
+    pub(crate) has_twin: bool,
+    pub(crate) twin_deliveries: Vec<Time>,
     pub(crate) naks: Vec<Time>,
     pub(crate) in_progress: Vec<Time>,
     /// The first settlement that covers it, and who sent it.
@@ -52,7 +58,7 @@ impl<'h> Message<'h> {
             publication,
             published,
             position,
-            gone: publication.aborted.then_some(Time::ZERO),
+            gone: (publication.aborted || publication.twin_of.is_some()).then_some(Time::ZERO),
             // Most have one of each, and a vector's first growth is to four.
             deliveries: Vec::with_capacity(1),
             attempts: Vec::with_capacity(1),
@@ -60,6 +66,10 @@ impl<'h> Message<'h> {
             forwards: Vec::new(),
             letters: Vec::new(),
             read_back: Vec::new(),
+            output: None,
+            listed: None,
+            has_twin: false,
+            twin_deliveries: Vec::new(),
             naks: Vec::new(),
             in_progress: Vec::new(),
             settlement_sent: None,
@@ -180,6 +190,11 @@ impl<'h> Message<'h> {
     /// It was stranded without an ok call, and no dead letter of it was seen to be stored.
     pub(crate) fn awaits_rescue(&self) -> bool {
         self.stranded().is_some() && self.resolved.is_none() && self.letter_stored().is_none()
+    }
+
+    /// It has its row, and no record yet.
+    pub(crate) fn awaits_output(&self) -> bool {
+        self.succeeded.is_some() && self.output.is_none()
     }
 
     /// The last time that its lease began anew, as seen on the wire.

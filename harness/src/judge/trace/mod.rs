@@ -11,7 +11,9 @@ mod requests;
 mod settlement;
 mod sorted;
 mod timers;
+mod transactions;
 mod work;
+mod writes;
 
 pub(crate) use collector::collect;
 pub(crate) use injected::Injected;

@@ -12,6 +12,10 @@ pub(super) enum Request {
 }
 
 impl Request {
+    pub(super) fn settlement(self) -> Option<usize> {
+        if let Self::Settlement(index) = self { Some(index) } else { None }
+    }
+
     pub(super) fn follow_up(self, trace: &mut Trace, at: Time, wire: &Wire) {
         let write = match self {
             Self::Letter { message, letter } => &mut trace.messages[message].letters[letter],

@@ -2,13 +2,17 @@
 
 use std::{collections::BTreeMap, ops::Range, time::Duration};
 
+use foldhash::HashMap;
+
 use super::{
     injected::Injected, membership::Membership, message::Message, process::Process, settlement::Settlement,
     timers::Timers, work::Attempt,
 };
 use crate::{
     judge::cause::{Blow, BlowKind},
-    model::{Answer, Content, GroupState, Policy, Position, ProcessId, Record, Setup, Span, Time},
+    model::{
+        Answer, Content, Downstream, GroupState, MessageId, Policy, Position, ProcessId, Record, Setup, Span, Time,
+    },
 };
 
 /// A supervised instance that has exited this often with no fault in force is given up.
@@ -33,6 +37,8 @@ pub(crate) struct Trace<'h> {
     pub(crate) strays: Vec<Attempt<'h>>,
     /// The destination's contents that match no message; `None` until it was read back.
     pub(crate) stray_letters: Option<Vec<&'h Content>>,
+    /// How many rows or records each message has in each downstream that was read back.
+    pub(crate) effects: BTreeMap<Downstream, HashMap<MessageId, usize>>,
     pub(crate) processes: BTreeMap<ProcessId, Process<'h>>,
     pub(crate) memberships: Vec<Membership>,
     pub(crate) settlements: Vec<Settlement>,

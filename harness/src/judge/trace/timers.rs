@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use crate::model::{HOUR_MS, Policy, Time, Timer};
 
 /// A subject must not buy itself endless time by asking the broker to keep it waiting.
-const LONGEST_FETCH: Duration = Duration::from_secs(60);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Timers {
@@ -32,7 +32,7 @@ impl Timers {
     /// Zero if the wire has not shown it.
     pub(crate) fn get(&self, timer: Timer) -> Duration {
         let length = Duration::from_millis(self.longest.get(&timer).copied().unwrap_or_default());
-        if timer == Timer::Fetch { length.min(LONGEST_FETCH) } else { length }
+        if matches!(timer, Timer::Fetch | Timer::Transaction) { length.min(LONGEST_WAIT) } else { length }
     }
 
     /// What the subject's file would say, if it stated them.

@@ -2,7 +2,7 @@
 
 use crate::{
     judge::cause::{Blow, Cause, Route},
-    model::{Answer, Content, Position, ProcessId, TICK, Time},
+    model::{Answer, Content, NEVER, Position, ProcessId, TICK, Time},
 };
 
 #[derive(Clone, Copy)]
@@ -30,13 +30,22 @@ pub(crate) struct Attempt<'h> {
     pub(crate) started: Time,
     /// `NEVER` while it is in flight.
     pub(crate) ended: Time,
+    /// When the history says so, which for a commit is later.
+    pub(crate) reported: Time,
+    /// PostgreSQL's, where no script asked for one.
+    pub(crate) error: Option<&'h str>,
     pub(crate) answer: Option<Answer>,
     pub(crate) status: Option<u16>,
     /// The same for all the attempts of a request that carries several messages.
     pub(crate) batch: Option<u64>,
 }
 
-impl Attempt<'_> {
+impl<'h> Attempt<'h> {
+    pub(super) fn pending(process: ProcessId, content: &'h Content, started: Time) -> Self {
+        let (answer, status, batch, error) = Default::default();
+        Self { process, content, started, ended: NEVER, reported: NEVER, answer, status, batch, error }
+    }
+
     pub(crate) fn is(&self, answer: Answer) -> bool {
         self.answer == Some(answer)
     }

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use super::certificates::Certificates;
+use super::{certificates::Certificates, protocol::Gate};
 use crate::{
     history::Recorder,
     messages::Catalogue,
@@ -29,9 +29,12 @@ pub(crate) struct TapConfig {
     pub(crate) bulk: bool,
     /// Also records every name that the subject uses.
     pub(crate) surveys: bool,
+    /// Where the subject's attempts are writes that pass this tap.
+    pub(crate) gate: Option<Arc<dyn Gate>>,
+    /// It stands before a database or a store, whose connections say nothing of the subject's contact with its broker.
+    pub(crate) is_downstream: bool,
 }
 
-#[cfg(any(test, feature = "workbench"))]
 impl TapConfig {
     /// For one source, and a subject that was written for Ackid.
     pub(crate) fn plain(source: &str, recorder: Recorder) -> Self {
@@ -48,6 +51,8 @@ impl TapConfig {
             recorder,
             bulk: false,
             surveys: false,
+            gate: None,
+            is_downstream: false,
         }
     }
 }

@@ -10,7 +10,7 @@ use std::{
 use futures::future::join_all;
 use tokio::time::timeout;
 
-use super::{config::TapConfig, link::Scene, protocol::Dialect, relay::Order, switchboard::Switchboard};
+use super::{config::TapConfig, link::Scene, order::Order, protocol::Dialect, switchboard::Switchboard};
 use crate::{
     model::{ConnectionFault, FaultId, ProcessId, RequestFault},
     sync::lock,

@@ -4,13 +4,16 @@ use std::{
     collections::{HashMap, HashSet},
     net::SocketAddr,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering},
     },
     time::Duration,
 };
 
-use super::{config::TapConfig, limits, memo::Memo, request_faults::RequestFaults};
+use tokio::sync::mpsc::WeakUnboundedSender;
+use tokio_util::sync::CancellationToken;
+
+use super::{config::TapConfig, limits, memo::Memo, order::Order, request_faults::RequestFaults};
 use crate::{
     model::{Action, Closer, Event, FaultId, MessageId, ProcessId, Request, Timer, Usage, Wire},
     sync::lock,
@@ -29,14 +32,16 @@ pub(crate) struct Scene {
 
 impl Scene {
     pub(crate) fn new(config: TapConfig) -> Self {
+        // A scenario's two taps write one history.
+        let first = if config.is_downstream { 1 << 40 } else { 1 };
         Self {
             config,
             request_faults: Mutex::default(),
             memo: Memo::default(),
             expects_resets: AtomicBool::new(false),
             is_password_revoked: AtomicBool::new(false),
-            connections: AtomicU64::new(1),
-            requests: AtomicU64::new(1),
+            connections: AtomicU64::new(first),
+            requests: AtomicU64::new(first),
         }
     }
 }
@@ -127,6 +132,8 @@ pub(crate) struct Link {
     pub(crate) opened: Duration,
     connection: u64,
     disconnected: AtomicBool,
+    ended: CancellationToken,
+    pub(super) orders: OnceLock<WeakUnboundedSender<Order>>,
     out_of_scope: AtomicBool,
 }
 
@@ -139,6 +146,8 @@ impl Link {
             process,
             node,
             disconnected: AtomicBool::new(false),
+            ended: CancellationToken::new(),
+            orders: OnceLock::new(),
             out_of_scope: AtomicBool::new(false),
         };
         link.hear();
@@ -156,6 +165,10 @@ impl Link {
     }
 
     pub(crate) fn record(&self, wire: Wire) {
+        let is_contact = matches!(wire, Wire::Connected { .. } | Wire::Disconnected { .. } | Wire::Garbage { .. });
+        if is_contact && self.config().is_downstream {
+            return;
+        }
         let mut latest = lock(&self.process.latest);
         let wanted = if self.config().bulk { latest.is_landmark(&wire) } else { latest.is_news(&wire) };
         if wanted {
@@ -186,7 +199,23 @@ impl Link {
     pub(crate) fn disconnect(&self, by: Closer) {
         if !self.disconnected.swap(true, Ordering::Relaxed) {
             self.record(Wire::Disconnected { by });
+            self.ended.cancel();
         }
+    }
+
+    pub(crate) async fn ended(&self) {
+        self.ended.cancelled().await;
+    }
+
+    /// Resets the connection.
+    pub(crate) fn cut(&self) {
+        // One that has ended needs no order.
+        let _ = self.orders.get().and_then(WeakUnboundedSender::upgrade).map(|orders| orders.send(Order::Reset));
+    }
+
+    pub(crate) async fn healed(&self, id: FaultId) {
+        let mut changes = self.config().recorder.changes();
+        while lock(&self.scene.request_faults).is_armed(id) && changes.changed().await.is_ok() {}
     }
 
     pub(crate) fn is_live(&self) -> bool {

@@ -4,9 +4,11 @@ mod certificates;
 mod config;
 mod door;
 mod handle;
+mod lane;
 pub(crate) mod limits;
 mod link;
 mod memo;
+mod order;
 mod protocol;
 mod relay;
 mod request_faults;
@@ -24,7 +26,7 @@ pub(crate) use limits::{Malformed, Sender, within};
 pub(crate) use link::Link;
 #[cfg(test)]
 pub(crate) use link::{Process, Scene};
-pub(crate) use protocol::{Dialect, Frame, Protocol, Reply};
+pub(crate) use protocol::{Dialect, Frame, Gate, Protocol, Reply, Wait};
 #[cfg(test)]
 pub(crate) use socket::{Ending, Stream};
 #[cfg(test)]

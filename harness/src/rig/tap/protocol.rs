@@ -3,18 +3,26 @@
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
+use futures::future::BoxFuture;
 
 use super::{limits::Malformed, link::Link};
-use crate::model::{MessageId, Request, Wire};
+use crate::model::{MessageId, ProcessId, Request, Wire};
 
-/// How the tap speaks with one kind of broker.
-#[derive(Clone, Copy)]
+/// How the tap speaks with one kind of server.
+#[derive(Clone)]
 pub(crate) struct Dialect {
-    pub(crate) follow: fn(Arc<Link>) -> Box<dyn Protocol>,
+    pub(crate) follow: Arc<Follow>,
     /// For a broker that speaks first and in the clear: turns its first line into one that asks for TLS.
     pub(crate) ask_for_tls: Option<Rewrite>,
 }
 
+impl Dialect {
+    pub(crate) fn new<P: Protocol + 'static>(follow: impl Fn(Arc<Link>) -> P + Send + Sync + 'static) -> Self {
+        Self { follow: Arc::new(move |link| Box::new(follow(link))), ask_for_tls: None }
+    }
+}
+
+type Follow = dyn Fn(Arc<Link>) -> Box<dyn Protocol> + Send + Sync;
 type Rewrite = fn(&[u8]) -> Option<Bytes>;
 
 pub(crate) trait Protocol: Send {
@@ -26,6 +34,19 @@ pub(crate) trait Protocol: Send {
 
     /// The latest request will not reach the broker. With a code, the subject is to get a refusal.
     fn intercept(&mut self, refusal: Option<i16>);
+
+    /// What the latest reply must wait for.
+    fn take_wait(&mut self) -> Option<Wait> {
+        None
+    }
+}
+
+/// A frame goes on once this is ready.
+pub(crate) type Wait = BoxFuture<'static, ()>;
+
+/// Decides how long a write of these messages is kept back.
+pub(crate) trait Gate: Send + Sync {
+    fn admit(self: Arc<Self>, process: ProcessId, messages: &[MessageId]) -> Option<Wait>;
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -41,6 +62,13 @@ pub(crate) struct Frame {
     pub(crate) in_order: bool,
     /// To be recorded just before it is passed on.
     pub(crate) events: Vec<Wire>,
+}
+
+impl Frame {
+    /// One that says nothing to the tap, and keeps its place.
+    pub(crate) fn opaque(bytes: Bytes) -> Self {
+        Self { bytes, in_order: true, ..Self::default() }
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]

@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use futures::StreamExt;
 use socket2::SockRef;
 use tokio::{
     net::TcpStream,
@@ -19,6 +20,7 @@ use tokio::{
 use super::{
     limits,
     link::Link,
+    order::{Holder, Order},
     protocol::Dialect,
     socket::{Ending, Socket, Stream},
     tls,
@@ -31,17 +33,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const LINGER: Duration = Duration::from_secs(10);
 /// A peer that meets an RST on a write may never read the bytes before it, so they get a head start.
 const HEAD_START: Duration = Duration::from_millis(50);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Order {
-    Reset,
-    Close,
-    HalfOpen,
-    Hold(FaultId),
-    Heal(FaultId),
-    /// The process is dead: once its bytes end, let go of the broker even if half-open.
-    Drain,
-}
 
 /// `orders` closes only after both sockets have, which is what draining waits for.
 pub(crate) async fn run(
@@ -66,7 +57,7 @@ pub(crate) async fn run(
     // A handshake that fails takes its stream with it.
     let (socket, mut deferred) = (SockRef::from(&subject).try_clone(), Vec::new());
     let accepted = tokio::select! {
-        accepted = tls::accept(dialect, &link, certificates, spoiler, subject, &mut broker) => accepted,
+        accepted = tls::accept(&dialect, &link, certificates, spoiler, subject, &mut broker) => accepted,
         // A spoilt handshake ends by itself. Cut short, it would hide whether the subject saw the refusal.
         () = order_to_end(&mut orders, &mut deferred), if spoiler.is_none() => Err(Closer::Tap),
     };
@@ -133,13 +124,16 @@ impl<S: Stream, B: Stream> Relay<S, B> {
 
     /// Returns after some I/O or with an order.
     async fn wait(&mut self, orders: &mut UnboundedReceiver<Order>) -> Option<Order> {
-        let Traffic { requests, replies, .. } = &mut self.traffic;
+        let Traffic { requests, replies, waits, .. } = &mut self.traffic;
         poll_fn(|context| {
             // Held requests never stop the reading, or a subject that goes away would not be noticed.
             let read_subject = requests.outbox.size < limits::UNSENT;
             let read_broker = replies.outbox.size < limits::UNSENT && replies.held_size < limits::HELD_REPLIES;
             let moved = self.subject.poll(context, &mut replies.outbox, read_subject)
                 | self.broker.poll(context, &mut requests.outbox, read_broker);
+            if let Poll::Ready(Some(number)) = waits.poll_next_unpin(context) {
+                return Poll::Ready(Some(Order::Release(Holder::Wait(number))));
+            }
             match orders.poll_recv(context) {
                 // With the switchboard gone, nobody is left to end this connection.
                 Poll::Ready(order) => Poll::Ready(order.or(Some(Order::Reset))),
@@ -159,8 +153,8 @@ impl<S: Stream, B: Stream> Relay<S, B> {
                 self.traffic.swallow();
             }
             Order::Hold(id) => self.traffic.hold(id),
-            Order::Heal(_) if self.subject.ended.is_some() => {}
-            Order::Heal(id) => self.traffic.heal(id),
+            Order::Release(_) if self.subject.ended.is_some() => {}
+            Order::Release(holder) => self.traffic.release(holder),
             Order::Drain => self.draining = true,
         }
         Continue(())
@@ -207,8 +201,7 @@ impl<S: Stream, B: Stream> Relay<S, B> {
     fn wind_down(&mut self) -> bool {
         if let Some(ending) = self.subject.ended {
             self.link.disconnect(Closer::Subject);
-            self.traffic.requests.take_held();
-            self.traffic.replies.take_held();
+            self.traffic.discard_held();
             self.half_open &= !self.draining && self.broker.ended.is_none();
             if !self.half_open {
                 self.broker.finish(ending);

@@ -21,6 +21,10 @@ impl RequestFaults {
         self.0.retain(|armed| armed.id != id);
     }
 
+    pub(crate) fn is_armed(&self, id: FaultId) -> bool {
+        self.0.iter().any(|armed| armed.id == id)
+    }
+
     /// A reply to this request went by in a version that has no field for a pause.
     pub(crate) fn note_old_version(&mut self, request: Request) {
         for Armed { fault, met_old_version, .. } in &mut self.0 {

@@ -21,8 +21,9 @@ use super::{
     door::Door,
     limits::{self, within},
     link::{Link, Process, Scene},
+    order::{Holder, Order},
     protocol::Dialect,
-    relay::{self, Order},
+    relay,
     socket::Stream,
 };
 use crate::{
@@ -100,7 +101,14 @@ impl Switchboard {
         let scene = Arc::clone(&self.scene);
         self.lines.insert(
             id,
-            Line { dialect: self.dialect, scene, process, runtime: Handle::current(), doors, connections: Vec::new() },
+            Line {
+                dialect: self.dialect.clone(),
+                scene,
+                process,
+                runtime: Handle::current(),
+                doors,
+                connections: Vec::new(),
+            },
         );
         self.set_doors()?;
         Ok(addresses)
@@ -136,7 +144,10 @@ impl Switchboard {
     pub(crate) fn heal(&mut self, id: FaultId) -> io::Result<()> {
         self.lines.values_mut().for_each(|line| line.admit_waiting(&self.lasting));
         self.lasting.retain(|lasting| lasting.id != id);
-        self.lines.values().flat_map(|line| &line.connections).for_each(|connection| connection.tell(Order::Heal(id)));
+        self.lines
+            .values()
+            .flat_map(|line| &line.connections)
+            .for_each(|connection| connection.tell(Order::Release(Holder::Fault(id))));
         self.set_doors()
     }
 
@@ -202,13 +213,20 @@ impl Line {
             // It fails only on a connection that is gone, which the relay finds out.
             let _ = stream.set_nodelay(true);
             let (orders, inbox) = mpsc::unbounded_channel();
+            link.orders.get_or_init(|| orders.downgrade());
             for hold in in_force(ConnectionFault::Hold) {
                 let _ = orders.send(Order::Hold(hold.id));
             }
             let spoilers = lasting.iter().filter(|one| one.fault.is_about_certificates() && one.is(one.fault, process));
             let spoiler = spoilers.map(|one| (one.id, one.fault)).next();
-            let task =
-                self.runtime.spawn(relay::run(self.dialect, Arc::clone(&link), stream, upstream, spoiler, inbox));
+            let task = self.runtime.spawn(relay::run(
+                self.dialect.clone(),
+                Arc::clone(&link),
+                stream,
+                upstream,
+                spoiler,
+                inbox,
+            ));
             self.connections.push(Connection { link, orders, doomed: false, _task: AbortOnDropHandle::new(task) });
             return;
         }

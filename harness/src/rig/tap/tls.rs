@@ -27,7 +27,7 @@ impl Stream for TlsStream<TcpStream> {
 
 /// The error says who ended the connection. `spoiler` is the fault that has a certificate refused.
 pub(crate) async fn accept(
-    dialect: Dialect,
+    dialect: &Dialect,
     link: &Link,
     certificates: &Certificates,
     spoiler: Option<(FaultId, ConnectionFault)>,

@@ -6,61 +6,17 @@ use std::{
 };
 
 use bytes::BytesMut;
+use futures::{FutureExt, future::BoxFuture, stream::FuturesUnordered};
 
 use super::{
+    lane::{HeldWrites, Lane},
     limits::{self, Malformed, within},
     link::Link,
-    protocol::{Dialect, Frame, Protocol, Reply},
-    socket::{Ending, Outbox},
+    order::Holder,
+    protocol::{Dialect, Frame, Protocol, Reply, Wait},
+    socket::Ending,
 };
 use crate::model::{Action, FaultId, Request, Wire};
-
-/// The frames that travel one way.
-#[derive(Default)]
-pub(crate) struct Lane {
-    held: Vec<(Frame, Vec<FaultId>)>,
-    pub(crate) held_size: usize,
-    /// A held frame makes later ones wait.
-    blocked: bool,
-    pub(crate) outbox: Outbox,
-}
-
-impl Lane {
-    fn would_hold(&self, holders: &[FaultId]) -> bool {
-        self.blocked || !holders.is_empty()
-    }
-
-    /// Returns whether the frame went on.
-    fn offer(&mut self, link: &Link, frame: Frame, holders: Vec<FaultId>) -> bool {
-        if self.would_hold(&holders) {
-            self.blocked |= frame.in_order;
-            self.held_size += frame.bytes.len() + size_of::<Frame>();
-            self.held.push((frame, holders));
-            return false;
-        }
-        frame.events.into_iter().for_each(|event| link.record(event));
-        self.outbox.push(frame.bytes);
-        true
-    }
-
-    /// Returns the requests of the frames that went on.
-    fn release(&mut self, link: &Link, healed: FaultId) -> Vec<u64> {
-        let mut passed = Vec::new();
-        for (frame, mut holders) in self.take_held() {
-            holders.retain(|holder| *holder != healed);
-            let requests = frame.requests.clone();
-            if self.offer(link, frame, holders) {
-                passed.extend(requests);
-            }
-        }
-        passed
-    }
-
-    pub(crate) fn take_held(&mut self) -> Vec<(Frame, Vec<FaultId>)> {
-        (self.held_size, self.blocked) = (0, false);
-        mem::take(&mut self.held)
-    }
-}
 
 pub(crate) struct Traffic {
     link: Arc<Link>,
@@ -69,6 +25,9 @@ pub(crate) struct Traffic {
     pub(crate) replies: Lane,
     /// The connection faults that hold every frame, and whether each has fired here.
     holds: Vec<(FaultId, bool)>,
+    /// Each gives its number when it is over.
+    pub(crate) waits: FuturesUnordered<BoxFuture<'static, u64>>,
+    waits_begun: u64,
     swallowing: bool,
     /// Set when a request fault calls for the connection to end.
     pub(crate) verdict: Option<Ending>,
@@ -80,7 +39,18 @@ impl Traffic {
     pub(crate) fn new(dialect: Dialect, link: Arc<Link>) -> Self {
         let protocol = (dialect.follow)(Arc::clone(&link));
         let (requests, replies) = Default::default();
-        Self { link, protocol, requests, replies, holds: Vec::new(), swallowing: false, verdict: None, buffered: 0 }
+        Self {
+            link,
+            protocol,
+            requests,
+            replies,
+            holds: Vec::new(),
+            waits: FuturesUnordered::new(),
+            waits_begun: 0,
+            swallowing: false,
+            verdict: None,
+            buffered: 0,
+        }
     }
 
     pub(crate) fn hold(&mut self, id: FaultId) {
@@ -91,19 +61,30 @@ impl Traffic {
         !self.holds.is_empty()
     }
 
+    #[cfg(test)]
     pub(crate) fn heal(&mut self, id: FaultId) {
-        self.holds.retain(|(hold, _)| *hold != id);
-        self.requests.release(&self.link, id);
-        for request in self.replies.release(&self.link, id) {
+        self.release(Holder::Fault(id));
+    }
+
+    pub(crate) fn release(&mut self, holder: Holder) {
+        self.holds.retain(|(hold, _)| Holder::Fault(*hold) != holder);
+        self.requests.release(&self.link, holder);
+        for request in self.replies.release(&self.link, holder) {
             self.link.record(Wire::Passed { request });
         }
+    }
+
+    /// What is held now will never go on.
+    pub(crate) fn discard_held(&mut self) {
+        self.requests.take_held();
+        self.replies.take_held();
+        self.waits.clear();
     }
 
     /// From now on frames are recorded and go nowhere.
     pub(crate) fn swallow(&mut self) {
         self.swallowing = true;
-        self.requests.take_held();
-        self.replies.take_held();
+        self.discard_held();
     }
 
     pub(crate) fn read_requests(&mut self, input: &mut BytesMut) -> Result<(), Malformed> {
@@ -151,10 +132,11 @@ impl Traffic {
                 }
             }
             hold => {
-                let holders = self.holders(hold);
+                let mut holders = self.holders(hold);
                 if self.requests.would_hold(&holders) {
                     self.tamper(&frame);
                 }
+                holders.extend(self.scripted_hold(&frame));
                 self.requests.offer(&self.link, frame, holders);
             }
         }
@@ -166,7 +148,7 @@ impl Traffic {
         let fault = frame.kind.filter(|_| !self.swallowing).and_then(|kind| self.link.claim(kind, applies));
         let dropped = matches!(fault, Some((_, Action::DropReply)));
         let lost = dropped || self.swallowing;
-        let holders = if lost { Vec::new() } else { self.holders(fault) };
+        let mut holders = if lost { Vec::new() } else { self.holders(fault) };
         let withheld = lost || self.replies.would_hold(&holders);
         if withheld {
             self.tamper(&frame);
@@ -174,7 +156,9 @@ impl Traffic {
         for (&request, refusal) in frame.requests.iter().zip(refusals) {
             self.link.record(Wire::Answered { request, refusal, withheld });
         }
+        let wait = self.protocol.take_wait();
         if !lost {
+            holders.extend(wait.map(|wait| self.wait_for(wait)));
             self.replies.offer(&self.link, frame, holders);
         } else if dropped && frame.in_order {
             self.reset();
@@ -187,13 +171,28 @@ impl Traffic {
     }
 
     /// The faults that hold a frame arriving now.
-    fn holders(&mut self, request_fault: Option<(FaultId, Action)>) -> Vec<FaultId> {
+    fn holders(&mut self, request_fault: Option<(FaultId, Action)>) -> Vec<Holder> {
         for (id, fired) in &mut self.holds {
             if !mem::replace(fired, true) {
                 self.link.fire(*id);
             }
         }
-        self.holds.iter().map(|(id, _)| *id).chain(request_fault.map(|(id, _)| id)).collect()
+        self.holds.iter().map(|(id, _)| *id).chain(request_fault.map(|(id, _)| id)).map(Holder::Fault).collect()
+    }
+
+    fn scripted_hold(&mut self, frame: &Frame) -> Option<Holder> {
+        let gate = self.link.config().gate.as_ref().filter(|_| !frame.writes.is_empty())?.clone();
+        let messages: Vec<_> = frame.writes.iter().flat_map(|(_, messages)| messages).copied().collect();
+        let wait = gate.admit(self.link.process.id, &messages)?;
+        let held = HeldWrites::new(self.link.clone(), frame.writes.iter().map(|(request, _)| *request).collect());
+        Some(self.wait_for(wait.map(|()| drop(held)).boxed()))
+    }
+
+    fn wait_for(&mut self, wait: Wait) -> Holder {
+        self.waits_begun += 1;
+        let number = self.waits_begun;
+        self.waits.push(wait.map(move |()| number).boxed());
+        Holder::Wait(number)
     }
 
     fn tamper(&self, frame: &Frame) {

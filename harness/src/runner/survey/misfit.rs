@@ -2,11 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::sighting::{GOOD, REJECTED, Sighting, is_reading, is_taken_for_failed};
+use super::{
+    effects::{not_stored, not_writing, other_output},
+    sighting::{GOOD, REJECTED, Sighting, is_reading, is_taken_for_failed},
+};
 use crate::{
     brokers::Names,
     judge::Facts,
     model::{Broker, Event, Usage, Wire},
+    rig::StackError,
     subject::{Subject, overlap},
 };
 
@@ -14,11 +18,11 @@ const REQUESTS_SHOWN: usize = 5;
 
 /// No scenario could test such a subject.
 #[derive(Debug, thiserror::Error)]
-#[error("the subject does not fit its file on {}: {cause}{evidence}", broker.title())]
-pub(crate) struct Misfit {
-    broker: Broker,
-    cause: String,
-    evidence: String,
+pub(crate) enum Misfit {
+    #[error("the subject does not fit its file on {}: {cause}{evidence}", broker.title())]
+    Subject { broker: Broker, cause: String, evidence: String },
+    #[error(transparent)]
+    Datastore(#[from] StackError),
 }
 
 pub(crate) fn check(sighting: &Sighting, subject: &Subject) -> Result<(), Misfit> {
@@ -26,10 +30,14 @@ pub(crate) fn check(sighting: &Sighting, subject: &Subject) -> Result<(), Misfit
     let is_called = facts.attempts().any(|(message, _)| message.publication.name == GOOD);
     let cause = match (is_reading(&facts), is_called) {
         (false, _) => Some(other_source(sighting).unwrap_or_else(|| not_reading(sighting, &facts))),
-        (true, false) => Some(not_calling(sighting, &facts, subject)),
-        (true, true) => {
-            other_group(sighting).or_else(|| other_answer(&facts, subject)).or_else(|| other_shape(sighting, &facts))
+        (true, false) => {
+            Some(not_writing(sighting, &facts, subject).unwrap_or_else(|| not_calling(sighting, &facts, subject)))
         }
+        (true, true) => other_group(sighting)
+            .or_else(|| other_answer(&facts, subject))
+            .or_else(|| not_stored(&facts))
+            .or_else(|| other_output(sighting, &facts))
+            .or_else(|| other_shape(sighting, &facts)),
     };
     let Some(cause) = cause else { return Ok(()) };
     let mut seen = HashSet::new();
@@ -37,7 +45,7 @@ pub(crate) fn check(sighting: &Sighting, subject: &Subject) -> Result<(), Misfit
     let refused: String =
         refused.map(|(request, status, _)| format!("\nAckid answered {status} to {request}")).collect();
     let evidence = format!("{refused}{}\nIts whole log is in {}", sighting.last_output, sighting.folder.display());
-    Err(Misfit { broker: sighting.setup.broker, cause, evidence })
+    Err(Misfit::Subject { broker: sighting.setup.broker, cause, evidence })
 }
 
 /// What to write for names that are fixed, or to pass for those that are not.
@@ -47,10 +55,12 @@ fn remedy(key: &str, names: &[&str], variable: &str) -> String {
 }
 
 fn other_source(sighting: &Sighting) -> Option<String> {
-    let Names { inputs, feeds, dead_letter, .. } = &sighting.names;
+    let Names { inputs, feeds, dead_letter, output, .. } = &sighting.names;
     let foreign = |usage| {
         let mut names = sighting.names_used(usage);
-        names.retain(|name| inputs.find(name).is_none() && dead_letter.as_deref() != Some(name));
+        names.retain(|name| {
+            inputs.find(name).is_none() && ![dead_letter, output].iter().any(|own| own.as_deref() == Some(name))
+        });
         Some(names).filter(|names| !names.is_empty())
     };
     if let Some(names) = foreign(Usage::Reads).or_else(|| foreign(Usage::Seeks)) {
@@ -181,7 +191,10 @@ format!("it takes the ok answer, {}, for a failure.\nWrite the status and body t
 }
 
 fn other_shape(sighting: &Sighting, facts: &Facts) -> Option<String> {
-    if !facts.setup.batches && facts.attempts().any(|(_, attempt)| attempt.batch.is_some()) {
+    if !facts.setup.batches
+        && facts.setup.claims.is_empty()
+        && facts.attempts().any(|(_, attempt)| attempt.batch.is_some())
+    {
         return Some("it sends several messages in one request.\nWrite batch = true under [handler].".to_owned());
     }
     let rejected = facts.messages.iter().find(|message| {

@@ -1,5 +1,6 @@
 //! Watches a subject on a few messages, to see whether it fits its file and how it works.
 
+mod effects;
 mod misfit;
 mod script;
 mod sighting;

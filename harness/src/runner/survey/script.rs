@@ -11,8 +11,8 @@ use crate::{
     history::Recorder,
     input::Source,
     judge::{Facts, Message},
-    model::{Broker, ConnectionFault, Event, Fault, Record, Semantics, Setup, Time, Usage, Wire},
-    runner::{halt::Halt, lifecycle::has_positions, patience::Patience, stage::Stage},
+    model::{Broker, ConnectionFault, Downstream, Event, Fault, Record, Semantics, Setup, Time, Usage, Wire},
+    runner::{effects::read_effects, halt::Halt, lifecycle::has_positions, patience::Patience, stage::Stage},
     scenario::{Publish, Scenario, Start},
     subject::Subject,
 };
@@ -92,16 +92,28 @@ async fn steps(stage: &mut Stage<'_>, depth: Depth) -> Result<(), Halt> {
         return Ok(());
     }
     wait(stage, GRACE, |facts, _| has_positions(facts, 1)).await?;
-    if !is_called(stage).await? {
+    let is_called = is_called(stage).await?;
+    let claims = &stage.venue.setup.claims;
+    if is_called && claims.has(Downstream::Store) {
+        wait(stage, timeouts.recovery / 4, |facts, _| named(facts, GOOD).any(|one| one.succeeded.is_some())).await?;
+    } else if is_called && claims.are_paired() {
+        wait(stage, GRACE, |facts, _| named(facts, GOOD).any(|one| one.output.is_some())).await?;
+    }
+    // By now a subject that migrates by itself has its table.
+    read_effects(&stage.venue).await?;
+    if !is_called {
         return Ok(());
     }
     let service = &stage.venue.subject.deployment;
-    if !service.handler.has_usual_route() {
+    if !service.handler.has_usual_route() && claims.is_empty() {
         let is_done = |one: &Message| one.settlement_sent.is_some() || is_taken_for_failed(one);
         wait(stage, GRACE / 2, |facts, _| named(facts, GOOD).any(is_done)).await?;
     }
     let names = &service.names;
-    if stage.venue.setup.policy.has_destination() && (names.any() || depth == Depth::Policy) {
+    if stage.venue.setup.policy.has_destination()
+        && claims.main().takes_scripts()
+        && (names.any() || depth == Depth::Policy)
+    {
         stage.publisher.publish(&stage.venue, &[(&message(REJECTED, "permanent", 1), None)]).await?;
         wait(stage, GRACE, |facts, _| {
             named(facts, REJECTED)

@@ -71,6 +71,7 @@ impl Sighting {
         Habits {
             starts_at_latest: facts.messages.iter().any(is_passed_over) && facts.messages.iter().any(is_read),
             is_pushed: pushed(true) || pushed(false),
+            batches: facts.attempts().any(|(_, attempt)| attempt.batch.is_some()),
             is_exclusive: pushed(false),
             runs_alone: seconds.any(|process| process.exited.is_some()),
         }

@@ -22,7 +22,9 @@ use crate::{
     rig::tap::{Dialect, Frame, Link, Malformed, Protocol, Reply, Sender, limits, within},
 };
 
-pub(crate) const DIALECT: Dialect = Dialect { follow: |link| Box::new(Kafka::new(link)), ask_for_tls: None };
+pub(crate) fn dialect() -> Dialect {
+    Dialect::new(Kafka::new)
+}
 
 struct Kafka {
     link: Arc<Link>,

@@ -16,4 +16,4 @@ mod sequences;
 mod topics;
 mod writes;
 
-pub(crate) use connection::DIALECT;
+pub(crate) use connection::dialect;

@@ -32,8 +32,9 @@ enum Awaited {
     Consumer,
 }
 
-pub(crate) const DIALECT: Dialect =
-    Dialect { follow: |link| Box::new(Nats::new(link)), ask_for_tls: Some(requiring_tls) };
+pub(crate) fn dialect() -> Dialect {
+    Dialect { ask_for_tls: Some(requiring_tls), ..Dialect::new(Nats::new) }
+}
 
 /// Where a process's push consumers deliver.
 type DeliverSubjects = Vec<String>;

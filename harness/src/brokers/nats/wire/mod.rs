@@ -7,4 +7,4 @@ mod login;
 mod subscriptions;
 mod survey;
 
-pub(crate) use connection::DIALECT;
+pub(crate) use connection::dialect;

@@ -21,7 +21,6 @@ pub(super) struct Book {
     pub(super) succeeded: HashSet<String>,
     progress: HashMap<(String, MessageId), Progress>,
     calls: u64,
-    failures: [usize; 2],
 }
 
 #[derive(Default)]
@@ -41,11 +40,26 @@ pub(super) struct Line {
     place: Option<(String, MessageId)>,
 }
 
+impl Line {
+    pub(super) fn message(&self) -> Option<MessageId> {
+        self.place.as_ref().map(|(_, message)| *message)
+    }
+}
+
 impl Book {
-    /// A line for each message of a request. `None` for a caller that Ackid did not start.
-    pub(super) fn look_up(&mut self, process: ProcessId, contents: &[Content]) -> Option<Vec<Line>> {
+    pub(super) fn identify(&self, content: &Content) -> Option<MessageId> {
+        content.id.filter(|id| self.scripts.contains_key(id)).or(self.by_body.get(&content.body).copied())
+    }
+
+    /// A line for each of these, which follow `earlier` in one request. `None` for a caller that Ackid did not start.
+    pub(super) fn look_up(
+        &mut self,
+        process: ProcessId,
+        ids: &[Option<MessageId>],
+        earlier: &[Line],
+    ) -> Option<Vec<Line>> {
         let ((group, attempts), mut lines) = (self.callers.get(&process)?.clone(), Vec::<Line>::new());
-        for content in contents {
+        for &id in ids {
             self.calls += 1;
             let mut line = Line {
                 call: self.calls,
@@ -54,17 +68,17 @@ impl Book {
                 delay: Duration::ZERO,
                 place: None,
             };
-            let id = content.id.filter(|id| self.scripts.contains_key(id)).or(self.by_body.get(&content.body).copied());
             if let Some((id, publish)) = id.and_then(|id| Some((id, self.scripts.get(&id)?))) {
                 let progress = self.progress.entry((group.clone(), id)).or_default();
-                if contents.len() == 1 {
+                if earlier.len() + ids.len() == 1 {
                     // A subject that splits a batch begins to count only then.
                     progress.calls = progress.calls.saturating_sub(mem::take(&mut progress.shared_failures));
                 }
                 let entry = publish.calls.entry(progress.calls, attempts);
                 progress.calls += 1;
-                let is_done =
-                    |name: &String| self.succeeded.contains(name) || lines.iter().any(|own| own.name == *name);
+                let is_done = |name: &String| {
+                    self.succeeded.contains(name) || earlier.iter().chain(&lines).any(|own| own.name == *name)
+                };
                 let premature = entry.reply == Reply::Ok && !publish.after.iter().all(is_done);
                 line.reply = if premature { Reply::Permanent } else { entry.reply };
                 (line.name, line.delay, line.place) = (publish.name.clone(), entry.delay, Some((group.clone(), id)));
@@ -81,11 +95,5 @@ impl Book {
             Answer::Retryable => progress.shared_failures += 1,
             _ => progress.calls = progress.calls.saturating_sub(1),
         }
-    }
-
-    /// How many requests have failed in this way before.
-    pub(super) fn turn(&mut self, is_permanent: bool) -> usize {
-        let count = &mut self.failures[usize::from(is_permanent)];
-        mem::replace(count, *count + 1)
     }
 }
