@@ -1,4 +1,4 @@
-//! The NATS JetStream consumer.
+//! The NATS JetStream consumer, and a publisher.
 //!
 //! Each stream is pulled for as many messages as it has room for, and each delivery gets a task of its own. Beside
 //! them run the stream's in-progress acks and the rescue of its stranded messages. Streams share only the connection,
@@ -16,6 +16,7 @@ mod holdings;
 mod ledger;
 mod link;
 mod login;
+mod publisher;
 mod puller;
 mod rescue;
 mod salvage;
@@ -24,3 +25,4 @@ mod tls;
 
 pub use config::{Config, Source};
 pub use consumer::Consumer;
+pub use publisher::Publisher;

@@ -12,7 +12,7 @@ use tracing::{error, info};
 
 pub use bulk_handler::BulkHandler;
 use http_handler::HttpHandler;
-use settings::{Broker, SettingError, Variables};
+pub use settings::{Broker, SettingError, Variables};
 
 #[derive(Debug, thiserror::Error)]
 enum SubjectError {
@@ -48,25 +48,22 @@ fn run_to_end() -> Result<(), SubjectError> {
 }
 
 async fn consume() -> Result<(), SubjectError> {
-    let variables = Variables(|name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()));
+    let variables = Variables::of_process();
     match variables.optional("ACKID_BULK_URL")? {
         Some(url) => consume_with(BulkHandler::start(url)?, &variables).await,
         None => consume_with(HttpHandler::new(variables.required("ACKID_HANDLER_URL")?)?, &variables).await,
     }
 }
 
-async fn consume_with(
-    handler: impl Handler,
-    variables: &Variables<impl Fn(&str) -> Option<String>>,
-) -> Result<(), SubjectError> {
+async fn consume_with(handler: impl Handler, variables: &Variables) -> Result<(), SubjectError> {
     let mut terminate = signal(SignalKind::terminate())?;
     let shutdown = async {
         terminate.recv().await;
         info!("shutting down");
     };
     match variables.broker()? {
-        Broker::Kafka => kafka::Consumer::new(variables.kafka()?, handler).run(shutdown).await?,
-        Broker::Nats => nats::Consumer::new(variables.nats()?, handler).run(shutdown).await?,
+        Broker::Kafka(config) => kafka::Consumer::new(*config, handler).run(shutdown).await?,
+        Broker::Nats(config) => nats::Consumer::new(*config, handler).run(shutdown).await?,
     }
     Ok(())
 }

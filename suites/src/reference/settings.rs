@@ -9,8 +9,9 @@ use ackid_reference::kafka::{self, GroupProtocol, Mechanism, Order};
 use ackid_reference::policy::{Backoff, Mode};
 use ackid_reference::{Calls, ClientCertificate, Login, nats};
 
+/// A variable that is missing or cannot be used.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(super) enum SettingError {
+pub enum SettingError {
     #[error("{0} is not set; `ackid run` sets it when it starts this consumer")]
     Missing(&'static str),
     #[error("{0} is invalid: {1}")]
@@ -21,22 +22,31 @@ pub(super) enum SettingError {
 
 type Result<T> = std::result::Result<T, SettingError>;
 
-#[derive(Clone, Copy)]
-pub(super) enum Broker {
-    Kafka,
-    Nats,
+/// The settings of a consumer for one broker.
+pub enum Broker {
+    Kafka(Box<kafka::Config>),
+    Nats(Box<nats::Config>),
 }
 
 /// Looks variables up by name.
-pub(super) struct Variables<F>(pub(super) F);
+pub struct Variables<F = fn(&str) -> Option<String>>(F);
+
+impl Variables {
+    pub fn of_process() -> Self {
+        Self(|name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
+    }
+}
 
 impl<F: Fn(&str) -> Option<String>> Variables<F> {
-    pub(super) fn broker(&self) -> Result<Broker> {
-        let broker = self.choice("ACKID_BROKER", &[("kafka", Broker::Kafka), ("nats", Broker::Nats)])?;
-        broker.ok_or(SettingError::Missing("ACKID_BROKER"))
+    pub fn broker(&self) -> Result<Broker> {
+        let is_kafka = self.choice("ACKID_BROKER", &[("kafka", true), ("nats", false)])?;
+        Ok(match is_kafka.ok_or(SettingError::Missing("ACKID_BROKER"))? {
+            true => Broker::Kafka(self.kafka()?.into()),
+            false => Broker::Nats(self.nats()?.into()),
+        })
     }
 
-    pub(super) fn kafka(&self) -> Result<kafka::Config> {
+    fn kafka(&self) -> Result<kafka::Config> {
         let mut connection = kafka::Connection::new(self.required::<String>("ACKID_SERVERS")?);
         connection.login = self.login()?;
         let mechanisms: Vec<_> = Mechanism::ALL.iter().map(|&mechanism| (mechanism.name(), mechanism)).collect();
@@ -72,7 +82,7 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
         Ok(config)
     }
 
-    pub(super) fn nats(&self) -> Result<nats::Config> {
+    fn nats(&self) -> Result<nats::Config> {
         let ((stream, more_streams), durable) = (self.sources()?, self.required::<String>("ACKID_GROUP")?);
         let mut config = nats::Config::new(self.required::<String>("ACKID_SERVERS")?, stream, durable);
         config.more_streams = more_streams.into_iter().map(nats::Source::new).collect();
@@ -131,7 +141,7 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
         Ok(backoff)
     }
 
-    pub(super) fn required<T: FromStr<Err: Display>>(&self, name: &'static str) -> Result<T> {
+    pub fn required<T: FromStr<Err: Display>>(&self, name: &'static str) -> Result<T> {
         self.optional(name)?.ok_or(SettingError::Missing(name))
     }
 

@@ -4,6 +4,7 @@ mod certificates;
 mod dead_letters;
 mod durables;
 mod odd_headers;
+mod publisher;
 mod sources;
 mod stranded;
 
