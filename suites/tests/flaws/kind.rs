@@ -39,4 +39,10 @@ kinds! {
     Envelope "Dead letters in an envelope"
     Batch "Batches"
     Push "Push consumers"
+    Rows "Writes to PostgreSQL"
+    Duplicates "Inboxes and unique keys"
+    Outbox "A row and a record"
+    Output "Outputs"
+    Transactions "Kafka transactions"
+    Store "Other stores"
 }

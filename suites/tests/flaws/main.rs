@@ -6,6 +6,7 @@ mod consumer;
 mod kind;
 mod samples;
 mod service;
+mod store;
 mod table;
 
 use std::{
@@ -21,6 +22,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use catalogue::{CATALOGUE, Catch, Flaw};
 use kind::Kind;
 use service::{SERVICES, Service};
+use store::Store;
 
 /// Makes this program a consumer. A service's name follows, and perhaps a flaw's.
 const CONSUME: &str = "--consume";
@@ -49,7 +51,8 @@ fn main() -> ExitCode {
         if mode == CONSUME {
             consumer::run(service, flaw);
         } else {
-            service.write_subject(flaw, ".".as_ref()).expect("a folder that can be written");
+            assert_ne!(service, Service::Store, "its subject file needs a server, which only a test starts");
+            service.write_subject(flaw, None, ".".as_ref()).expect("a folder that can be written");
         }
         return ExitCode::SUCCESS;
     }
@@ -93,7 +96,9 @@ fn main() -> ExitCode {
 fn play(brokers: &Brokers, service: Service, scenario: &str, flaw: Option<(Flaw, &str)>) -> Result<(), Failed> {
     let session = brokers.as_ref()?;
     let folder = tempfile::tempdir()?;
-    let mut subject = Subject::from_file(service.write_subject(flaw.map(|(flaw, _)| flaw), folder.path())?)?;
+    let store = (service == Service::Store).then(Store::start).transpose()?;
+    let file = service.write_subject(flaw.map(|(flaw, _)| flaw), store.as_ref(), folder.path())?;
+    let mut subject = Subject::from_file(file)?;
     let mut judgement = {
         let _shared = MACHINE.read();
         // Only a survey tells Ackid to wait until such a service has found the end of its source.

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{CONSUME, catalogue::Flaw, samples};
+use crate::{CONSUME, catalogue::Flaw, samples, store::Store};
 
 pub(crate) struct Description {
     pub(crate) service: Service,
@@ -37,6 +37,10 @@ const TIERS: &str = "names.retry = ['orders.retry-1', 'orders.retry-2']\nunsuppo
 const ENVELOPE: &str = "dead_letter.format = 'envelope'";
 const SAMPLE: &str = "message.body_file = 'sample.bin'";
 const UUID: &str = "message.id = 'uuid'\nmessage.sample_id = '0b9f6a52-3c1e-4d7a-8f20-5e6d7c8b9a01'";
+const PAYMENTS: &str = "postgres = { schema = 'schema.sql', table = 'payments', column = 'order_id', once = true }";
+const OUTPUT: &str = "output = {}";
+const OUTPUT_ONCE: &str = "output.once = true";
+const SCHEMA: &str = include_str!("schema.sql");
 
 services! {
     Plain "reads one source from its start, and makes one call for each attempt"
@@ -106,6 +110,26 @@ services! {
     Certificate "shows a client certificate"
         [BOTH, "login.certificate = true"]
         "kafka/auth/certificate-login" "nats/auth/certificate-login"
+    Inbox "writes a row to PostgreSQL, and the message's id to an inbox table in the same transaction"
+        [BOTH, PAYMENTS]
+        "kafka/datastore/held"
+    RowBatches "inserts up to 10 rows with one statement, into a table with a unique key"
+        [BOTH, "postgres = { schema = 'schema.sql', table = 'unique_payments', column = 'order_id', once = true }"]
+        "kafka/postgres/commit-reply-lost" "nats/postgres/race-after-rebalance"
+    Outbox "is `Inbox` with an outbox table, which a relay publishes"
+        [BOTH, PAYMENTS, OUTPUT]
+    Output "publishes a record for each message, at least once"
+        [BOTH, OUTPUT]
+        "kafka/output/write-refused" "kafka/output/kill-before-settling"
+    DeduplicatedOutput "does the same with a `Nats-Msg-Id`, and claims exactly once"
+        [NATS, OUTPUT_ONCE]
+        "nats/output/kill-before-settling"
+    Transactions "commits each record and its offset in a transaction, and claims exactly once"
+        [KAFKA, OUTPUT_ONCE]
+        "kafka/output/reply-lost" "kafka/output/kill-while-writing"
+    Store "adds each id to a set in Redis or Valkey"
+        [BOTH]
+        "nats/datastore/held"
 }
 
 impl Service {
@@ -123,15 +147,20 @@ impl Service {
     }
 
     /// Writes the files of a subject that starts this program as this service, and returns the subject file's path.
-    pub(crate) fn write_subject(self, flaw: Option<Flaw>, folder: &Path) -> io::Result<PathBuf> {
+    pub(crate) fn write_subject(self, flaw: Option<Flaw>, store: Option<&Store>, folder: &Path) -> io::Result<PathBuf> {
         let mut command = vec![env::current_exe()?.display().to_string(), CONSUME.into(), format!("{self:?}")];
         command.extend(flaw.map(|flaw| format!("{flaw:?}")));
         let (command, claims) = (serde_json::to_string(&command)?, SERVICES[self as usize].claims.join("\n"));
         if let Some(sample) = self.sample() {
             fs::write(folder.join("sample.bin"), sample)?;
         }
+        if claims.contains("schema.sql") {
+            let table = if flaw == Some(Flaw::UnloggedTables) { "CREATE UNLOGGED TABLE" } else { "CREATE TABLE" };
+            fs::write(folder.join("schema.sql"), SCHEMA.replace("CREATE TABLE", table))?;
+        }
+        let store = store.map(Store::claims).unwrap_or_default();
         let path = folder.join("subject.toml");
-        fs::write(&path, format!("name = '{self:?}'\ncommand = {command}\ntls = 'supported'\n{claims}\n"))?;
+        fs::write(&path, format!("name = '{self:?}'\ncommand = {command}\ntls = 'supported'\n{claims}\n{store}\n"))?;
         Ok(path)
     }
 }

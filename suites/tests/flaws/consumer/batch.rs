@@ -1,11 +1,11 @@
-//! One request for many messages.
+//! One request, or one statement, for many messages.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::{
-    Flaw, Message,
+    Flaw, Message, Service,
     handler::{self, Answer},
-    has, settings,
+    has, is, postgres, settings,
 };
 
 pub(super) const MAX_MESSAGES: usize = 10;
@@ -27,7 +27,12 @@ pub(super) async fn call(messages: &[&Message]) -> Remains {
     if bodies.len() == 1 || is_nameless || bodies.iter().map(|body| body.len()).sum::<usize>() > MAX_BYTES {
         return Remains::HandleSingly;
     }
-    match handler::send(handler::request().body(encode(&bodies))).await {
+    let answer = if is(Service::RowBatches) {
+        postgres::batches::call(messages).await
+    } else {
+        handler::send(handler::request().body(encode(&bodies))).await
+    };
+    match answer {
         Answer::Ok => Remains::Settle,
         Answer::Permanent if has(Flaw::DropsWholeBatch) => Remains::Settle,
         Answer::Permanent if has(Flaw::LettersWholeBatch) => Remains::DeadLetterAndSettle,

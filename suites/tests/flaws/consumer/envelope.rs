@@ -42,5 +42,5 @@ pub(super) fn wrap(message: Message) -> Message {
     if envelope.len() > MAX_BYTES {
         return message;
     }
-    Message { body: Some(envelope), key: None, headers: Vec::new() }
+    Message { body: Some(envelope), key: None, headers: Vec::new(), ..message }
 }

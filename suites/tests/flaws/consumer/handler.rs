@@ -1,11 +1,11 @@
-//! Makes one call: an HTTP request to Ackid.
+//! Makes one call: an HTTP request to Ackid, unless the service has another downstream.
 
 use std::{fs::File, path::Path, sync::LazyLock};
 
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use tokio::{sync::Mutex, task::spawn_blocking};
 
-use super::{Flaw, Message, Service, as_text, batch, has, is, reencoded, service, settings};
+use super::{Flaw, Message, Service, as_text, batch, has, is, output, postgres, reencoded, service, settings, store};
 
 pub(super) const FORWARDED: [&str; 4] = ["ackid-id", "tenant-id", "user-id", "traceparent"];
 
@@ -16,11 +16,24 @@ static LAST_TENANT: Mutex<Option<String>> = Mutex::const_new(None);
 pub(super) enum Answer {
     Ok,
     Permanent,
-    /// With no status if the connection broke.
+    /// With no status if the connection broke, or is not HTTP.
     Retryable(Option<StatusCode>),
 }
 
 pub(super) async fn call(message: &Message, is_retry: bool) -> Answer {
+    match service() {
+        Service::Inbox | Service::Outbox => postgres::inbox::call(message).await,
+        Service::RowBatches => postgres::batches::call(&[message]).await,
+        Service::Store => store::call(message).await,
+        Service::Output | Service::DeduplicatedOutput => {
+            output::see_published(message.id()).await;
+            Answer::Ok
+        }
+        _ => post(message, is_retry).await,
+    }
+}
+
+async fn post(message: &Message, is_retry: bool) -> Answer {
     let _lock = if has(Flaw::LockAcrossInstances) { Some(lock_shared_by_instances().await) } else { None };
     let mut request = request().body(body(message));
     // With a sample, Ackid is to find the id in the body, as it must for a service that knows nothing of the header.

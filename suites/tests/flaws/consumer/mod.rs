@@ -7,7 +7,10 @@ mod handler;
 mod kafka;
 mod letter;
 mod nats;
+mod output;
+mod postgres;
 mod settings;
+mod store;
 
 use std::{
     fmt::Display,
@@ -40,9 +43,15 @@ struct Message {
     body: Option<Vec<u8>>,
     key: Option<Vec<u8>>,
     headers: Vec<(String, String)>,
+    /// Its place in the broker. Only a flaw has a use for it.
+    origin: String,
 }
 
 impl Message {
+    fn id(&self) -> &str {
+        self.header("ackid-id").expect("Ackid gives every message an id")
+    }
+
     fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
     }
@@ -61,6 +70,9 @@ pub(crate) fn run(service: Service, flaw: Option<Flaw>) {
         terminate.recv().await;
         STOPPING.store(true, Ordering::Relaxed);
     });
+    if is(Service::Outbox) {
+        runtime.spawn(postgres::outbox::relay());
+    }
     if settings::is_kafka() { kafka::consume() } else { runtime.block_on(nats::consume()) }
 }
 
@@ -70,6 +82,10 @@ fn service() -> Service {
 
 fn is(kind: Service) -> bool {
     service() == kind
+}
+
+fn works_in_batches() -> bool {
+    is(Service::Batches) || is(Service::RowBatches)
 }
 
 fn has(flaw: Flaw) -> bool {

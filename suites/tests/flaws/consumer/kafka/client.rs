@@ -1,4 +1,4 @@
-//! librdkafka's settings and errors, and the dead-letter producer.
+//! librdkafka's settings and errors, and the producer.
 
 use std::sync::LazyLock;
 
@@ -13,10 +13,12 @@ use rdkafka::{
 use super::Member;
 use crate::consumer::{Flaw, Message, halt, has, note_disconnect, settings};
 
-static PRODUCER: LazyLock<FutureProducer<Member>> =
-    LazyLock::new(|| connection_config().create_with_context(Member::default()).expect("a producer"));
+static PRODUCER: LazyLock<FutureProducer<Member>> = LazyLock::new(|| {
+    let acks = if has(Flaw::AsksForNoAnswer) { "0" } else { "all" };
+    connection_config().set("acks", acks).create_with_context(Member::default()).expect("a producer")
+});
 
-fn connection_config() -> ClientConfig {
+pub(super) fn connection_config() -> ClientConfig {
     let mut config = ClientConfig::new();
     config
         .set("bootstrap.servers", settings::required::<String>("SERVERS"))
@@ -90,9 +92,13 @@ pub(super) fn on_error(error: &KafkaError, reason: &str) {
     }
 }
 
-pub(super) async fn produce(topic: String, message: Message) -> KafkaResult<()> {
+pub(in crate::consumer) async fn produce(topic: String, message: Message) -> KafkaResult<()> {
+    send(&PRODUCER, &topic, message).await
+}
+
+pub(super) async fn send(producer: &FutureProducer<Member>, topic: &str, message: Message) -> KafkaResult<()> {
     let headers = message.headers.iter().map(|(key, value)| Header { key, value: Some(value) });
-    let mut record = FutureRecord::to(&topic).headers(headers.fold(OwnedHeaders::new(), OwnedHeaders::insert));
+    let mut record = FutureRecord::to(topic).headers(headers.fold(OwnedHeaders::new(), OwnedHeaders::insert));
     (record.key, record.payload) = (message.key.as_ref(), message.body.as_ref());
-    PRODUCER.send(record, Timeout::Never).await.map(drop).map_err(|(error, _)| error)
+    producer.send(record, Timeout::Never).await.map(drop).map_err(|(error, _)| error)
 }

@@ -17,7 +17,7 @@ use super::{
     retries::{self, Fate},
     tiers,
 };
-use crate::consumer::{Flaw, Message, Service, has, is};
+use crate::consumer::{Flaw, Message, has, works_in_batches};
 
 pub(super) struct Record {
     pub(super) partition: Partition,
@@ -67,7 +67,7 @@ impl Lane {
     pub(super) fn open(next: i64) -> Self {
         let (buffer, records) = mpsc::unbounded_channel();
         let progress = SharedProgress(Arc::new(Mutex::new(Progress { next, ..Progress::default() })));
-        let task = if is(Service::Batches) {
+        let task = if works_in_batches() {
             tokio::spawn(batches::work(records, progress.clone()))
         } else {
             tokio::spawn(work(records, progress.clone()))
@@ -76,12 +76,7 @@ impl Lane {
     }
 
     pub(super) fn push(&mut self, partition: Partition, fetched: &BorrowedMessage) {
-        let body = fetched.payload().map(<[u8]>::to_vec);
-        assert!(body.is_some() || !has(Flaw::CrashesOnTombstone), "a record has a value");
-        let headers = fetched.headers().into_iter().flat_map(Headers::iter).map(|header| {
-            (header.key.to_owned(), String::from_utf8_lossy(header.value.unwrap_or_default()).into_owned())
-        });
-        let message = Message { body, key: fetched.key().map(<[u8]>::to_vec), headers: headers.collect() };
+        let message = message_of(fetched);
         self.progress().buffered_bytes += fetched.payload_len();
         self.fetched_to = fetched.offset() + 1;
         // A lane that waits for its rewind takes no more.
@@ -101,6 +96,17 @@ impl Drop for Lane {
     fn drop(&mut self) {
         self.stop();
     }
+}
+
+pub(super) fn message_of(fetched: &BorrowedMessage) -> Message {
+    let body = fetched.payload().map(<[u8]>::to_vec);
+    assert!(body.is_some() || !has(Flaw::CrashesOnTombstone), "a record has a value");
+    let headers =
+        fetched.headers().into_iter().flat_map(Headers::iter).map(|header| {
+            (header.key.to_owned(), String::from_utf8_lossy(header.value.unwrap_or_default()).into_owned())
+        });
+    let origin = format!("{}/{}", fetched.partition(), fetched.offset());
+    Message { body, key: fetched.key().map(<[u8]>::to_vec), headers: headers.collect(), origin }
 }
 
 async fn work(mut records: UnboundedReceiver<Record>, progress: SharedProgress) {

@@ -8,6 +8,7 @@ mod latest;
 mod partition;
 mod retries;
 mod tiers;
+mod transactions;
 
 use std::{
     collections::BTreeMap,
@@ -25,6 +26,7 @@ use rdkafka::{
 use tokio::runtime::Handle;
 
 use super::{Flaw, Service, halt, has, is, is_stopping, settings, was_disconnected};
+pub(super) use client::produce;
 use commits::Commits;
 use lane::Lane;
 use partition::{Partition, SOURCES, TIERS, list_of};
@@ -49,6 +51,9 @@ struct Assignment {
 
 pub(super) fn consume() {
     let group: String = settings::required("GROUP");
+    if is(Service::Transactions) {
+        return transactions::consume(&group);
+    }
     let mut topics: Vec<_> = SOURCES.iter().map(String::as_str).collect();
     if is(Service::Pattern) {
         topics = vec![r"^shop\..*"];

@@ -2,11 +2,27 @@
 
 use std::time::Duration;
 
-use async_nats::{Client, ConnectOptions, Error, Event, HeaderMap, jetstream::Context};
+use async_nats::{
+    Client, ConnectOptions, Error, Event, HeaderMap,
+    jetstream::{self, Context},
+};
+use tokio::sync::OnceCell;
 
 use crate::consumer::{Flaw, Message, PAUSE, halt, has, letter, note_disconnect, settings};
 
-pub(super) async fn connect() -> Client {
+static JETSTREAM: OnceCell<Context> = OnceCell::const_new();
+
+/// The one connection of the process.
+pub(super) async fn jetstream() -> &'static Context {
+    let open = || async {
+        let mut jetstream = jetstream::new(connect().await);
+        jetstream.set_timeout(settings::io_timeout());
+        jetstream
+    };
+    JETSTREAM.get_or_init(open).await
+}
+
+async fn connect() -> Client {
     let options = login_options()
         .await
         .retry_on_initial_connect()
@@ -61,20 +77,28 @@ async fn halt_if_rejected(error: String) {
     }
 }
 
-pub(super) fn message(body: &[u8], headers: Option<&HeaderMap>) -> Message {
+pub(super) fn message(body: &[u8], headers: Option<&HeaderMap>, sequence: u64) -> Message {
     let headers = headers.into_iter().flat_map(HeaderMap::iter);
     let headers = headers.flat_map(|(name, values)| values.iter().map(|value| (name.to_string(), value.to_string())));
-    Message { body: Some(body.to_vec()), key: None, headers: headers.collect() }
+    Message { body: Some(body.to_vec()), key: None, headers: headers.collect(), origin: sequence.to_string() }
 }
 
-pub(super) async fn dead_letter(jetstream: &Context, message: &Message) {
-    let jetstream = jetstream.clone();
-    letter::store(message, move |subject, letter| publish(jetstream.clone(), subject, letter)).await;
+pub(super) fn message_of(delivery: &jetstream::Message) -> Message {
+    let sequence = delivery.info().expect("a JetStream message").stream_sequence;
+    message(&delivery.payload, delivery.headers.as_ref(), sequence)
 }
 
-async fn publish(jetstream: Context, subject: String, message: Message) -> Result<(), Error> {
+pub(super) async fn dead_letter(message: &Message) {
+    letter::store(message, publish).await;
+}
+
+pub(in crate::consumer) async fn publish(subject: String, message: Message) -> Result<(), Error> {
     let mut headers = HeaderMap::new();
     message.headers.into_iter().for_each(|(name, value)| headers.append(name, value));
-    jetstream.publish_with_headers(subject, headers, message.body.unwrap_or_default().into()).await?.await?;
+    let (jetstream, body) = (jetstream().await, message.body.unwrap_or_default().into());
+    if has(Flaw::AsksForNoAnswer) {
+        return Ok(jetstream.client().publish_with_headers(subject, headers, body).await?);
+    }
+    jetstream.publish_with_headers(subject, headers, body).await?.await?;
     Ok(())
 }

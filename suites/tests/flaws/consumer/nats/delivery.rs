@@ -49,7 +49,7 @@ pub(super) async fn handle_batch(deliveries: Vec<Message>) {
     if has(Flaw::SettlesBatchFirst) {
         join_all(deliveries.iter().map(ack)).await;
     }
-    let messages: Vec<_> = deliveries.iter().map(|one| client::message(&one.payload, one.headers.as_ref())).collect();
+    let messages: Vec<_> = deliveries.iter().map(client::message_of).collect();
     let handed_on = AtomicUsize::new(0);
     let work = async {
         let remains = batch::call(&messages.iter().collect::<Vec<_>>()).await;
@@ -58,7 +58,7 @@ pub(super) async fn handle_batch(deliveries: Vec<Message>) {
             handed_on.fetch_add((remains == Remains::HandleSingly).into(), Ordering::Relaxed);
             match remains {
                 Remains::HandleSingly => handle(delivery, Instant::now()).await,
-                Remains::DeadLetterAndSettle => client::dead_letter(&delivery.context, message).await,
+                Remains::DeadLetterAndSettle => client::dead_letter(message).await,
                 Remains::Settle => {}
             }
         }
@@ -70,7 +70,7 @@ pub(super) async fn handle_batch(deliveries: Vec<Message>) {
 }
 
 async fn resolve(delivery: &Message, mut attempt: u32) {
-    let message = client::message(&delivery.payload, delivery.headers.as_ref());
+    let message = client::message_of(delivery);
     let answer = handler::call(&message, attempt > 1).await;
     if has(Flaw::ReconnectsAndRepeats) && was_disconnected() {
         let _ = delivery.context.client().force_reconnect().await;
@@ -87,11 +87,11 @@ async fn resolve(delivery: &Message, mut attempt: u32) {
     let has_destination = settings::optional::<String>("DEAD_LETTER").is_some();
     // Where a rescue makes a call, a used-up message must not be left for it.
     if answer == Answer::Permanent || attempt >= attempts && (has_destination || is_pushed_to()) {
-        client::dead_letter(&delivery.context, &message).await;
+        client::dead_letter(&message).await;
         return ack(delivery).await;
     }
     if has(Flaw::LetterPerFailure) {
-        client::dead_letter(&delivery.context, &message).await;
+        client::dead_letter(&message).await;
     }
     // Left unanswered, or if the nak is lost, it comes back after AckWait.
     let delay = settings::backoff(attempt);

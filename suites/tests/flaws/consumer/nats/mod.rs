@@ -8,7 +8,7 @@ mod push;
 
 use std::sync::LazyLock;
 
-use async_nats::jetstream::{self, Context};
+use async_nats::jetstream::Context;
 use futures::{StreamExt, future::join_all};
 use tokio::{sync::Semaphore, time::sleep};
 
@@ -17,14 +17,14 @@ use super::{
     handler::{self, Answer},
     has, is, is_stopping, persist, settings,
 };
+pub(super) use client::publish;
 
 static WORKERS: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(if has(Flaw::UnboundedCalls) { 1000 } else { settings::required("CONCURRENCY") }));
 
 pub(super) async fn consume() {
-    let mut jetstream = jetstream::new(client::connect().await);
-    jetstream.set_timeout(settings::io_timeout());
-    join_all(settings::list("SOURCE").into_iter().map(|stream| consume_stream(&jetstream, stream))).await;
+    let jetstream = client::jetstream().await;
+    join_all(settings::list("SOURCE").into_iter().map(|stream| consume_stream(jetstream, stream))).await;
     // A flaw that stops reading leaves the process running.
     while !is_stopping() {
         sleep(PAUSE).await;
@@ -64,7 +64,7 @@ async fn rescue(jetstream: Context, stream: String, advisory: async_nats::Messag
     let sequence = advisory["stream_seq"].as_u64().expect("an advisory names a message");
     let stream = jetstream.get_stream_no_info(stream).await.expect("a valid name");
     let stored = persist("reading a stranded message", || stream.get_raw_message(sequence)).await;
-    let message = client::message(&stored.payload, Some(&stored.headers));
+    let message = client::message(&stored.payload, Some(&stored.headers), sequence);
     // A pushed message can spend all its deliveries in buffers, and so may never have had a call.
     if is_pushed_to() {
         let _worker = WORKERS.acquire().await;
@@ -72,5 +72,5 @@ async fn rescue(jetstream: Context, stream: String, advisory: async_nats::Messag
             return;
         }
     }
-    client::dead_letter(&jetstream, &message).await;
+    client::dead_letter(&message).await;
 }

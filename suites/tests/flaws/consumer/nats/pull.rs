@@ -10,7 +10,7 @@ use futures::StreamExt;
 use tokio::{task::JoinSet, time::timeout};
 
 use super::{WORKERS, delivery, durable};
-use crate::consumer::{Flaw, Service, batch, has, is, is_stopping, persist, settings, was_disconnected};
+use crate::consumer::{Flaw, batch, has, is_stopping, persist, settings, was_disconnected, works_in_batches};
 
 const LINGER: Duration = Duration::from_millis(50);
 
@@ -34,7 +34,7 @@ pub(super) async fn consume(jetstream: &Context, stream: &str) {
         // Another source may have taken the worker that was free.
         let worker =
             if pulls_ahead { WORKERS.acquire().await } else { delivery::leased(&message, WORKERS.acquire()).await };
-        let others = if is(Service::Batches) { pull_waiting(&consumer).await } else { Vec::new() };
+        let others = if works_in_batches() { pull_waiting(&consumer).await } else { Vec::new() };
         tasks.spawn(async move {
             if others.is_empty() {
                 delivery::handle(&message, received).await;
