@@ -197,6 +197,8 @@ async fn wind_down(stage: &mut Stage<'_>) -> Result<(), Halt> {
 }
 
 async fn read_back(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    // First, since it waits for transactions to be complete.
+    read_effects(&stage.venue).await?;
     stage.observe().await;
     let stored = stage.venue.booking.stored().await?;
     let is_stored = |message: &Message| {
@@ -211,7 +213,6 @@ async fn read_back(stage: &mut Stage<'_>) -> Result<(), Halt> {
             Duration::ZERO,
         ));
     }
-    read_effects(&stage.venue).await?;
     read_destination(stage).await
 }
 

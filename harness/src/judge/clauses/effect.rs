@@ -10,8 +10,7 @@ pub(super) fn once(facts: &Facts, findings: &mut Findings) {
     for downstream in facts.setup.claims.0.iter().filter(|claim| claim.once).map(|claim| claim.downstream) {
         for message in &facts.messages {
             let Some(count) = facts.effects_of(message, downstream) else { continue };
-            // With nothing in its way, any consumer leaves one.
-            findings.exercised |= count > 0 && !message.causes.is_empty();
+            findings.exercised |= count > 0 && was_at_risk(facts, message);
             // A transaction on the broker cannot know that two records are one message.
             let (cause, allowed) = match downstream {
                 Downstream::Output => ("A message leaves more than one record", 1 + usize::from(message.has_twin)),
@@ -34,7 +33,7 @@ pub(super) fn atomic(facts: &Facts, findings: &mut Findings) {
         let has = |downstream| facts.effects_of(message, downstream).map(|count| count > 0);
         let (cause, predicate) = match has(Downstream::Postgres).zip(has(Downstream::Output)) {
             Some((true, true)) => {
-                findings.exercised |= !message.causes.is_empty();
+                findings.exercised |= was_at_risk(facts, message);
                 continue;
             }
             Some((false, false)) => {
@@ -77,6 +76,12 @@ pub(super) fn kept(facts: &Facts, findings: &mut Findings) {
             .accuse(facts, message, facts.end, "A write that seemed to succeed leaves nothing", &predicate)
             .mend_by("Wait until the write is durable, and see that no conflict rule or later statement removes it.");
     }
+}
+
+/// With nothing in its way, any consumer leaves one of each. A record may still be on its way after the settlement.
+fn was_at_risk(facts: &Facts, message: &Message) -> bool {
+    let relayed = message.succeeded.zip(message.output).filter(|(from, to)| from < to);
+    !message.causes.is_empty() || relayed.is_some_and(|(from, to)| !facts.blows_within(Span { from, to }).is_empty())
 }
 
 /// Its record was confirmed, and a server has stopped since.

@@ -166,10 +166,7 @@ impl<'h> Collector<'h> {
                 trace.stalls.push(Span { from, to: at });
             }
             Event::FaultBegan { id, fault, process } => {
-                // Toxiproxy confirms a link fault, a node is seen to exit, and a refusal leaves no trace that the tap could see.
-                let unseen =
-                    matches!(fault, Fault::Link(_) | Fault::Node(_) | Fault::Connection(ConnectionFault::Refuse));
-                let (span, fired) = (Span { from: at, to: NEVER }, unseen.then_some(at).into_iter().collect());
+                let (span, fired) = (Span { from: at, to: NEVER }, fires_unseen(fault).then_some(at).into_iter().collect());
                 trace.faults.push(Injected { id: *id, fault, process: *process, span, fired });
             }
             Event::FaultFired { id, process } => {

@@ -52,3 +52,8 @@ impl<'h> Injected<'h> {
         )
     }
 }
+
+/// Toxiproxy confirms a link fault, a server is seen to exit, and a refusal leaves no trace that the tap could see.
+pub(super) fn fires_unseen(fault: &Fault) -> bool {
+    matches!(fault, Fault::Link(_) | Fault::Node(_) | Fault::Connection(ConnectionFault::Refuse) | Fault::Downstream(DownstreamFault::Refuse | DownstreamFault::Kill))
+}
