@@ -4,6 +4,7 @@
 #   ackid run --compose
 #   docker compose down --volumes
 #
+# For PostgreSQL too, write `docker compose --profile postgres` in both commands.
 # Ackid expects these service names and ports.
 services:
   kafka:
@@ -56,3 +57,29 @@ services:
       test: [CMD, /toxiproxy-cli, --host, "http://127.0.0.1:18474", list]
       interval: 2s
       start_period: 30s
+
+  postgres:
+    profiles: [postgres]
+    image: ${ACKID_POSTGRES_IMAGE:-docker.io/library/postgres:18.6}
+    user: postgres
+    working_dir: /tmp
+    # The settings and the start script of the other backends.
+    volumes:
+      - ./harness/src/downstreams/postgres/server/postgresql.conf:/ackid/postgresql.conf:ro,z
+      - ./harness/src/downstreams/postgres/server/start.sh:/ackid/start.sh:ro,z
+    entrypoint: [/bin/sh, -ec]
+    command:
+      - |
+        cat - /ackid/postgresql.conf >server.conf <<END
+        # ackid
+        listen_addresses = '0.0.0.0'
+        port = 15432
+        max_connections = 2000
+        END
+        exec /bin/sh /ackid/start.sh
+    ports:
+      - 127.0.0.1:15432:15432
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --port=15432]
+      interval: 2s
+      start_period: 60s

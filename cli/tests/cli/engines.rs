@@ -1,4 +1,5 @@
 //! Where `ackid doctor` looks for a container engine. Nothing listens there, so it names the place.
+//! And what it says of PostgreSQL.
 
 use crate::{Desk, Said, assert_has};
 
@@ -36,4 +37,18 @@ fn an_engine_on_another_machine_is_left_alone() {
     let desk = Desk::new();
     write_context(&desk, ".docker", "ssh://127.0.0.1:1");
     assert_has(&looked_at(&desk, &[("DOCKER_CONTEXT", "colima")]), "it is not on this machine");
+}
+
+#[test]
+fn a_postgresql_that_cannot_be_used_is_named_and_fails_no_machine() {
+    let desk = Desk::new();
+    let doctor = |variable: &str, value: &str| {
+        Said::with_code(desk.command("doctor --backend local").env(variable, value).output().unwrap(), 0).out
+    };
+    assert_has(&doctor("ACKID_POSTGRES_VERSION", ""), "ok      PostgreSQL");
+    assert_has(&doctor("ACKID_POSTGRES_VERSION", "99"), "where ACKID_POSTGRES_VERSION is 99");
+    let said = doctor("ACKID_POSTGRES_BIN", ".");
+    assert_has(&said, "absent  PostgreSQL");
+    assert_has(&said, r#"ACKID_POSTGRES_BIN is ".", which is not a folder with `initdb`"#);
+    assert_has(&said, "Ready");
 }

@@ -17,7 +17,11 @@ pub fn doctor(backend: Backend) -> ExitCode {
         let terminal = Terminal::plain();
         let width = diagnosis.findings.iter().map(|finding| finding.name.len()).max().unwrap_or(0);
         for finding in &diagnosis.findings {
-            let label = if finding.ok { "ok" } else { "MISSING" };
+            let label = match (finding.ok, finding.is_optional) {
+                (true, _) => "ok",
+                (false, true) => "absent",
+                (false, false) => "MISSING",
+            };
             let detail = escape(finding.detail.trim_end()).replace('\n', &format!("\n{:1$}", "", width + 10));
             terminal.print(&format!("{label:7} {:width$}  {detail}", finding.name));
         }

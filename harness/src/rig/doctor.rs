@@ -3,13 +3,15 @@
 use super::{
     backend::Backend,
     error::{Result, StackError},
-    host::{Engine, Place, cache, image_name},
+    host::{Engine, Installation, Place, cache, image_name},
     tool::Tool,
 };
 
 pub(crate) struct Finding {
     pub(crate) name: String,
     pub(crate) ok: bool,
+    /// Most subjects run without it.
+    pub(crate) is_optional: bool,
     /// The version and place, or what is missing and how to get it.
     pub(crate) detail: String,
 }
@@ -21,7 +23,19 @@ impl Finding {
             StackError::Missing { remedy, .. } => format!("missing: {remedy}"),
             other => other.to_string(),
         });
-        Self { name: name.to_string(), ok, detail }
+        Self { name: name.to_string(), ok, is_optional: false, detail }
+    }
+
+    fn postgres(outcome: Result<String>) -> Self {
+        let mut finding = Self { is_optional: true, ..Self::new(Tool::Postgres, outcome) };
+        if !finding.ok {
+            finding.detail += "\nOnly a subject with [postgres] needs it.";
+        }
+        finding
+    }
+
+    fn allows_a_run(&self) -> bool {
+        self.ok || self.is_optional
     }
 }
 
@@ -41,9 +55,10 @@ pub(crate) async fn diagnose(backend: Backend) -> Diagnosis {
             for tool in Tool::BASIC {
                 findings.push(Finding::new(tool, describe_image(tool, engine).await));
             }
+            findings.push(Finding::postgres(describe_image(Tool::Postgres, engine).await));
         }
         if engine.is_ok() || backend == Backend::Containers {
-            return Diagnosis { ready: findings.iter().all(|finding| finding.ok), findings };
+            return Diagnosis { ready: findings.iter().all(Finding::allows_a_run), findings };
         }
     }
     let java = cache::java().await.map(|(path, major)| format!("{major} at {}", path.display()));
@@ -51,7 +66,8 @@ pub(crate) async fn diagnose(backend: Backend) -> Diagnosis {
     local.extend(
         Tool::BASIC.map(|tool| Finding::new(tool, cache::locate(tool).and_then(|place| describe(tool, &place)))),
     );
-    let ready = local.iter().all(|finding| finding.ok);
+    local.push(Finding::postgres(Installation::find().await.map(|found| found.to_string())));
+    let ready = local.iter().all(Finding::allows_a_run);
     findings.extend(local);
     Diagnosis { findings, ready }
 }

@@ -54,7 +54,7 @@ impl Tool {
             },
             Self::Postgres => Spec {
                 name: "PostgreSQL",
-                version: "18.1",
+                version: "18.6",
                 version_variable: "ACKID_POSTGRES_VERSION",
                 repository: "docker.io/library/postgres",
                 image_variable: "ACKID_POSTGRES_IMAGE",

@@ -6,7 +6,8 @@ use std::{
 };
 
 use futures::future::join_all;
-use tokio::sync::OnceCell;
+use tokio::{sync::OnceCell, time::timeout};
+use tokio_postgres::Client;
 
 use super::{
     postmaster::{LOBBY, Postmaster},
@@ -29,11 +30,13 @@ pub(super) struct Instance {
     /// By the schema's file and text.
     templates: Mutex<HashMap<(String, String), Arc<OnceCell<Template>>>>,
     databases: Mutex<HashSet<String>>,
+    /// A login costs a third as much as a copy.
+    idle: Mutex<Vec<Client>>,
 }
 
 impl Instance {
     pub(super) fn new(postmaster: Postmaster) -> Self {
-        Self { postmaster, templates: Mutex::default(), databases: Mutex::default() }
+        Self { postmaster, templates: Mutex::default(), databases: Mutex::default(), idle: Mutex::default() }
     }
 
     /// Returns the name of a new database that has this schema.
@@ -56,30 +59,38 @@ impl Instance {
         }
     }
 
-    /// Each command has a connection of its own, since PostgreSQL sleeps in them while other backends leave.
     async fn copy(&self, template: &str) -> Result<String> {
         const ACTION: &str = "create a database";
-        let (name, client) = (format!("ackid_{}", random_word(10)), self.postmaster.connect(LOBBY).await?);
+        let (name, client) = (format!("ackid_{}", random_word(10)), self.lobby().await?);
         lock(&self.databases).insert(name.clone());
         let create = async {
-            // From version 15 the default is to copy through the log, which writes everything twice.
+            // From version 15 the default is to copy through the log, which costs twice as much.
             let has_strategies = "SELECT current_setting('server_version_num')::int >= 150000";
             let has_strategies = client.query_one(has_strategies, &[]).await.and_then(|row| row.try_get(0));
             let strategy = if has_strategies.to(ACTION)? { "STRATEGY FILE_COPY" } else { "" };
             client.batch_execute(&format!("CREATE DATABASE {name} TEMPLATE {template} {strategy}")).await.to(ACTION)
         };
-        within(REQUEST, ACTION, create).await.map(|()| name)
+        within(REQUEST, ACTION, create).await?;
+        lock(&self.idle).push(client);
+        Ok(name)
     }
 
     /// One that cannot be dropped now is tried again at the end.
     pub(super) async fn discard(&self, name: &str) {
-        const ACTION: &str = "drop a database";
-        let work = async {
-            let client = self.postmaster.connect(LOBBY).await?;
-            client.batch_execute(&format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)")).await.to(ACTION)
-        };
-        if within(REQUEST, ACTION, work).await.is_ok() {
+        let Ok(client) = self.lobby().await else { return };
+        let command = format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)");
+        if let Ok(Ok(())) = timeout(REQUEST, client.batch_execute(&command)).await {
             lock(&self.databases).remove(name);
+            lock(&self.idle).push(client);
+        }
+    }
+
+    /// A connection for one command at a time, since PostgreSQL sleeps in them while other backends leave.
+    async fn lobby(&self) -> Result<Client> {
+        let idle = lock(&self.idle).pop().filter(|client| !client.is_closed());
+        match idle {
+            Some(client) => Ok(client),
+            None => self.postmaster.connect(LOBBY).await,
         }
     }
 

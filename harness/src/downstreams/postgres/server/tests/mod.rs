@@ -1,14 +1,19 @@
-//! Against real servers: local ones, unless `ACKID_TEST_BACKEND` names another backend.
+//! Against real servers: local ones, unless `ACKID_TEST_BACKEND` names another backend or is `compose`.
+
+mod leftovers;
 
 use std::sync::Arc;
 
 use tempfile::TempDir;
 use tokio_postgres::Client;
 
-use super::{Database, Servers};
+use super::{
+    Database, Servers,
+    postmaster::{COMPOSE_PASSWORD, COMPOSE_PORT},
+};
 use crate::{
     input::Source,
-    rig::{Backend, Notify, Result, Site, StackError, host::Host},
+    rig::{Backend, Notify, Result, Site, StackError, Tool, host::Host},
 };
 
 const ORDERS: &str = "CREATE TABLE orders (id text PRIMARY KEY);";
@@ -20,9 +25,20 @@ struct Rig {
 
 impl Rig {
     async fn new() -> Self {
-        let backend = std::env::var("ACKID_TEST_BACKEND").map_or(Backend::Local, |name| name.parse().unwrap());
+        Self::on(match std::env::var("ACKID_TEST_BACKEND").as_deref() {
+            Ok("compose") => None,
+            Ok(name) => Some(name.parse().unwrap()),
+            Err(_) => Some(Backend::Local),
+        })
+        .await
+    }
+
+    async fn on(backend: Option<Backend>) -> Self {
         let (logs, notify) = (TempDir::new().unwrap(), Arc::new(|_: &str| {}) as Notify);
-        let host = Some(Arc::new(Host::prepare(backend, &[], &notify).await.unwrap()));
+        let host = match backend {
+            Some(backend) => Some(Arc::new(Host::prepare(backend, &[], &notify).await.unwrap())),
+            None => None,
+        };
         Self { servers: Servers::new(Site { host, logs: logs.path().into(), notify }), logs }
     }
 
@@ -61,7 +77,7 @@ async fn each_database_is_fresh_and_goes_when_closed() {
     assert_eq!(refusal.code(), Some(&tokio_postgres::error::SqlState::INVALID_PASSWORD));
 
     rig.servers.stop().await;
-    assert!(second.health().await.is_err());
+    assert!(second.connect().await.is_err());
 }
 
 #[tokio::test]
@@ -144,4 +160,45 @@ async fn a_killed_server_keeps_what_was_committed_and_nothing_else() {
     assert!(database.connect().await.is_err());
     let log = std::fs::read_to_string(rig.logs.path().join("own/postgres.log")).unwrap();
     assert_eq!(log.matches("automatic recovery in progress").count(), 2, "{log}");
+}
+
+#[tokio::test]
+async fn a_function_with_a_standard_body_is_one_statement() {
+    let rig = Rig::new().await;
+    let schema = "CREATE FUNCTION f() RETURNS text BEGIN ATOMIC SELECT 1; SELECT CASE WHEN true THEN 'a' END; END;\n\
+                  CREATE TABLE t AS SELECT f()";
+    let bare = rig.database("", false).await.unwrap().connect().await.unwrap();
+    let made = rig.database(schema, false).await;
+    // Such bodies came with version 14.
+    if column(&bare, "SHOW server_version_num").await[0].as_str() < "14" {
+        assert!(matches!(made, Err(StackError::BadSchema(_))));
+    } else {
+        assert_eq!(column(&made.unwrap().connect().await.unwrap(), "SELECT f FROM t").await, ["a"]);
+    }
+    rig.servers.stop().await;
+}
+
+#[tokio::test]
+async fn compose_has_the_expected_server_and_no_other() {
+    let file = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docker-compose.yml")).unwrap();
+    let spec = Tool::Postgres.spec();
+    for expected in [
+        format!("${{{}:-{}:{}}}", spec.image_variable, spec.repository, spec.version),
+        format!("- 127.0.0.1:{COMPOSE_PORT}:{COMPOSE_PORT}\n"),
+        format!("<<END\n        # {COMPOSE_PASSWORD}\n"),
+    ] {
+        assert!(file.contains(&expected), "docker-compose.yml lacks {expected}");
+    }
+    assert!(matches!(Rig::on(None).await.database(ORDERS, true).await, Err(StackError::Unsupported(_))));
+}
+
+proptest::proptest! {
+    #[test]
+    fn any_text_is_cut_into_parts_of_itself(file in r#"(copy a from stdin;|[eé$'"\\;()/*.\n -]){0,30}"#) {
+        let mut end = 0;
+        for statement in super::statements::split(&file) {
+            assert!(statement.start >= end && file[statement.start..].starts_with(statement.text));
+            end = statement.start + statement.text.len();
+        }
+    }
 }
