@@ -1,107 +1,26 @@
 //! The tap between real clients and real brokers.
 
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
-use async_nats::jetstream::{self, AckKind, consumer::pull};
+use async_nats::jetstream::{self, AckKind, consumer::pull, message::PublishMessage};
 use futures::StreamExt;
 use rdkafka::{
-    ClientConfig, Message,
+    Message,
     consumer::{CommitMode, Consumer, StreamConsumer},
     producer::{FutureProducer, FutureRecord},
 };
 use tempfile::TempDir;
 use tokio::{task::block_in_place, time::timeout};
 
-use super::{Seen::*, *};
+use super::{Seen::*, rig::*, *};
 use crate::{
-    brokers::{
-        booking::Booking,
-        registry::driver_of,
-        request::{BookingRequest, Outgoing, PublishOptions},
-        stack::{Stack, StackOptions},
-    },
     messages::Catalogue,
-    model::{AckPolicy, ConnectionFault, Content, GroupProtocol, LoginMethod},
-    rig::{Backend, tap::Tap},
+    model::{AckPolicy, ConnectionFault, Content, GroupProtocol},
 };
-
-const PATIENCE: Duration = Duration::from_secs(120);
-
-async fn stack(broker: Broker, logs: &TempDir) -> Stack {
-    let notify = Arc::new(|_: &str| {});
-    let options = StackOptions {
-        backend: Backend::Local,
-        attach: None,
-        nodes: Default::default(),
-        logs: logs.path().into(),
-        notify,
-    };
-    Stack::start(options, &[broker]).await.unwrap_or_else(|error| panic!("{error}"))
-}
-
-/// A tapped source that holds three messages, behind a login.
-struct Rig {
-    booking: Booking,
-    tap: Tap,
-    recorder: Recorder,
-    address: SocketAddr,
-}
-
-impl Rig {
-    async fn new(stack: &Stack, broker: Broker, logs: &TempDir, hint: &str) -> Self {
-        let (source_hint, logs) = (hint.to_owned(), logs.path().join(hint));
-        let request = BookingRequest {
-            broker,
-            partitions: 1,
-            login: Some(LoginMethod::Password),
-            free_sources: 1,
-            dead_letter: true,
-            output: None,
-            own_broker: false,
-            fixed: Default::default(),
-            source_hint,
-            logs,
-        };
-        let booking = stack.book(request).await.unwrap();
-        let message = Outgoing { feed: 0, partition: 0, key: None, body: Some("body".into()), headers: Vec::new() };
-        booking.publish(vec![message; 3], PublishOptions::default()).await.unwrap();
-        let (names, recorder) = (booking.names().clone(), Recorder::in_memory());
-        let upstream = booking.nodes().iter().map(|node| (node.id, node.address)).collect();
-
-        let tap = Tap::new(
-            driver_of(broker).dialect(),
-            TapConfig {
-                upstream,
-                dead_letter: names.dead_letter,
-                ..TapConfig::plain(&names.inputs.sources[0], recorder.clone())
-            },
-        );
-        let address = tap.open(PROCESS, &names.group).await.unwrap()[0];
-        Self { booking, tap, recorder, address }
-    }
-
-    fn arm(&self, request: Request, action: Action) {
-        self.tap.inject_request(FAULT, RequestFault { request, action, times: Some(1) }, None);
-    }
-
-    #[track_caller]
-    fn saw(&self, wires: impl IntoIterator<Item = Wire>) {
-        let events = seen(&self.recorder, 0);
-        for wire in wires {
-            assert!(events.contains(&Saw(wire.clone())), "no {wire:?} in {events:#?}");
-        }
-        assert!(!events.iter().any(|seen| matches!(seen, Saw(Wire::Garbage { .. } | Wire::OutOfScope { .. }))));
-        assert!(!format!("{events:?}").contains(&self.booking.names().login.as_ref().unwrap().password));
-    }
-}
 
 async fn librdkafka(rig: Rig, protocol: GroupProtocol, codec: &str) {
     let names = rig.booking.names();
-    let login = names.login.as_ref().unwrap();
-    let mut config = ClientConfig::new();
-    config.set("bootstrap.servers", rig.address.to_string()).set("security.protocol", "sasl_plaintext");
-    config.set("sasl.mechanism", "SCRAM-SHA-256");
-    config.set("sasl.username", &login.username).set("sasl.password", &login.password);
+    let mut config = rig.client();
     let producer: FutureProducer =
         config.clone().set("enable.idempotence", "true").set("compression.type", codec).create().unwrap();
     config.set("group.id", &names.group).set("auto.offset.reset", "earliest").set("enable.auto.commit", "false");
@@ -205,6 +124,24 @@ async fn async_nats_is_followed() {
         rig.booking.dead_letters(&Catalogue::new(&Default::default())).await.unwrap(),
         std::slice::from_ref(&content)
     );
+
+    rig.arm(Request::Output, Action::Refuse { code: 0 });
+    let output = async |body: &'static str| {
+        let message = PublishMessage::build().payload(body.into()).message_id(body);
+        context.send_publish(names.output.clone().unwrap(), message).await.unwrap().await.map(|ack| ack.duplicate)
+    };
+    assert!(output("ackid-m000001").await.is_err());
+    for (body, is_duplicate) in
+        [("ackid-m000001", false), ("ackid-m000001", true), ("nobody's", false), ("ackid-m000002 ackid-m000001", false)]
+    {
+        assert_eq!(output(body).await.unwrap(), is_duplicate);
+    }
+    assert_eq!(rig.outputs().await, [1, 2, 1]);
+    rig.saw([
+        answered(5, Some("refused by an injected fault"), false),
+        answered(7, None, false),
+        output_sent(8, &[2, 1], false),
+    ]);
     rig.saw([
         Wire::LoginAccepted,
         Wire::Consumer { name: names.group.clone(), acks: AckPolicy::Explicit, max_deliver: 4, ack_wait_ms: 120_000 },

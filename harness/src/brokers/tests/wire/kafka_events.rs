@@ -27,9 +27,10 @@ fn versions_are_clamped_to_what_the_tap_reads() {
     let api = |(key, min, max)| {
         api_versions_response::ApiVersion::default().with_api_key(key).with_min_version(min).with_max_version(max)
     };
-    let offered = [(0, 0, 99), (8, 2, 10), (9, 1, 10), (19, 2, 99), (12, 0, 3), (1, 50, 51), (999, 0, 1)];
+    let offered =
+        [(0, 0, 99), (8, 2, 10), (9, 1, 10), (19, 2, 99), (12, 0, 3), (1, 50, 51), (24, 0, 5), (28, 0, 6), (999, 0, 1)];
     let offered = ApiVersionsResponse::default().with_api_keys(offered.map(api).into());
-    let clamped = [(0, 0, 13), (8, 2, 9), (9, 1, 9), (19, 2, 99), (12, 0, 3)].map(api);
+    let clamped = [(0, 0, 13), (8, 2, 9), (9, 1, 9), (19, 2, 99), (12, 0, 3), (24, 0, 3), (28, 0, 5)].map(api);
     for version in versions::<ApiVersionsRequest>() {
         assert_eq!(Bench::kafka().exchange(version, &ApiVersionsRequest::default(), &offered).api_keys, clamped);
     }
@@ -194,6 +195,7 @@ fn the_classic_protocol_assigns_with_sync_group() {
         let mut bench = Bench::kafka();
         for (generation, assignor, protocol, bytes, partitions) in [
             (4, "cooperative-sticky", GroupProtocol::Cooperative, assignment.clone(), vec![0, 2]),
+            (4, "stream", GroupProtocol::Cooperative, assignment.clone(), vec![0, 2]),
             // A second member of the process, in the same generation.
             (4, "range", GroupProtocol::Eager, vec![], vec![0, 2]),
             (5, "range", GroupProtocol::Eager, vec![], vec![]),

@@ -92,6 +92,8 @@ fn refusals_are_well_formed_in_every_version() {
     refuses(Request::Fetch, |_| fetch(&[(0, 1)]), |it| it.responses[0].partitions[0].error_code);
     refuses(Request::DeadLetter, letter, |it| it.responses[0].partition_responses[0].error_code);
     refuses(Request::Settlement, |_| commit(&[1]), |it| it.topics[1].partitions[0].error_code);
+    refuses(Request::Settlement, |_| transaction_commit(GROUP, SOURCE, 1), |it| it.topics[0].partitions[0].error_code);
+    refuses(Request::TransactionEnd, |_| transaction_end(true), |it| it.error_code);
     refuses(Request::OffsetLookup, offset_lookup, |it| match &it.groups[..] {
         [_, own] => own.error_code,
         _ => it.topics[0].partitions[0].error_code,

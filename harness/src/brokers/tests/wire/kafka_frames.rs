@@ -14,6 +14,13 @@ use super::*;
 
 pub(super) const SOURCE_ID: Uuid = Uuid::from_u128(1);
 const DEAD_LETTER_ID: Uuid = Uuid::from_u128(2);
+pub(super) const TRANSACTION: &str = "biller";
+const TOPIC_IDS: [(&str, Uuid); 4] = [
+    (SOURCE, SOURCE_ID),
+    (DEAD_LETTER, DEAD_LETTER_ID),
+    (OUTPUT, Uuid::from_u128(3)),
+    ("changelog", Uuid::from_u128(4)),
+];
 pub(super) const CODECS: [Compression; 5] =
     [Compression::None, Compression::Gzip, Compression::Snappy, Compression::Lz4, Compression::Zstd];
 
@@ -62,7 +69,7 @@ impl Bench {
         let topic = |(text, id)| {
             metadata_response::MetadataResponseTopic::default().with_name(Some(name(text))).with_topic_id(id)
         };
-        let topics = [(SOURCE, SOURCE_ID), (DEAD_LETTER, DEAD_LETTER_ID)].map(topic).into();
+        let topics = TOPIC_IDS.map(topic).into();
         let mut bench = Self::new(Broker::Kafka);
         bench.exchange(12, &MetadataRequest::default(), &MetadataResponse::default().with_topics(topics));
         bench
@@ -76,13 +83,28 @@ impl Bench {
 }
 
 pub(super) fn batch(offsets: RangeInclusive<i64>, compression: Compression, value: &[u8]) -> Vec<u8> {
+    batch_by((-1, -1), false, offsets, compression, value)
+}
+
+/// One record of the producer with this id and epoch.
+pub(super) fn stamped(producer: (i64, i16), transactional: bool, sequence: i64, value: &str) -> Vec<u8> {
+    batch_by(producer, transactional, sequence..=sequence, Compression::None, value.as_bytes())
+}
+
+fn batch_by(
+    (producer_id, producer_epoch): (i64, i16),
+    transactional: bool,
+    offsets: RangeInclusive<i64>,
+    compression: Compression,
+    value: &[u8],
+) -> Vec<u8> {
     let record = |offset| Record {
-        transactional: false,
+        transactional,
         control: false,
         delete_horizon: false,
         partition_leader_epoch: 0,
-        producer_id: -1,
-        producer_epoch: -1,
+        producer_id,
+        producer_epoch,
         timestamp_type: TimestampType::Creation,
         offset,
         sequence: offset as i32,
@@ -122,6 +144,64 @@ pub(super) fn produced(code: i16) -> ProduceResponse {
     ProduceResponse::default().with_responses(vec![topic.with_name(name(DEAD_LETTER)).with_topic_id(DEAD_LETTER_ID)])
 }
 
+/// Writes to the first partition of each topic.
+pub(super) fn produce_to<const N: usize>(topics: [(&str, Vec<u8>); N]) -> ProduceRequest {
+    let topic = |(text, batches): (&str, Vec<u8>)| {
+        let topic = produce(batches).topic_data.remove(0);
+        topic.with_name(TopicName(text.to_owned().into())).with_topic_id(id_of(text))
+    };
+    ProduceRequest::default().with_acks(-1).with_topic_data(topics.map(topic).into())
+}
+
+pub(super) fn produced_to<const N: usize>(topics: [(&'static str, i16); N]) -> ProduceResponse {
+    let topic = |(text, code)| produced(code).responses.remove(0).with_name(name(text)).with_topic_id(id_of(text));
+    ProduceResponse::default().with_responses(topics.map(topic).into())
+}
+
+fn id_of(topic: &str) -> Uuid {
+    TOPIC_IDS.iter().find(|(text, _)| *text == topic).map_or(Uuid::nil(), |(_, id)| *id)
+}
+
+/// Commits this offset to the first partition, in a transaction.
+pub(super) fn transaction_commit(group: &str, topic: &str, offset: i64) -> TxnOffsetCommitRequest {
+    use kafka::txn_offset_commit_request::{
+        TxnOffsetCommitRequestPartition as Partition, TxnOffsetCommitRequestTopic as Topic,
+    };
+    let topic = Topic::default().with_name(TopicName(topic.to_owned().into()));
+    let topic = topic.with_partitions(vec![Partition::default().with_committed_offset(offset)]);
+    let request = TxnOffsetCommitRequest::default().with_transactional_id(name(TRANSACTION));
+    request.with_group_id(GroupId(group.to_owned().into())).with_topics(vec![topic])
+}
+
+pub(super) fn transaction_committed(code: i16) -> TxnOffsetCommitResponse {
+    use kafka::txn_offset_commit_response::{
+        TxnOffsetCommitResponsePartition as Partition, TxnOffsetCommitResponseTopic as Topic,
+    };
+    let topic =
+        Topic::default().with_name(name(SOURCE)).with_partitions(vec![Partition::default().with_error_code(code)]);
+    TxnOffsetCommitResponse::default().with_topics(vec![topic])
+}
+
+pub(super) fn transactions_init() -> InitProducerIdRequest {
+    InitProducerIdRequest::default().with_transactional_id(Some(name(TRANSACTION))).with_transaction_timeout_ms(60_000)
+}
+
+pub(super) fn transaction_end(commits: bool) -> EndTxnRequest {
+    EndTxnRequest::default().with_transactional_id(name(TRANSACTION)).with_committed(commits)
+}
+
+pub(super) fn enlisted(request: u64) -> Wire {
+    Wire::Enlisted { request, transaction: TRANSACTION.to_owned() }
+}
+
+pub(super) fn ending(request: u64, commits: bool) -> Wire {
+    Wire::TransactionEnding { request, transaction: TRANSACTION.to_owned(), commits }
+}
+
+pub(super) fn transactions_reset() -> Wire {
+    Wire::TransactionsReset { transaction: TRANSACTION.to_owned() }
+}
+
 /// Commits these offsets to partitions 0, 1 and so on, of another topic and of the source.
 pub(super) fn commit(offsets: &[i64]) -> OffsetCommitRequest {
     use kafka::offset_commit_request::{OffsetCommitRequestPartition as Partition, OffsetCommitRequestTopic as Topic};
@@ -157,11 +237,39 @@ pub(super) fn consumer_heartbeat(epoch: i32) -> ConsumerGroupHeartbeatRequest {
     ConsumerGroupHeartbeatRequest::default().with_group_id(name(GROUP)).with_member_epoch(epoch)
 }
 
-/// Requests of every shape that the tap reads, each with a reply.
-pub(super) fn exchanges() -> Vec<(Vec<u8>, Vec<u8>)> {
-    fn pair<A: Api>(version: i16, body: A, reply: A::Response) -> (Vec<u8>, Vec<u8>) {
-        (request(version, &body), response::<A>(version, &reply))
+fn pair<A: Api>(version: i16, body: A, reply: A::Response) -> (Vec<u8>, Vec<u8>) {
+    (request(version, &body), response::<A>(version, &reply))
+}
+
+/// Requests of every shape that has a transactional id, each with a reply.
+pub(super) fn transaction_exchanges() -> Vec<(Vec<u8>, Vec<u8>)> {
+    let lookup = FindCoordinatorRequest::default().with_key_type(1);
+    let mut all = vec![
+        pair(2, lookup.clone().with_key(name(TRANSACTION)), Default::default()),
+        pair(6, lookup.with_coordinator_keys(vec![name(TRANSACTION)]), Default::default()),
+        pair(
+            3,
+            AddPartitionsToTxnRequest::default().with_v3_and_below_transactional_id(name(TRANSACTION)),
+            Default::default(),
+        ),
+        pair(0, AddOffsetsToTxnRequest::default().with_transactional_id(name(TRANSACTION)), Default::default()),
+    ];
+    for (version, produce_version) in [(0, 3), (2, 7), (3, 12), (5, 13)] {
+        let records = stamped((7, 0), true, 0, "ackid-m000001");
+        let write = produce_to([(OUTPUT, records.clone()), (DEAD_LETTER, records)])
+            .with_transactional_id(Some(name(TRANSACTION)));
+        all.extend([
+            pair(version, transactions_init(), Default::default()),
+            pair(produce_version, write, produced_to([(OUTPUT, 0), (DEAD_LETTER, 0)])),
+            pair(version, transaction_commit(GROUP, SOURCE, 1), transaction_committed(0)),
+            pair(version, transaction_end(true), Default::default()),
+        ]);
     }
+    all
+}
+
+/// Requests of every other shape that the tap reads.
+pub(super) fn exchanges() -> Vec<(Vec<u8>, Vec<u8>)> {
     let mut all = vec![
         pair(3, ApiVersionsRequest::default(), Default::default()),
         pair(1, SaslHandshakeRequest::default(), Default::default()),
@@ -177,5 +285,6 @@ pub(super) fn exchanges() -> Vec<(Vec<u8>, Vec<u8>)> {
     all.extend([1, 7, 9].map(|version| pair(version, offset_lookup(version), Default::default())));
     let letters = CODECS.into_iter().zip([3, 7, 9, 12, 13]);
     all.extend(letters.map(|(codec, version)| pair(version, produce(batch(0..=1, codec, b"x")), produced(0))));
+    all.push(pair(9, produce_to([(OUTPUT, stamped((7, 0), false, 0, "ackid-m000001"))]), produced_to([(OUTPUT, 0)])));
     all
 }

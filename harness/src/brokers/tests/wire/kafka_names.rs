@@ -12,6 +12,8 @@ use super::{
 use crate::model::Broker;
 
 const PREFIX: &str = "own.";
+/// What transactional ids get without a namespace.
+const BY_SOURCE: &str = "orders.";
 
 fn bench() -> Bench {
     Bench::configured(Broker::Kafka, |config| config.namespace = Some(PREFIX.to_owned()))
@@ -45,9 +47,17 @@ fn check<A: Api>(newest: i16, make: impl Fn(Namer) -> (A, A::Response))
 where
     A::Response: PartialEq + std::fmt::Debug,
 {
+    check_on(bench, PREFIX, newest, make);
+}
+
+#[track_caller]
+fn check_on<A: Api>(bench: fn() -> Bench, prefix: &'static str, newest: i16, make: impl Fn(Namer) -> (A, A::Response))
+where
+    A::Response: PartialEq + std::fmt::Debug,
+{
     for version in versions::<A>().filter(|&version| version <= newest) {
         let ((plain, plain_reply), (renamed, renamed_reply)) =
-            (make(Namer { prefix: "", version }), make(Namer { prefix: PREFIX, version }));
+            (make(Namer { prefix: "", version }), make(Namer { prefix, version }));
         let mut bench = bench();
         assert!(bench.send(request(version, &plain)) == request(version, &renamed), "request {} v{version}", A::KEY);
         let passed = parse::<A>(version, bench.reply(response::<A>(version, &renamed_reply)));
@@ -198,6 +208,58 @@ fn transactions_are_renamed_in_every_version() {
 }
 
 #[test]
+fn transactional_ids_alone_are_renamed_where_names_are_free() {
+    let free = Namer { prefix: "", version: 0 };
+    let check_lookup = |key_type, prefix| {
+        check_on(Bench::kafka, prefix, ALL, |n| {
+            let n = if n.version == 0 { Namer { prefix: "", ..n } } else { n };
+            let request = FindCoordinatorRequest::default().with_key_type(n.within(1.., key_type));
+            let request =
+                request.with_key(n.within(..4, n.name())).with_coordinator_keys(n.within(4.., vec![n.name(); 2]));
+            let found = n.within(4.., two!(find_coordinator_response::Coordinator, with_key(n.name())));
+            (request, FindCoordinatorResponse::default().with_coordinators(found))
+        });
+    };
+    check_lookup(0, "");
+    check_lookup(1, BY_SOURCE);
+    check_on(Bench::kafka, BY_SOURCE, ALL, |n| {
+        let topics = two!(produce_request::TopicProduceData, with_name(free.name()));
+        (
+            ProduceRequest::default().with_acks(1).with_transactional_id(Some(n.name())).with_topic_data(topics),
+            Default::default(),
+        )
+    });
+    check_on(Bench::kafka, BY_SOURCE, ALL, |n| {
+        (InitProducerIdRequest::default().with_transactional_id(Some(n.name())), Default::default())
+    });
+    check_on(Bench::kafka, BY_SOURCE, ALL, |n| {
+        (EndTxnRequest::default().with_transactional_id(n.name()), Default::default())
+    });
+    check_on(Bench::kafka, BY_SOURCE, 3, |n| {
+        (AddPartitionsToTxnRequest::default().with_v3_and_below_transactional_id(n.name()), Default::default())
+    });
+    check_on(Bench::kafka, BY_SOURCE, ALL, |n| {
+        (
+            AddOffsetsToTxnRequest::default().with_transactional_id(n.name()).with_group_id(free.name()),
+            Default::default(),
+        )
+    });
+    check_on(Bench::kafka, BY_SOURCE, ALL, |n| {
+        (
+            TxnOffsetCommitRequest::default().with_transactional_id(n.name()).with_group_id(free.name()),
+            Default::default(),
+        )
+    });
+    check_on(Bench::kafka, BY_SOURCE, ALL, |n| {
+        let states = two!(describe_transactions_response::TransactionState, with_transactional_id(n.name()));
+        (
+            DescribeTransactionsRequest::default().with_transactional_ids(vec![n.name(); 2]),
+            DescribeTransactionsResponse::default().with_transaction_states(states),
+        )
+    });
+}
+
+#[test]
 fn administration_is_renamed_in_every_version() {
     check(7, |n| {
         use create_topics_request::{CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig};
@@ -225,6 +287,19 @@ fn administration_is_renamed_in_every_version() {
         let reply = DeleteTopicsResponse::default()
             .with_responses(two!(delete_topics_response::DeletableTopicResult, with_name(Some(n.name()))));
         (DeleteTopicsRequest::default().with_topic_names(vec![n.name(); 2]), reply)
+    });
+    check(2, |n| {
+        use delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic};
+        let topics = two!(DeleteRecordsTopic, with_name(n.name()), with_partitions(two!(DeleteRecordsPartition)));
+        let replies = two!(delete_records_response::DeleteRecordsTopicResult, with_name(n.name()));
+        (DeleteRecordsRequest::default().with_topics(topics), DeleteRecordsResponse::default().with_topics(replies))
+    });
+    check(2, |n| {
+        let replies = two!(delete_groups_response::DeletableGroupResult, with_group_id(n.name()));
+        (
+            DeleteGroupsRequest::default().with_groups_names(vec![n.name(); 2]),
+            DeleteGroupsResponse::default().with_results(replies),
+        )
     });
     check(4, |n| {
         let mut resources = two!(

@@ -7,8 +7,12 @@ mod kafka_faults;
 mod kafka_frames;
 mod kafka_legacy;
 mod kafka_names;
+mod kafka_outputs;
+mod kafka_transactions;
 mod nats;
 mod properties;
+mod real_transactions;
+mod rig;
 
 use std::sync::Arc;
 
@@ -17,7 +21,9 @@ use bytes::BytesMut;
 use crate::{
     brokers::registry::driver_of,
     history::Recorder,
-    model::{Action, Broker, Event, FaultId, Position, ProcessId, Request, RequestFault, SettlementKind, Wire},
+    model::{
+        Action, Broker, Event, FaultId, MessageId, Position, ProcessId, Request, RequestFault, SettlementKind, Wire,
+    },
     rig::tap::{Link, Malformed, Process, Scene, TapConfig, Traffic},
     sync::lock,
 };
@@ -26,11 +32,15 @@ const PROCESS: ProcessId = ProcessId(1);
 const FAULT: FaultId = FaultId(7);
 const SOURCE: &str = "orders";
 const DEAD_LETTER: &str = "orders.dead";
+const OUTPUT: &str = "invoices";
 const GROUP: &str = "billing";
 const NOTHING: &[u8] = b"";
 
 fn config(recorder: &Recorder) -> TapConfig {
-    TapConfig { dead_letter: Some(DEAD_LETTER.to_owned()), ..TapConfig::plain(SOURCE, recorder.clone()) }
+    let (dead_letter, output) = (Some(DEAD_LETTER.to_owned()), Some(OUTPUT.to_owned()));
+    let config = TapConfig { dead_letter, output, ..TapConfig::plain(SOURCE, recorder.clone()) };
+    config.catalogue.add_range(1..100);
+    config
 }
 
 /// An event without its time, process and connection.
@@ -58,6 +68,10 @@ fn delivered(partition: i32, offset: i64, last: i64, count: u32) -> Wire {
 
 fn settled(request: u64, partition: i32, offset: i64, kind: SettlementKind) -> Wire {
     Wire::SettlementSent { request, position: Position { partition, offset }, kind }
+}
+
+fn output_sent(request: u64, messages: &[u32], blind: bool) -> Wire {
+    Wire::OutputSent { request, messages: messages.iter().copied().map(MessageId).collect(), blind }
 }
 
 fn answered(request: u64, refusal: Option<&str>, withheld: bool) -> Wire {

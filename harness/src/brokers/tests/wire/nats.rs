@@ -29,6 +29,7 @@ pub(super) fn conversation() -> (Vec<u8>, Vec<u8>) {
         &publish("$JS.API.CONSUMER.INFO.orders.billing in.0", ""),
         &publish("$JS.API.CONSUMER.MSG.NEXT.orders.billing in.9", "1"),
         LETTER,
+        &publish("invoices in.3", "ackid-m000001"),
         &publish(&format!("{SHORT} in.2"), "+ACK"),
         &publish(SHORT, "-NAK {\"delay\":5000000}"),
         &publish(SHORT, "-NAK 1m1.5s"),
@@ -38,6 +39,7 @@ pub(super) fn conversation() -> (Vec<u8>, Vec<u8>) {
         &message("in.0 1", r#"{"name":"b","config":{"ack_policy":"all","deliver_subject":"in.p"}}"#),
         &message(&format!("orders.a 1 {SHORT}"), "PING\r\n"),
         &message("in.1 1", STORED),
+        &message("in.3 1", STORED),
         "HMSG in.2 1 16 16\r\nNATS/1.0 503\r\n\r\n\r\n",
     ];
     (requests.concat().into(), replies.concat().into())
@@ -243,4 +245,15 @@ fn a_pulls_expiry_and_the_durables_back_off_are_recorded() {
         Wire::Consumer { name: "billing".to_owned(), acks: AckPolicy::All, max_deliver: -1, ack_wait_ms: 1 },
         Wire::Timer { timer: Timer::BackOff, ms: 9 },
     ]);
+}
+
+#[test]
+fn an_output_is_recorded_if_it_names_a_message_and_is_blind_without_a_reply_subject() {
+    let mut bench = Bench::new(Broker::Nats);
+    bench.send(publish("invoices in.1", "ackid-m000002 ackid-m000001"));
+    bench.send(publish("invoices in.2", "a heartbeat"));
+    bench.send(publish("elsewhere in.3", "ackid-m000001"));
+    bench.send("HPUB invoices 31 31\r\nNATS/1.0\r\nid: ackid-m000003\r\n\r\n\r\n");
+    bench.reply(message("in.1 1", r#"{"stream":"out","seq":1,"duplicate":true}"#) + &message("in.2 1", STORED));
+    bench.expect([output_sent(1, &[2, 1], false), output_sent(2, &[3], true), answered(1, None, false)]);
 }

@@ -7,6 +7,7 @@ use proptest::{collection::vec, prelude::*, sample::Index, test_runner::RngSeed}
 use super::{kafka_frames::*, *};
 
 static KAFKA: LazyLock<Vec<(Vec<u8>, Vec<u8>)>> = LazyLock::new(exchanges);
+static TRANSACTIONS: LazyLock<Vec<(Vec<u8>, Vec<u8>)>> = LazyLock::new(transaction_exchanges);
 
 /// Values at the edges of a length field or a token.
 const AWKWARD: [&[u8]; 12] = [
@@ -78,7 +79,8 @@ fn sizes() -> impl Strategy<Value = Vec<usize>> {
 
 fn refusing(bench: &Bench, refuse: bool) {
     let kinds = [Request::Fetch, Request::Settlement, Request::DeadLetter, Request::OffsetLookup, Request::Heartbeat];
-    kinds.into_iter().filter(|_| refuse).for_each(|kind| bench.arm(kind, Action::Refuse { code: 6 }));
+    let kinds = kinds.into_iter().chain([Request::Output, Request::TransactionEnd]);
+    kinds.filter(|_| refuse).for_each(|kind| bench.arm(kind, Action::Refuse { code: 6 }));
 }
 
 proptest! {
@@ -119,7 +121,9 @@ proptest! {
         let mut bench = Bench::kafka();
         refusing(&bench, refuse);
         if let Ok(passed) = bench.try_send(&frame) {
-            // The one rewrite: an ApiVersions that is too new.
+            // An edit may have made up a transactional id, which the next properties cover.
+            prop_assume!(passed.len() <= frame.len());
+            // The one other rewrite: an ApiVersions that is too new.
             if frame[4..6] == [0, 18] && i16::from_be_bytes([frame[6], frame[7]]) > 4 {
                 frame[6..8].copy_from_slice(&i16::MAX.to_be_bytes());
             }
@@ -133,6 +137,27 @@ proptest! {
         let mut bench = Bench::configured(Broker::Kafka, |config| config.namespace = Some("own.".to_owned()));
         if let Ok(passed) = bench.try_send(&framed(&mutate(&which.get(&KAFKA).0[4..], &edits))) {
             prop_assert_eq!(framed(&passed[4..]), passed);
+        }
+    }
+
+    #[test]
+    fn any_split_gives_the_same_transactions(sizes in sizes()) {
+        let (requests, replies): (Vec<_>, Vec<_>) = TRANSACTIONS.iter().cloned().unzip();
+        let outcome = |sizes: &[usize]| play(Bench::kafka(), &requests.concat(), &replies.concat(), sizes);
+        let whole = outcome(&[usize::MAX]);
+        prop_assert!(whole.0.is_ok() && whole.1.is_ok());
+        prop_assert_eq!(outcome(&sizes), whole);
+    }
+
+    #[test]
+    fn a_mutated_transaction_gives_a_whole_frame_or_is_refused(which: Index, edits in edits(), refuse: bool, fixed: bool) {
+        let frame = framed(&mutate(&which.get(&TRANSACTIONS).0[4..], &edits));
+        let mut bench = Bench::configured(Broker::Kafka, |config| config.namespace = fixed.then(|| "own.".to_owned()));
+        refusing(&bench, refuse);
+        if let Ok(passed) = bench.try_send(&frame) {
+            let whole = if bench.events().contains(&Seen::Fired) { Vec::new() } else { framed(&passed[4..]) };
+            prop_assert_eq!(passed, whole);
+            prop_assert_eq!(bench.try_reply(b"").err(), None);
         }
     }
 
