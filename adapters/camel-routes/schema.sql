@@ -1,0 +1,1 @@
+CREATE TABLE reservations (id text PRIMARY KEY, quantity integer NOT NULL);

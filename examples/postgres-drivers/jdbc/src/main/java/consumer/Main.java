@@ -1,0 +1,1 @@
+../../../../../../../cli/templates/java/src/main/java/consumer/Main.java

@@ -1,0 +1,1 @@
+../../../adapters/nats-go/connection.go

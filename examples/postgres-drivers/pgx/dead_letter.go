@@ -1,0 +1,1 @@
+../../../adapters/nats-go/dead_letter.go

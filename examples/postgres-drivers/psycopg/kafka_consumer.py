@@ -1,0 +1,1 @@
+../../../cli/templates/python/kafka_consumer.py

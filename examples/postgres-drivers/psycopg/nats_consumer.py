@@ -1,0 +1,1 @@
+../../../cli/templates/python/nats_consumer.py

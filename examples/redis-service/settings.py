@@ -1,0 +1,1 @@
+../../cli/templates/python/settings.py
