@@ -3,7 +3,7 @@
 use super::breach::Findings;
 use crate::{
     judge::{facts::Facts, trace::Message},
-    model::Downstream,
+    model::{Downstream, Span},
 };
 
 pub(super) fn once(facts: &Facts, findings: &mut Findings) {

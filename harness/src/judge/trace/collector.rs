@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashMapExt, HashSet};
 use super::{
     calls::{Call, Calls, Ending, doubt_lone_failures},
     hindsight::{Hindsight, pair_twins, placed_messages},
-    injected::Injected,
+    injected::{Injected, fires_unseen},
     membership::memberships,
     message::Message,
     process::{Process, Rejection},
@@ -22,8 +22,8 @@ use super::{
 use crate::{
     judge::cause::{Blow, BlowKind},
     model::{
-        AckPolicy, BrokerFault, Closer, ConnectionFault, Content, Digest, Downstream, Event, Fault, MessageId, NEVER,
-        Policy, Position, ProcessId, Record, SettlementKind, Setup, Signal, Span, Time, Wire,
+        AckPolicy, BrokerFault, Closer, Content, Digest, Downstream, Event, Fault, MessageId, NEVER, Policy, Position,
+        ProcessId, Record, SettlementKind, Setup, Signal, Span, Time, Wire,
     },
 };
 
@@ -166,7 +166,8 @@ impl<'h> Collector<'h> {
                 trace.stalls.push(Span { from, to: at });
             }
             Event::FaultBegan { id, fault, process } => {
-                let (span, fired) = (Span { from: at, to: NEVER }, fires_unseen(fault).then_some(at).into_iter().collect());
+                let (span, fired) =
+                    (Span { from: at, to: NEVER }, fires_unseen(fault).then_some(at).into_iter().collect());
                 trace.faults.push(Injected { id: *id, fault, process: *process, span, fired });
             }
             Event::FaultFired { id, process } => {

@@ -2,7 +2,7 @@
 
 use crate::{
     judge::cause::{Blow, BlowKind},
-    model::{BrokerFault, ConnectionFault, Fault, FaultId, LinkFault, Policy, ProcessId, Span, Time},
+    model::{BrokerFault, ConnectionFault, DownstreamFault, Fault, FaultId, LinkFault, Policy, ProcessId, Span, Time},
 };
 
 pub(crate) struct Injected<'h> {
@@ -55,5 +55,11 @@ impl<'h> Injected<'h> {
 
 /// Toxiproxy confirms a link fault, a server is seen to exit, and a refusal leaves no trace that the tap could see.
 pub(super) fn fires_unseen(fault: &Fault) -> bool {
-    matches!(fault, Fault::Link(_) | Fault::Node(_) | Fault::Connection(ConnectionFault::Refuse) | Fault::Downstream(DownstreamFault::Refuse | DownstreamFault::Kill))
+    matches!(
+        fault,
+        Fault::Link(_)
+            | Fault::Node(_)
+            | Fault::Connection(ConnectionFault::Refuse)
+            | Fault::Downstream(DownstreamFault::Refuse | DownstreamFault::Kill)
+    )
 }

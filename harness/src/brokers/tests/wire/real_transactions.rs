@@ -1,6 +1,6 @@
 //! Transactions through the tap to a real Kafka, and what is read back of them.
 
-use kafka_protocol::{ResponseError, messages::*, protocol::Request as Api};
+use kafka_protocol::{ResponseError, protocol::Request as Api};
 use rdkafka::{
     Offset, TopicPartitionList,
     consumer::{BaseConsumer, Consumer},
