@@ -42,7 +42,7 @@ fn init_overwrites_nothing() {
 fn every_clause_is_explained_with_scenarios_that_exist() {
     let desk = Desk::new();
     let (clauses, scenarios) = (desk.ackid("explain", 0).out, desk.ackid("list --slow", 0).out);
-    assert_eq!(clauses.lines().count(), 29);
+    assert_eq!(clauses.lines().count(), 31);
     for clause in clauses.lines().map(|line| line.split(' ').next().unwrap()) {
         let said = desk.ackid(&format!("explain {}", clause.to_uppercase()), 0).out;
         assert!(said.starts_with(clause), "{said}");

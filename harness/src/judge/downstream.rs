@@ -2,8 +2,7 @@
 
 use super::{
     cause::{Blow, BlowKind, Cause, Route},
-    excuses::IN_TRANSIT,
-    trace::{Attempt, Injected, Message, Trace},
+    trace::{Injected, Message, Trace},
 };
 use crate::model::{Downstream, Event, Fault, FaultId, Request, RequestFault, Time, Wire};
 
@@ -20,6 +19,13 @@ impl<'h> Trace<'h> {
         let Some(done) = message.succeeded.filter(|_| !self.setup.claims.is_empty()) else { return 0 };
         let attempts = message.attempts.iter().filter(|attempt| attempt.started > done).count();
         (message.deliveries.len() - message.deliveries_by(done)).saturating_sub(attempts)
+    }
+
+    /// A database's commit is reported afterwards, and may turn out to have come before `at`.
+    pub(crate) fn may_yet_show_a_commit(&self, message: &Message, at: Time) -> bool {
+        !self.complete
+            && self.setup.claims.main() == Downstream::Postgres
+            && message.attempts.iter().any(|attempt| attempt.started < at && attempt.answer.is_none())
     }
 
     /// The fault waits for a transaction's end, and the subject has settled a message without any.
@@ -48,15 +54,6 @@ pub(super) fn given_up_unseen(trace: &Trace, message: &Message) -> Option<Time> 
     };
     let is_refused = message.collateral.iter().any(|attempt| attempt.error.is_some() && attempt.ended < at);
     (is_refused || trace.faults.iter().any(is_met)).then_some(at)
-}
-
-/// The fault that may have kept a process from hearing that this attempt had committed.
-pub(super) fn lost_answer<'h>(trace: &Trace<'h>, attempt: &Attempt) -> Option<Blow<'h>> {
-    let heard = attempt.reported + IN_TRANSIT;
-    let mut faults = trace.faults.iter().filter(|fault| fault.fault.is_on_the_downstream() && !fault.fired.is_empty());
-    faults
-        .find(|fault| fault.span.overlaps(attempt.started, heard + trace.stall(attempt.started, heard)))
-        .map(Injected::blow)
 }
 
 /// PostgreSQL's own errors, and each delivery of a twin.

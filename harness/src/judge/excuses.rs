@@ -9,7 +9,7 @@ use super::{
     cause::{Blow, BlowKind, Cause, Excuse, Route},
     downstream,
     semantics::Rules,
-    trace::{Delivery, Injected, Letter, Message, Process, Trace},
+    trace::{Attempt, Delivery, Injected, Letter, Message, Process, Trace},
 };
 use crate::model::{Answer, Fault, NEVER, ProcessId, Request, RequestFault, Signal, Span, TICK, Time};
 
@@ -143,7 +143,7 @@ fn from_memory<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec<Excuse<'h>> 
         let frozen = freeze_within(trace, first.process, Span { from: first.started, to: first.ended });
         let frozen = frozen.or(stalled.iter().copied().find(|blow| blow.at == first.ended));
         let frozen = frozen.filter(|blow| blow.at < at && found.iter().all(|excuse| excuse.cause.blow.at != blow.at));
-        let lost = downstream::lost_answer(trace, first).map(|blow| blow.reaching(at, Route::FailedEnding));
+        let lost = lost_answer(trace, first).map(|blow| blow.reaching(at, Route::FailedEnding));
         let cause = match since {
             [] => failure.copied().or(frozen.map(|blow| blow.reaching(blow.at, Route::Direct))),
             // Another process took it over meanwhile, and the same freeze excuses that too.
@@ -152,6 +152,15 @@ fn from_memory<'h>(trace: &Trace<'h>, message: &Message<'h>) -> Vec<Excuse<'h>> 
         found.extend(cause.or(lost).map(|cause| Excuse { cause, at }));
     }
     found
+}
+
+/// The fault that may have kept a process from hearing that this attempt had committed.
+fn lost_answer<'h>(trace: &Trace<'h>, attempt: &Attempt) -> Option<Blow<'h>> {
+    let heard = attempt.reported + IN_TRANSIT;
+    let mut faults = trace.faults.iter().filter(|fault| fault.fault.is_on_the_downstream() && !fault.fired.is_empty());
+    faults
+        .find(|fault| fault.span.overlaps(attempt.started, heard + trace.stall(attempt.started, heard)))
+        .map(Injected::blow)
 }
 
 /// A request times out while its process is frozen, though the answer is waiting to be read.

@@ -17,6 +17,9 @@ pub(super) fn not_early(facts: &Facts, findings: &mut Findings) {
         findings.exercised |= message.settlement_sent.is_some() || message.owed().is_some();
         let is_early = |(sent, _): &(Time, bool)| message.may_be_settled().is_none_or(|done| done > *sent);
         let Some((sent, is_copy)) = message.last_settlements().find(is_early) else { continue };
+        if facts.may_yet_show_a_commit(message, sent) {
+            continue;
+        }
         let place = if is_copy { " in a retry topic" } else { "" };
         let tried = message
             .attempts

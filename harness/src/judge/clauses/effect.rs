@@ -20,7 +20,7 @@ pub(super) fn once(facts: &Facts, findings: &mut Findings) {
                 let predicate =
                     format!("has {count} {}s in {}, where one is claimed.", downstream.effect(), downstream.title());
                 findings.accuse(facts, message, facts.end, cause, &predicate).mend_by(match downstream {
-                    Downstream::Output => "Send the record and the offset in one transaction, with the group's generation. On NATS, give each record a Nats-Msg-Id.",
+                    Downstream::Output => "Send the record and the offset in one transaction, with the group's generation. Where the broker drops duplicates by a message id instead, give each record one.",
                     _ => "Put the message's id under a unique key, in the same transaction as the row.",
                 });
             }

@@ -1,6 +1,10 @@
 //! Seeded properties of excuses: what more faults, and more time, can and cannot do for a history.
 
-use std::{collections::BTreeSet, sync::LazyLock, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+    time::Duration,
+};
 
 use proptest::{
     collection::vec,
@@ -73,30 +77,38 @@ fn choices() -> impl Strategy<Value = Addition> {
 /// Puts each addition between two events, and moves the later ones back.
 fn with_additions(history: &History, additions: Vec<(Index, Addition)>) -> Outcome {
     let mut events: Vec<_> =
-        history.records.windows(2).map(|two| (two[1].at - two[0].at, two[1].event.clone())).collect();
+        history.records.windows(2).map(|two| (two[1].at - two[0].at, two[1].event.clone(), Some(two[1].at))).collect();
     let (process, tick) = (ProcessId(0), Duration::from_millis(1));
     for (number, (at, addition)) in additions.into_iter().enumerate() {
         let (at, id) = (at.index(events.len()), FaultId(1000 + number as u32));
         match addition {
             Addition::Fault(fault, until) => {
-                events.insert(at + until.index(events.len() - at), (tick, Event::FaultEnded { id }));
+                events.insert(at + until.index(events.len() - at), (tick, Event::FaultEnded { id }, None));
                 let began = [Event::FaultBegan { id, fault, process: None }, Event::FaultFired { id, process }];
-                events.splice(at..at, began.map(|event| (tick, event)));
+                events.splice(at..at, began.map(|event| (tick, event, None)));
             }
             Addition::Delay(ms) => events[at].0 += Duration::from_millis(ms),
             Addition::Stall(ms) => {
                 let length = Duration::from_millis(ms);
-                events.insert(at, (length, Event::Stalled { length }));
+                events.insert(at, (length, Event::Stalled { length }, None));
             }
             Addition::Choice(wires) => {
-                events
-                    .splice(at..at, wires.into_iter().map(|wire| (tick, Event::Wire { process, connection: 0, wire })));
+                events.splice(
+                    at..at,
+                    wires.into_iter().map(|wire| (tick, Event::Wire { process, connection: 0, wire }, None)),
+                );
             }
         }
     }
     let mut records = history.records[..1].to_vec();
-    for (gap, event) in events {
-        records.push(Record { at: records.last().unwrap().at + gap, event });
+    let mut moved = BTreeMap::new();
+    for (gap, mut event, was) in events {
+        let at = records.last().unwrap().at + gap;
+        moved.extend(was.map(|was| (was.as_micros() as u64, at.as_micros() as u64)));
+        if let Event::CallEnded { since_us: Some(since), .. } = &mut event {
+            *since = moved[since];
+        }
+        records.push(Record { at, event });
     }
     judge(&history.setup, &records)
 }
@@ -154,6 +166,7 @@ proptest! {
         let freezes = count(|event| matches!(event, Event::Signalled { signal: Signal::Pause, .. }));
         let failures = count(|event| {
             matches!(event, Event::Wire { wire: Wire::Tampered { .. } | Wire::Answered { refusal: Some(_), .. }, .. })
+                || matches!(event, Event::FaultBegan { fault, .. } if fault.is_on_the_downstream())
         });
         let excused = with_additions(history, additions).excused;
         let calls = excused.iter().filter(|one| one.message.contains("was called again"));

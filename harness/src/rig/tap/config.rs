@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use super::{certificates::Certificates, protocol::Gate};
+use super::{certificates::Certificates, gate::Gate};
 use crate::{
     history::Recorder,
     messages::Catalogue,

@@ -3,6 +3,7 @@
 mod certificates;
 mod config;
 mod door;
+mod gate;
 mod handle;
 mod lane;
 pub(crate) mod limits;
@@ -21,12 +22,13 @@ pub(crate) use certificates::Certificates;
 pub(crate) use config::TapConfig;
 #[cfg(test)]
 pub(crate) use door::Door;
+pub(crate) use gate::{Gate, Wait};
 pub(crate) use handle::Tap;
 pub(crate) use limits::{Malformed, Sender, within};
 pub(crate) use link::Link;
 #[cfg(test)]
 pub(crate) use link::{Process, Scene};
-pub(crate) use protocol::{Dialect, Frame, Gate, Protocol, Reply, Wait};
+pub(crate) use protocol::{Dialect, Frame, Protocol, Reply};
 #[cfg(test)]
 pub(crate) use socket::{Ending, Stream};
 #[cfg(test)]

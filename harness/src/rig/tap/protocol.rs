@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
-use futures::future::BoxFuture;
 
-use super::{limits::Malformed, link::Link};
-use crate::model::{MessageId, ProcessId, Request, Wire};
+use super::{gate::Wait, limits::Malformed, link::Link};
+use crate::model::{MessageId, Request, Wire};
 
 /// How the tap speaks with one kind of server.
 #[derive(Clone)]
@@ -39,14 +38,6 @@ pub(crate) trait Protocol: Send {
     fn take_wait(&mut self) -> Option<Wait> {
         None
     }
-}
-
-/// A frame goes on once this is ready.
-pub(crate) type Wait = BoxFuture<'static, ()>;
-
-/// Decides how long a write of these messages is kept back.
-pub(crate) trait Gate: Send + Sync {
-    fn admit(self: Arc<Self>, process: ProcessId, messages: &[MessageId]) -> Option<Wait>;
 }
 
 #[derive(Debug, Default, PartialEq)]

@@ -9,11 +9,12 @@ use bytes::BytesMut;
 use futures::{FutureExt, future::BoxFuture, stream::FuturesUnordered};
 
 use super::{
+    gate::Wait,
     lane::{HeldWrites, Lane},
     limits::{self, Malformed, within},
     link::Link,
     order::Holder,
-    protocol::{Dialect, Frame, Protocol, Reply, Wait},
+    protocol::{Dialect, Frame, Protocol, Reply},
     socket::Ending,
 };
 use crate::model::{Action, FaultId, Request, Wire};
