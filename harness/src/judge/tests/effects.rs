@@ -41,8 +41,9 @@ impl History {
         self.send_record(name).confirm()
     }
 
-    fn enlisted(&self) -> Self {
-        self.wire(Wire::Enlisted { request: self.request, transaction: ID.to_owned() }).confirm()
+    /// The next request is part of a transaction.
+    fn enlisting(&self) -> Self {
+        self.wire(Wire::Enlisted { request: self.request + 1, transaction: ID.to_owned() })
     }
 
     fn end_transaction(&self, commits: bool) -> Self {
@@ -51,7 +52,7 @@ impl History {
 
     /// The record and the offset of "a" are in a transaction that is still open.
     fn transact(&self) -> Self {
-        self.send_record("a").enlisted().send_settlement("a").enlisted()
+        self.enlisting().record("a").enlisting().settle("a")
     }
 }
 
@@ -118,7 +119,7 @@ pairs! {
     };
     an_offset_outside_the_transaction_is_early: NotEarly on KAFKA, "before its record was confirmed and committed", |on| {
         let start = delivered(on, "", &[Output]);
-        [start.send_record("a").enlisted().settle("a"), start.transact()]
+        [start.enlisting().record("a").settle("a"), start.transact()]
             .map(|history| history.end_transaction(true).confirm().holds(Output, "a"))
     };
     an_aborted_transaction_settles_nothing: Progress on KAFKA, "was still unresolved", |on| {

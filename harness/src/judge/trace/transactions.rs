@@ -1,4 +1,4 @@
-//! Follows each Kafka transaction to its end, since its writes and its offsets take effect only then.
+//! Follows each transaction on the broker to its end, since its writes and its offsets take effect only then.
 
 use foldhash::{HashMap, HashMapExt};
 

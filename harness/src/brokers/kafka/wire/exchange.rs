@@ -151,9 +151,13 @@ impl Exchange {
             let position =
                 position.filter(|own| group == link.process.group || link.config().inputs.is_retry(own.partition));
             let record = |position| {
-                link.record_request(|request| Wire::SettlementSent { request, position, kind: SettlementKind::Commit })
+                link.record_request(|request| {
+                    // First, or a history that ends between the two would show a plain commit.
+                    enlist(link, request, transaction);
+                    Wire::SettlementSent { request, position, kind: SettlementKind::Commit }
+                })
             };
-            position.map(record).inspect(|&request| enlist(link, request, transaction)).into_iter().collect()
+            position.map(record).into_iter().collect()
         });
         let any = self.requests().next().is_some();
         self.kind = any.then_some(Request::Settlement);

@@ -17,7 +17,7 @@ fn offsets_in_a_transaction_are_enlisted_settlements() {
         converse(&mut bench, version, &transaction_commit("other", SOURCE, 4), &transaction_committed(0));
         converse(&mut bench, version, &transaction_commit(GROUP, SOURCE, 5), &transaction_committed(22));
         let refusal = answered(1, Some("IllegalGeneration (22)"), false);
-        bench.expect([settled(1, 0, 5, SettlementKind::Commit), enlisted(1), refusal]);
+        bench.expect([enlisted(1), settled(1, 0, 5, SettlementKind::Commit), refusal]);
     }
 }
 
