@@ -57,6 +57,8 @@ pub(super) async fn ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
         stage.give_up("a message was called over and over");
         return read_back(stage).await;
     }
+    // A probe would wake a relay that sleeps on the rows it has.
+    await_records(stage).await?;
     // A restart hides a stall, so the probes come first.
     let overdue = stage.journal.look(|groups| groups.iter().any(has_overdue));
     let patience = if overdue { Patience::For(LAST_CHANCE) } else { Patience::Recovery };
@@ -173,16 +175,21 @@ async fn redeliver_owed(stage: &mut Stage<'_>) -> Result<bool, Halt> {
     Ok(true)
 }
 
+/// Each row's record is waited for until its deadline, once.
+async fn await_records(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    let is_due = |facts: &Facts, message: &Message| {
+        facts.setup.claims.are_paired() && message.awaits_output() && facts.record_deadline(message).is_none()
+    };
+    stage.wait(Patience::Recovery, |groups, _| !any_message(groups, is_due)).await.map(drop)
+}
+
 /// Waits for the settlements, the rescues and the last leases. What stays out is the judge's matter.
 async fn wind_down(stage: &mut Stage<'_>) -> Result<(), Halt> {
     let missed = stage.journal.look(|groups| groups.iter().any(|facts| !facts.missed_settlements().is_empty()));
     if !missed && !stage.wait(Patience::Settle, |groups, _| is_settled(groups, None)).await? {
         stage.give_up("a message was left unsettled");
     }
-    if stage.venue.setup.claims.are_paired() {
-        let is_relayed = |groups: &[Facts], _| !any_message(groups, |_, message| message.awaits_output());
-        stage.wait(Patience::Recovery, is_relayed).await?;
-    }
+    await_records(stage).await?;
     let rescues = stage.venue.setup.policy.has_destination() && !stage.venue.setup.waived.contains(&Clause::Stranded);
     let leased = |groups: &[Facts], now| {
         any_message(groups, |facts, message| {

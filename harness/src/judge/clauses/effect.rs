@@ -32,6 +32,10 @@ pub(super) fn atomic(facts: &Facts, findings: &mut Findings) {
     for message in &facts.messages {
         let has = |downstream| facts.effects_of(message, downstream).map(|count| count > 0);
         let (cause, predicate) = match has(Downstream::Postgres).zip(has(Downstream::Output)) {
+            Some((true, true)) if facts.record_deadline(message).is_some_and(|due| message.output > Some(due)) => (
+                "A row's record is sent only once something else happens",
+                "had a row in the table, and still no record in the output at the deadline.",
+            ),
             Some((true, true)) => {
                 findings.exercised |= was_at_risk(facts, message);
                 continue;
@@ -40,10 +44,7 @@ pub(super) fn atomic(facts: &Facts, findings: &mut Findings) {
                 findings.exercised |= message.failed().is_some();
                 continue;
             }
-            Some((true, false))
-                if message.succeeded.is_some_and(|at| facts.lapse_after(at).is_some())
-                    && !is_the_brokers_loss(facts, message) =>
-            {
+            Some((true, false)) if facts.record_deadline(message).is_some() && !is_the_brokers_loss(facts, message) => {
                 (
                     "A row is stored, and its record is never sent",
                     "has a row in the table, and no record in the output.",

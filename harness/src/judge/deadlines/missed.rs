@@ -14,6 +14,11 @@ impl Facts<'_> {
         self.lapses.iter().map(|lapse| lapse.deadline).find(|&deadline| deadline > time)
     }
 
+    /// The deadline for the record of its row, once that has passed.
+    pub(crate) fn record_deadline(&self, message: &Message) -> Option<Time> {
+        self.lapse_after(message.succeeded?)
+    }
+
     /// The first deadline that passed with work still to do on this message.
     pub(crate) fn overdue(&self, message: &Message) -> Option<Lapse> {
         self.lapses.iter().copied().find(|lapse| message.is_due_at(lapse.deadline))

@@ -71,6 +71,10 @@ pairs! {
         let back = delivered(on, "", &[Postgres, Output]).call("a", OK).restart().deliver("a").settle("a");
         [back.wait(90).holds(Postgres, "a").holds(Output, ""), back.record("a").holds(Postgres, "a").holds(Output, "a")]
     };
+    a_record_does_not_wait_for_the_next_message: Atomic on BOTH, "still no record in the output at the deadline", |on| {
+        let back = delivered(on, "", &[Postgres, Output]).call("a", OK).restart().deliver("a").settle("a");
+        [90, 5].map(|seconds| back.wait(seconds).record("a").holds(Postgres, "a").holds(Output, "a"))
+    };
     a_rejected_row_has_no_record: Atomic on BOTH, "and no row in the table", |on| {
         let start = delivered(on, "", &[Postgres, Output]);
         [(start.record("a"), "a"), (start, "")]

@@ -54,6 +54,8 @@ fn open(group: &str) -> Producer {
     loop {
         let mut config = client::connection_config();
         config.set("transactional.id", format!("{group}-{own}")).set("transaction.timeout.ms", "30000");
+        // After going back to the bootstrap servers, librdkafka 2.16 never sends a transaction's offsets.
+        config.set("metadata.recovery.strategy", "none");
         let producer: Producer = config.create_with_context(Member::default()).expect("a producer");
         match resumed(|| producer.init_transactions(PATIENCE)) {
             Ok(()) => return producer,
