@@ -7,11 +7,15 @@ use super::{
 use crate::model::{Downstream, Event, Fault, FaultId, Request, RequestFault, Time, Wire};
 
 impl<'h> Trace<'h> {
-    /// How many rows or records it has there. `None` until that was read back.
+    /// How many rows or records it has there. `None` until that was read back, or if its first may have come later.
     pub(crate) fn effects_of(&self, message: &Message, downstream: Downstream) -> Option<usize> {
-        let counts =
+        let (read, counts) =
             self.effects.get(&downstream).filter(|_| self.complete && message.publication.twin_of.is_none())?;
-        Some(counts.get(&message.publication.message).copied().unwrap_or(0))
+        let came_later = match downstream {
+            Downstream::Postgres => message.attempts.iter().any(|attempt| attempt.reported > *read),
+            _ => message.output > Some(*read),
+        };
+        counts.get(&message.publication.message).copied().or((!came_later).then_some(0))
     }
 
     /// How often it came again after its effect and got no attempt, as from a subject with an inbox.

@@ -132,6 +132,8 @@ pub(crate) enum Event {
     Effects {
         downstream: Downstream,
         messages: Vec<MessageId>,
+        /// When the reading began.
+        since_us: u64,
     },
     /// Something that the scenario waited for did not happen, and its remaining steps were left out.
     GaveUp {

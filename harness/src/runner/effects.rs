@@ -32,11 +32,12 @@ pub(super) async fn mind_datastore(venue: &Venue<'_>, journal: &mut Journal<'_>)
 
 pub(super) async fn read_effects(venue: &Venue<'_>) -> Result<(), Halt> {
     for claim in &venue.setup.claims.0 {
+        let since_us = venue.recorder.now().as_micros() as u64;
         let messages: Vec<MessageId> = match venue.datastore.as_ref().filter(|_| claim.downstream.is_tapped()) {
             Some(datastore) => datastore.read_back(&venue.catalogue).await?,
             None => venue.booking.outputs(&venue.catalogue).await?,
         };
-        venue.recorder.record(Event::Effects { downstream: claim.downstream, messages });
+        venue.recorder.record(Event::Effects { downstream: claim.downstream, messages, since_us });
     }
     Ok(())
 }

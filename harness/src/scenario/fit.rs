@@ -42,6 +42,9 @@ impl Scenario {
                 Step::Start(start) if start.group.is_some() && service.names.deliver_subject.is_some() => {
                     "it needs a second durable, and the subject's deliver subject is fixed"
                 }
+                Step::Start(start) if start.group.is_some() && !claims.is_empty() => {
+                    "it needs a second group, and what two groups leave behind cannot be told apart"
+                }
                 Step::Start(start) if habits.is_exclusive && start.instance != "a" && start.group.is_none() => {
                     EXCLUSIVE
                 }

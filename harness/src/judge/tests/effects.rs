@@ -24,7 +24,7 @@ impl History {
     }
 
     fn holds(&self, downstream: Downstream, names: &str) -> Self {
-        self.event(Event::Effects { downstream, messages: self.ids(names) })
+        self.event(Event::Effects { downstream, messages: self.ids(names), since_us: self.now.as_micros() as u64 })
     }
 
     fn end_call(&self, answer: Answer, error: Option<&str>, since: Option<Time>) -> Self {
@@ -66,6 +66,11 @@ pairs! {
         let original = first.messages["a"].content.clone();
         let twin = first.publish_as("twin", 0, |own| (own.twin_of, own.content) = (original.id, original));
         ["a a", "a"].map(|rows| twin.deliver("twin").call("a", OK).settle("twin").holds(Postgres, rows))
+    };
+    a_row_may_come_while_the_table_is_read: NoLoss on BOTH, "has no row for it", |on| {
+        let written = delivered(on, "", &[Postgres]).hold("a");
+        [written.answer("a", OK).holds(Postgres, ""), written.holds(Postgres, "").answer("a", OK)]
+            .map(|history| history.settle("a"))
     };
     a_row_has_its_record: Atomic on BOTH, "and no record in the output", |on| {
         let back = delivered(on, "", &[Postgres, Output]).call("a", OK).restart().deliver("a").settle("a");

@@ -156,10 +156,10 @@ impl<'h> Collector<'h> {
                     trace.messages[index].listed.get_or_insert(at);
                 }
             }
-            Event::Effects { downstream, messages } => {
+            Event::Effects { downstream, messages, since_us } => {
                 let mut counts = HashMap::new();
                 messages.iter().for_each(|&message| *counts.entry(message).or_default() += 1);
-                trace.effects.insert(*downstream, counts);
+                trace.effects.insert(*downstream, (Time::from_micros(*since_us), counts));
             }
             Event::Stalled { length } => {
                 let from = at.saturating_sub(*length).max(trace.stalls.last().map_or(Time::ZERO, |last| last.to));

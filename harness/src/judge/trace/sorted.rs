@@ -38,7 +38,7 @@ pub(crate) struct Trace<'h> {
     /// The destination's contents that match no message; `None` until it was read back.
     pub(crate) stray_letters: Option<Vec<&'h Content>>,
     /// How many rows or records each message has in each downstream that was read back.
-    pub(crate) effects: BTreeMap<Downstream, HashMap<MessageId, usize>>,
+    pub(crate) effects: BTreeMap<Downstream, (Time, HashMap<MessageId, usize>)>,
     pub(crate) processes: BTreeMap<ProcessId, Process<'h>>,
     pub(crate) memberships: Vec<Membership>,
     pub(crate) settlements: Vec<Settlement>,
