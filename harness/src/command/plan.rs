@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{Broker, Clause, Outcome, Verdict},
+    model::{Broker, Clause, Downstream, Outcome, Verdict},
     report::{Again, Conditions, Entry, REPORT_FORMAT, Report, SuiteShare, Terms},
     runner::skip_reason,
     scenario::Scenario,
@@ -22,6 +22,8 @@ pub(crate) struct Plan {
     unsupported: BTreeSet<Clause>,
     /// `None` in a plan of a release that did not record it.
     coverage: Option<SuiteShare>,
+    #[serde(default)]
+    has_store: bool,
     pub(crate) again: Again,
     /// In the order in which they start.
     pub(crate) slots: Vec<Slot>,
@@ -57,6 +59,7 @@ impl Plan {
             coverage: Some(coverage),
             subject: subject.name.clone(),
             unsupported: subject.unsupported.clone(),
+            has_store: subject.deployment.downstreams.claims().has(Downstream::Store),
             again,
             slots,
         }
@@ -65,7 +68,7 @@ impl Plan {
     pub(crate) fn report(&self, conditions: Conditions, entries: Vec<Entry>) -> Report {
         let Self { subject, unsupported, again, .. } = self;
         let coverage = self.coverage.unwrap_or_else(|| self.unrecorded_coverage());
-        Report::new(Terms { subject, unsupported, coverage, again }, conditions, entries)
+        Report::new(Terms { subject, unsupported, coverage, has_store: self.has_store, again }, conditions, entries)
     }
 
     /// Goes by the size that the suite had, on each broker that the run used.

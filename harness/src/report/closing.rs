@@ -148,6 +148,9 @@ impl Report {
         let why = if nothing_passed { ", as nothing passed" } else { "" };
         let SuiteShare { selected, suite } = self.coverage;
         let part = match selected {
+            _ if self.coverage.is_whole() && self.result == Conclusion::Passed => {
+                "; this covers only the clauses that a store shows".to_owned()
+            }
             _ if self.coverage.is_whole() => String::new(),
             0 => "; this covers none of the suite's scenarios".to_owned(),
             _ => format!("; this covers {selected} of the suite's {suite} scenarios"),

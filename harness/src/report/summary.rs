@@ -23,7 +23,7 @@ pub(crate) const REPORT_FORMAT: u32 = 1;
 pub(crate) enum Conclusion {
     /// The whole suite passed.
     Conformant,
-    /// A part of the suite, or other scenarios, passed.
+    /// A part of the suite, other scenarios, or all that a store shows, passed.
     Passed,
     /// It passed with waivers.
     Partial,
@@ -94,6 +94,8 @@ pub(crate) struct Terms<'a> {
     pub(crate) subject: &'a str,
     pub(crate) unsupported: &'a BTreeSet<Clause>,
     pub(crate) coverage: SuiteShare,
+    /// Its relay does not show every guarantee, so that no run of it is conformant.
+    pub(crate) has_store: bool,
     pub(crate) again: &'a Again,
 }
 
@@ -135,7 +137,7 @@ impl Report {
             Conclusion::Inconclusive
         } else if !waivers.is_empty() {
             Conclusion::Partial
-        } else if terms.coverage.is_whole() {
+        } else if terms.coverage.is_whole() && !terms.has_store {
             Conclusion::Conformant
         } else {
             Conclusion::Passed

@@ -49,7 +49,7 @@ fn report(unsupported: &[Clause], entries: Vec<Entry>) -> Report {
 fn report_of(coverage: SuiteShare, unsupported: &[Clause], entries: Vec<Entry>) -> Report {
     let conditions = Conditions { stack: Some("local".to_owned()), seconds: Some(4.2) };
     let unsupported = &BTreeSet::from_iter(unsupported.iter().copied());
-    Report::new(Terms { subject: "payments", unsupported, coverage, again: &wording().again }, conditions, entries)
+    Report::new(Terms { subject: "payments", unsupported, coverage, has_store: false, again: &wording().again }, conditions, entries)
 }
 
 fn wording() -> Wording {
@@ -101,6 +101,14 @@ fn a_violation_outranks_doubt_and_doubt_outranks_a_waiver() {
         let report = report(unsupported, entries.into_iter().cloned().collect());
         assert_eq!((report.result, report.result.exit_code()), (conclusion, code), "{:#?}", report.scenarios);
     }
+}
+
+#[test]
+fn a_store_shows_too_little_for_conformance() {
+    let (coverage, unsupported, again) = (SuiteShare { selected: 7, suite: 7 }, &Default::default(), &wording().again);
+    let terms = Terms { subject: "cart", unsupported, coverage, has_store: true, again };
+    let report = Report::new(terms, Conditions::default(), vec![entry("nats/a/b", Pass)]);
+    assert_eq!(report.last_line(), "Result for cart: passed (1 passed); this covers only the clauses that a store shows");
 }
 
 #[test]

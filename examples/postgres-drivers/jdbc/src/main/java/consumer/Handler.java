@@ -9,7 +9,6 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.Locale;
 import java.util.UUID;
-import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.header.Headers;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -50,10 +49,15 @@ final class Handler {
   }
 
   Result call(byte[] value, Headers headers) {
-    Header id = headers.lastHeader("ackid-id");
+    UUID order;
+    try {
+      order = UUID.fromString(new String(value, StandardCharsets.UTF_8).split(" ", 2)[0]);
+    } catch (IllegalArgumentException malformed) {
+      return Result.PERMANENT;
+    }
     // The pool rolls back what is left uncommitted.
     try (Connection connection = pool.getConnection()) {
-      style.pay(connection, UUID.fromString(new String(id.value(), StandardCharsets.UTF_8)));
+      style.pay(connection, order);
       return Result.OK;
     } catch (SQLException error) {
       log.warn("{}", error.toString());
