@@ -4,6 +4,7 @@ mod bad_input;
 mod bench;
 mod cluster;
 mod deployed;
+mod downstreams;
 mod engines;
 mod explore;
 mod first_use;

@@ -49,7 +49,11 @@ fn report(unsupported: &[Clause], entries: Vec<Entry>) -> Report {
 fn report_of(coverage: SuiteShare, unsupported: &[Clause], entries: Vec<Entry>) -> Report {
     let conditions = Conditions { stack: Some("local".to_owned()), seconds: Some(4.2) };
     let unsupported = &BTreeSet::from_iter(unsupported.iter().copied());
-    Report::new(Terms { subject: "payments", unsupported, coverage, has_store: false, again: &wording().again }, conditions, entries)
+    Report::new(
+        Terms { subject: "payments", unsupported, coverage, has_store: false, again: &wording().again },
+        conditions,
+        entries,
+    )
 }
 
 fn wording() -> Wording {
@@ -108,7 +112,10 @@ fn a_store_shows_too_little_for_conformance() {
     let (coverage, unsupported, again) = (SuiteShare { selected: 7, suite: 7 }, &Default::default(), &wording().again);
     let terms = Terms { subject: "cart", unsupported, coverage, has_store: true, again };
     let report = Report::new(terms, Conditions::default(), vec![entry("nats/a/b", Pass)]);
-    assert_eq!(report.last_line(), "Result for cart: passed (1 passed); this covers only the clauses that a store shows");
+    assert_eq!(
+        report.last_line(),
+        "Result for cart: passed (1 passed); this covers only the clauses that a store shows"
+    );
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     judge::{Facts, Message},
-    model::{Clause, Event, MessageId, Signal, Span},
+    model::{Clause, Downstream, Event, MessageId, Signal, Span},
     scenario::{Publish, Start},
 };
 
@@ -189,7 +189,6 @@ async fn wind_down(stage: &mut Stage<'_>) -> Result<(), Halt> {
     if !missed && !stage.wait(Patience::Settle, |groups, _| is_settled(groups, None)).await? {
         stage.give_up("a message was left unsettled");
     }
-    await_records(stage).await?;
     let rescues = stage.venue.setup.policy.has_destination() && !stage.venue.setup.waived.contains(&Clause::Stranded);
     let leased = |groups: &[Facts], now| {
         any_message(groups, |facts, message| {
@@ -200,7 +199,13 @@ async fn wind_down(stage: &mut Stage<'_>) -> Result<(), Halt> {
     stage.wait(Patience::Recovery, |groups, now| !leased(groups, now) && !to_rescue(groups)).await?;
     // A lease may be longer than the recovery deadline.
     let lease = stage.journal.longest(|facts| facts.rules.lease(facts));
-    stage.wait(Patience::For(lease), |groups, now| !leased(groups, now)).await.map(drop)
+    stage.wait(Patience::For(lease), |groups, now| !leased(groups, now)).await?;
+    // A rescue may have only just begun its write.
+    let is_writing = |facts: &Facts, message: &Message| {
+        facts.setup.claims.has(Downstream::Postgres) && message.attempts.iter().any(|call| call.answer.is_none())
+    };
+    stage.wait(Patience::For(LAST_CHANCE), |groups, _| !any_message(groups, is_writing)).await?;
+    await_records(stage).await
 }
 
 async fn read_back(stage: &mut Stage<'_>) -> Result<(), Halt> {

@@ -37,7 +37,7 @@ const TIERS: &str = "names.retry = ['orders.retry-1', 'orders.retry-2']\nunsuppo
 const ENVELOPE: &str = "dead_letter.format = 'envelope'";
 const SAMPLE: &str = "message.body_file = 'sample.bin'";
 const UUID: &str = "message.id = 'uuid'\nmessage.sample_id = '0b9f6a52-3c1e-4d7a-8f20-5e6d7c8b9a01'";
-const PAYMENTS: &str = "postgres = { schema = 'schema.sql', table = 'payments', column = 'order_id', once = true }";
+const PAYMENTS: &str = r#"postgres = { schema = 'schema.sql', table = "Bill'ing.Pay\"ments; --", column = 'Order %I $$ id', once = true }"#;
 const OUTPUT: &str = "output = {}";
 const OUTPUT_ONCE: &str = "output.once = true";
 const SCHEMA: &str = include_str!("schema.sql");
