@@ -26,11 +26,13 @@ pub(crate) struct Director {
     book: Mutex<Book>,
     /// The names that were released, with the answer that their held calls get.
     released: watch::Sender<HashMap<String, Reply>>,
+    /// When each delayed write is due. A client that times it out and sends it again would otherwise never get through.
+    delayed: Mutex<HashMap<(ProcessId, MessageId), Duration>>,
 }
 
 impl Director {
     pub(crate) fn new(recorder: Recorder) -> Self {
-        Self { recorder, book: Mutex::default(), released: watch::Sender::default() }
+        Self { recorder, book: Mutex::default(), released: watch::Sender::default(), delayed: Mutex::default() }
     }
 
     pub(crate) fn expect_message(&self, id: MessageId, body: Digest, publish: Arc<Publish>) {
@@ -82,6 +84,10 @@ impl Gate for Director {
     fn admit(self: Arc<Self>, process: ProcessId, messages: &[MessageId]) -> Option<Wait> {
         let ids: Vec<_> = messages.iter().copied().map(Some).collect();
         let mut lines = self.book().look_up(process, &ids, &[])?;
+        let now = self.recorder.now();
+        for (line, &message) in lines.iter_mut().zip(messages).filter(|(line, _)| !line.delay.is_zero()) {
+            line.delay = lock(&self.delayed).entry((process, message)).or_insert(now + line.delay).saturating_sub(now);
+        }
         self.must_wait(&mut lines).then(|| async move { self.wait(&mut lines).await }.boxed())
     }
 }

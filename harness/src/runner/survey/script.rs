@@ -151,9 +151,10 @@ async fn steps(stage: &mut Stage<'_>, depth: Depth) -> Result<(), Halt> {
 
 async fn is_called(stage: &mut Stage<'_>) -> Result<bool, Halt> {
     stage.publisher.publish_everywhere(&stage.venue, &message(GOOD, "ok", 3)).await?;
-    let Setup { timeouts, batches, .. } = stage.venue.setup;
-    // A batch may be kept until it is full.
-    let (patience, published) = (timeouts.recovery / if *batches { 1 } else { 4 }, stage.venue.recorder.now());
+    let Setup { timeouts, batches, claims, .. } = stage.venue.setup;
+    // A batch may be kept until it is full. Only one for the handler is stated in the file.
+    let batches = *batches || !claims.is_empty();
+    let (patience, published) = (timeouts.recovery / if batches { 1 } else { 4 }, stage.venue.recorder.now());
     let has_calls = |facts: &Facts| named(facts, GOOD).any(|one| !one.attempts.is_empty());
     let is_decided = |facts: &Facts, now| {
         let delivered = named(facts, GOOD).filter_map(|one| Some(one.deliveries.first()?.at)).min();
