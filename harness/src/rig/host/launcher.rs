@@ -18,7 +18,7 @@ use crate::rig::{
 };
 
 pub(crate) enum Host {
-    Local(Installed),
+    Local(Box<Installed>),
     Containers {
         engine: Arc<Engine>,
         /// Only the host's network reaches a user's broker on this machine's loopback.
@@ -49,7 +49,7 @@ impl Host {
             }
         };
         let Some(engine) = engine else {
-            return Installed::prepare(tools, notify).await.map(Self::Local);
+            return Installed::prepare(tools, notify).await.map(Box::new).map(Self::Local);
         };
         engine.pull_missing(tools, notify).await?;
         let images = tools.iter().map(|&tool| image::image_name(tool)).collect::<Result<Vec<_>>>()?;
@@ -63,7 +63,7 @@ impl Host {
     /// A host on the same backend for PostgreSQL, which is found or pulled only now.
     pub(crate) async fn for_postgres(&self, notify: &Notify) -> Result<Self> {
         let Self::Containers { engine, host_network, .. } = self else {
-            return Installed::postgres().await.map(Self::Local);
+            return Installed::postgres().await.map(Box::new).map(Self::Local);
         };
         engine.pull_missing(&[Tool::Postgres], notify).await?;
         let description = image::image_name(Tool::Postgres)?;

@@ -24,11 +24,12 @@ const EMPTY: &str = "template0";
 
 /// Its name, or why PostgreSQL rejects the schema.
 type Template = std::result::Result<String, String>;
+/// Of a schema.
+type FileAndText = (String, String);
 
 pub(super) struct Instance {
     pub(super) postmaster: Postmaster,
-    /// By the schema's file and text.
-    templates: Mutex<HashMap<(String, String), Arc<OnceCell<Template>>>>,
+    templates: Mutex<HashMap<FileAndText, Arc<OnceCell<Template>>>>,
     databases: Mutex<HashSet<String>>,
     /// A login costs a third as much as a copy.
     idle: Mutex<Vec<Client>>,
