@@ -41,7 +41,11 @@ fn init_overwrites_nothing() {
 #[test]
 fn every_clause_is_explained_with_scenarios_that_exist() {
     let desk = Desk::new();
-    let (clauses, scenarios) = (desk.ackid("explain", 0).out, desk.ackid("list --slow", 0).out);
+    let (clauses, mut scenarios) = (desk.ackid("explain", 0).out, desk.ackid("list --slow", 0).out);
+    for tables in ["output = {}", "output = {}\npostgres = { table = 't', column = 'c' }"] {
+        desk.write("subject.toml", format!("name = 'a'\ncommand = ['sh']\nbrokers = ['kafka', 'nats']\n{tables}"));
+        scenarios += &desk.ackid("list --subject subject.toml", 0).out;
+    }
     assert_eq!(clauses.lines().count(), 31);
     for clause in clauses.lines().map(|line| line.split(' ').next().unwrap()) {
         let said = desk.ackid(&format!("explain {}", clause.to_uppercase()), 0).out;
