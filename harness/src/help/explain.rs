@@ -27,10 +27,11 @@ fn in_full(built_in: &BuiltIn, clause: Clause) -> Result<String, Problem> {
     let brokers = brokers.map(|broker| broker.to_string()).collect::<Vec<_>>().join(" and ");
     let core = if clause.is_core() { "; a core clause, which cannot be waived" } else { "" };
     let scenarios = suite::built_in(built_in)?;
-    let for_any_subject = scenarios
-        .iter()
-        .filter(|one| !one.reference_only && one.needs.is_none() && !one.tls && one.nodes == Nodes::One);
-    let aimed = for_any_subject.filter(|scenario| scenario.clauses.contains(&clause));
+    let plain = scenarios.iter().filter(|one| !one.reference_only && !one.tls && one.nodes == Nodes::One);
+    let aimed = plain.filter(|scenario| scenario.clauses.contains(&clause));
+    // Some clauses are only for a subject with a database or an output.
+    let need = aimed.clone().map(|one| one.needs).min_by_key(Option::is_some).flatten();
+    let aimed = aimed.filter(|one| one.needs == need);
     let ids: Vec<_> = aimed.take(SCENARIOS_SHOWN).map(|scenario| scenario.id.as_str()).collect();
     let explanation = clause.explanation();
     Ok(format!(

@@ -76,9 +76,9 @@ flaws! {
     }
     Rows {
         PoolKeepsDeadConnections "puts a broken connection back into its pool, and takes it out again for ever"
-            [Inbox] "nats/postgres/database-restarts" => "reconnect.recovers"
+            [Inbox] "kafka/postgres/database-restarts" => "reconnect.recovers"
         NoRollback "puts a connection back into its pool with a failed transaction still open"
-            [Inbox] "nats/retry/succeeds-on-last-attempt" => "delivery.no-loss"
+            [Inbox] "nats/poison/permanent" => "delivery.no-loss"
         SettlesBeforeCommit "settles inside its transaction, so the COMMIT comes afterwards"
             [Inbox] "kafka/postgres/kill-before-commit" => "commit.not-early"
             [Inbox] "nats/postgres/commit-held" => "commit.not-early"
@@ -136,7 +136,7 @@ flaws! {
     }
     Duplicates {
         RetriesDuplicate "takes the inbox's refusal of a second copy for a failure, and retries it"
-            [Inbox] "nats/postgres/commit-reply-lost" => "commit.eventually"
+            [Inbox] "kafka/postgres/commit-reply-lost" => "commit.eventually"
         ChecksThenInserts "looks for the row and then inserts it, with no unique key"
             [Inbox] "kafka/postgres/race-after-rebalance" => "effect.once"
             [Inbox] "nats/postgres/race-after-rebalance" => "effect.once"

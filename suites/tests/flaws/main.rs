@@ -13,7 +13,7 @@ use std::{
     collections::BTreeSet,
     env,
     process::ExitCode,
-    sync::{Arc, LazyLock, RwLock},
+    sync::{Arc, Condvar, LazyLock, Mutex, RwLock},
 };
 
 use ackid_harness::{Broker, Subject, Verdict, internal::SessionError, workbench::Session};
@@ -36,8 +36,12 @@ type Brokers = LazyLock<Result<Session, SessionError>>;
 /// Held by the tests that need a calm machine. They come first, and the rest wait for them.
 static CALM: RwLock<()> = RwLock::new(());
 
-/// Every run shares it. One that was inconclusive takes it alone for its second try.
-static MACHINE: RwLock<()> = RwLock::new(());
+/// How many runs are under way. One that was inconclusive has its second try once there are none.
+static RUNNING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
+
+/// Each takes minutes to be caught, so they start early.
+const SLOWEST: [Flaw; 4] =
+    [Flaw::ShedsLateMessages, Flaw::RetriesPermanent, Flaw::NoMaxDeliver, Flaw::SilentDuringCalls];
 
 /// The judge excuses what the machine's stalls could explain, such as a missing jitter or one more NATS delivery.
 fn needs_calm(scenario: &str) -> bool {
@@ -76,7 +80,9 @@ fn main() -> ExitCode {
     for (service, scenario) in controls {
         plays.push((format!("control::{service:?}::{scenario}"), service, scenario, None));
     }
-    plays.sort_by_key(|(_, _, scenario, _)| !needs_calm(scenario));
+    plays.sort_by_key(|(_, _, scenario, flaw)| {
+        (!needs_calm(scenario), flaw.is_none_or(|(flaw, _)| !SLOWEST.contains(&flaw)))
+    });
     for (name, service, scenario, flaw) in plays {
         let brokers = brokers.clone();
         trials.push(Trial::test(name, move || {
@@ -99,18 +105,22 @@ fn play(brokers: &Brokers, service: Service, scenario: &str, flaw: Option<(Flaw,
     let store = (service == Service::Store).then(Store::start).transpose()?;
     let file = service.write_subject(flaw.map(|(flaw, _)| flaw), store.as_ref(), folder.path())?;
     let mut subject = Subject::from_file(file)?;
-    let mut judgement = {
-        let _shared = MACHINE.read();
+    let (running, ended) = &RUNNING;
+    *running.lock()? += 1;
+    let first_try = (|| {
         // Only a survey tells Ackid to wait until such a service has found the end of its source.
         if service == Service::Latest {
             subject =
                 session.survey(&subject, if scenario.starts_with("kafka/") { Broker::Kafka } else { Broker::Nats })?;
         }
-        session.run(&subject, scenario)?
-    };
+        session.run(&subject, scenario)
+    })();
+    *running.lock()? -= 1;
+    ended.notify_all();
+    let mut judgement = first_try?;
     // Beside dozens of other runs, a stall can leave the judge unable to tell. A pass or a failure is final.
     if judgement.verdict == Verdict::Inconclusive {
-        let _alone = MACHINE.write();
+        let _alone = ended.wait_while(running.lock()?, |running| *running > 0)?;
         judgement = session.run(&subject, scenario)?;
     }
     let (as_expected, expected) = match flaw {

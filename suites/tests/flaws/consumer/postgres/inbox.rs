@@ -21,6 +21,11 @@ pub(in crate::consumer) async fn call(message: &Message) -> Answer {
     if has(Flaw::CachesBeforeCommit) && !SEEN.lock().expect("no panic").insert(key.to_owned()) {
         return Answer::Ok;
     }
+    if has(Flaw::ChecksThenInserts) {
+        // As with a blocking driver, the transaction goes on when its call is abandoned.
+        let id = id.to_owned();
+        return super::answer(tokio::spawn(async move { handle(&id, &id).await }).await.expect("no panic"));
+    }
     super::answer(handle(key, id).await)
 }
 
