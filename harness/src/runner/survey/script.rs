@@ -94,9 +94,11 @@ async fn steps(stage: &mut Stage<'_>, depth: Depth) -> Result<(), Halt> {
     wait(stage, GRACE, |facts, _| has_positions(facts, 1)).await?;
     let is_called = is_called(stage).await?;
     let claims = &stage.venue.setup.claims;
-    if is_called && claims.has(Downstream::Store) {
+    // A table may be created in the transaction of its first row.
+    if is_called && claims.main().is_tapped() {
         wait(stage, timeouts.recovery / 4, |facts, _| named(facts, GOOD).any(|one| one.succeeded.is_some())).await?;
-    } else if is_called && claims.are_paired() {
+    }
+    if is_called && claims.are_paired() {
         wait(stage, GRACE, |facts, _| named(facts, GOOD).any(|one| one.output.is_some())).await?;
     }
     // By now a subject that migrates by itself has its table.
