@@ -11,7 +11,7 @@ use crate::{
     history::Recorder,
     input::Source,
     judge::{Facts, Message},
-    model::{Broker, ConnectionFault, Downstream, Event, Fault, Record, Semantics, Setup, Time, Usage, Wire},
+    model::{Broker, ConnectionFault, Event, Fault, Record, Semantics, Setup, Time, Usage, Wire},
     runner::{effects::read_effects, halt::Halt, lifecycle::has_positions, patience::Patience, stage::Stage},
     scenario::{Publish, Scenario, Start},
     subject::Subject,
