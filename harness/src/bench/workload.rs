@@ -110,8 +110,15 @@ impl Workload {
             let head = format!(r#"{{"id":"{}","call":"{call}","work_us":"{work:07}","note":""#, id.text());
             (Some(payload::padded(id, head.as_bytes(), br#""}"#, size)), Vec::new())
         };
-        let key = Some(format!("k{}", number % self.settings.keys));
-        Outgoing { feed: self.feed(number), partition: self.partition(number) as i32, key, body, headers }
+        let key = Some(format!("k{}", number % self.settings.keys).into());
+        Outgoing {
+            feed: self.feed(number),
+            partition: self.partition(number) as i32,
+            key,
+            body,
+            headers,
+            ..Outgoing::default()
+        }
     }
 }
 

@@ -127,6 +127,35 @@ impl Booking {
         self.explained(self.holding.share.truncate().await).await
     }
 
+    /// Until they are made again, nothing shows whether the broker is alive.
+    pub(crate) async fn delete_sources(&self) -> Result<()> {
+        self.expect_silence();
+        self.holding.share.delete_sources().await
+    }
+
+    pub(crate) async fn create_sources(&self, partitions: i32) -> Result<()> {
+        self.killed.store(false, Ordering::SeqCst);
+        self.explained(self.holding.share.create_sources(partitions).await).await
+    }
+
+    /// Makes the broker forget how far the group has come.
+    pub(crate) async fn rewind(&self, group: &str) -> Result<()> {
+        self.explained(self.holding.share.rewind(group).await).await
+    }
+
+    pub(crate) async fn set_compacting(&self, compacting: bool) -> Result<()> {
+        self.explained(self.holding.share.set_compacting(compacting).await).await
+    }
+
+    pub(crate) async fn is_compact(&self) -> Result<bool> {
+        self.explained(self.holding.share.is_compact().await).await
+    }
+
+    pub(super) fn expect_silence(&self) {
+        self.killed.store(true, Ordering::SeqCst);
+        self.kills.fetch_add(1, Ordering::SeqCst);
+    }
+
     pub(crate) async fn begin_link_fault(&self, id: FaultId, fault: &LinkFault) -> Result<()> {
         for proxy in self.holding.proxies() {
             self.explained(proxy.begin(id, fault).await).await?;

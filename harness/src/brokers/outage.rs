@@ -41,11 +41,6 @@ impl Booking {
         self.disconnect(node..node + 1).await
     }
 
-    fn expect_silence(&self) {
-        self.killed.store(true, Ordering::SeqCst);
-        self.kills.fetch_add(1, Ordering::SeqCst);
-    }
-
     async fn disconnect(&self, nodes: Range<usize>) -> Result<()> {
         self.control()?;
         self.expect_silence();

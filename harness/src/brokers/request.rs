@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::login::new_login;
 use crate::{
-    model::{Broker, Codec, Inputs, Login, LoginMethod, Several, Transaction},
+    model::{Broker, Codec, Header, Inputs, Login, LoginMethod, Several, Timestamp, Transaction},
     rig::random_word,
     subject::{FixedNames, Output},
 };
@@ -88,15 +88,16 @@ pub(crate) struct Node {
     pub(crate) address: SocketAddr,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Outgoing {
     /// Its index among the booking's feeds.
     pub(crate) feed: usize,
     pub(crate) partition: i32,
     /// Kafka's record key; on NATS it fills the wildcards of the subject.
-    pub(crate) key: Option<String>,
+    pub(crate) key: Option<Bytes>,
     pub(crate) body: Option<Bytes>,
-    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) headers: Vec<Header>,
+    pub(crate) timestamp: Timestamp,
 }
 
 /// Kafka only.

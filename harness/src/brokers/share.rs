@@ -42,6 +42,14 @@ pub(crate) trait Share: Send + Sync {
 
     async fn truncate(&self) -> Result<()>;
 
+    /// The groups' progress goes with them.
+    async fn delete_sources(&self) -> Result<()>;
+
+    async fn create_sources(&self, partitions: i32) -> Result<()>;
+
+    /// Makes the broker forget how far the group has come.
+    async fn rewind(&self, group: &str) -> Result<()>;
+
     async fn set_withdrawn(&self, access: Access, withdrawn: bool) -> Result<()>;
 
     /// The index of the node that has this role.
@@ -55,6 +63,15 @@ pub(crate) trait Share: Send + Sync {
 
     async fn grow(&self, _partitions: i32) -> Result<()> {
         Err(StackError::Unsupported("this broker's sources have no partitions".into()))
+    }
+
+    async fn set_compacting(&self, _compacting: bool) -> Result<()> {
+        Err(StackError::Unsupported("this broker's sources cannot be compacted".into()))
+    }
+
+    /// Whether no key stands twice in a partition of the sources.
+    async fn is_compact(&self) -> Result<bool> {
+        Ok(false)
     }
 
     /// For a broker whose groups do not come into being by being joined.

@@ -19,6 +19,8 @@ pub(super) struct Book {
     /// Each process's group and attempts. Groups run through a script independently.
     pub(super) callers: HashMap<ProcessId, (String, u32)>,
     pub(super) succeeded: HashSet<String>,
+    /// When each delayed write is due. A client that times it out and sends it again would otherwise never get through.
+    pub(super) due: HashMap<(ProcessId, MessageId), Duration>,
     progress: HashMap<(String, MessageId), Progress>,
     calls: u64,
 }

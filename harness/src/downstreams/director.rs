@@ -26,13 +26,11 @@ pub(crate) struct Director {
     book: Mutex<Book>,
     /// The names that were released, with the answer that their held calls get.
     released: watch::Sender<HashMap<String, Reply>>,
-    /// When each delayed write is due. A client that times it out and sends it again would otherwise never get through.
-    delayed: Mutex<HashMap<(ProcessId, MessageId), Duration>>,
 }
 
 impl Director {
     pub(crate) fn new(recorder: Recorder) -> Self {
-        Self { recorder, book: Mutex::default(), released: watch::Sender::default(), delayed: Mutex::default() }
+        Self { recorder, book: Mutex::default(), released: watch::Sender::default() }
     }
 
     pub(crate) fn expect_message(&self, id: MessageId, body: Digest, publish: Arc<Publish>) {
@@ -53,6 +51,14 @@ impl Director {
     pub(crate) fn release_all(&self) {
         let names: Vec<_> = self.book().scripts.values().map(|publish| publish.name.clone()).collect();
         self.released.send_modify(|released| names.into_iter().for_each(|name| _ = released.entry(name).or_default()));
+    }
+
+    /// Every further call for what was published so far is ok at once.
+    pub(crate) fn close_scripts(&self) {
+        self.book()
+            .scripts
+            .values_mut()
+            .for_each(|script| *script = Arc::new(Publish { name: script.name.clone(), ..Publish::default() }));
     }
 
     /// Decides the holds that are released, and says whether the lines must still wait.
@@ -86,7 +92,7 @@ impl Gate for Director {
         let mut lines = self.book().look_up(process, &ids, &[])?;
         let now = self.recorder.now();
         for (line, &message) in lines.iter_mut().zip(messages).filter(|(line, _)| !line.delay.is_zero()) {
-            line.delay = lock(&self.delayed).entry((process, message)).or_insert(now + line.delay).saturating_sub(now);
+            line.delay = self.book().due.entry((process, message)).or_insert(now + line.delay).saturating_sub(now);
         }
         self.must_wait(&mut lines).then(|| async move { self.wait(&mut lines).await }.boxed())
     }

@@ -37,7 +37,17 @@ fn try_explore(options: &ExploreOptions, backend: Backend) -> Result<u8, Problem
     let (nodes, seed) = (options.nodes, options.seed.unwrap_or_else(|| fastrand::u32(..).into()));
     let mut folder = Folder::claim(options.out.clone().map_or_else(RunFolder::new_path, Ok)?)?;
     let coverage = Coverage::new(&brokers);
-    let mut summary = Summary { format: FORMAT, subject: subject.name.clone(), nodes, seed, coverage, finding: None };
+    let mut summary = Summary {
+        format: FORMAT,
+        subject: subject.name.clone(),
+        nodes,
+        seed,
+        coverage,
+        finding: None,
+        unrepeated: Vec::new(),
+        growth: Vec::new(),
+        is_soak: options.soak,
+    };
     folder.write_summary(&summary)?;
     let shrunk = folder.path.join(SHRUNK);
     let selection = Selection { scenarios: Some(shrunk.clone()), nodes, ..Selection::default() };
@@ -59,7 +69,8 @@ fn try_explore(options: &ExploreOptions, backend: Backend) -> Result<u8, Problem
             let jobs = options.jobs.map_or_else(|| jobs_for(subject, nodes), usize::from);
             let (terminal, again, folder, summary) = (&terminal, &again, &mut folder, &mut summary);
             let mut phases = Phases { options, subject, runner, jobs, terminal, again, folder, summary };
-            phases.run(&Generator { subject, brokers: &brokers, nodes, seed }).await
+            let has_repeated = phases.search(&Generator { subject, brokers: &brokers, nodes, seed }).await?;
+            phases.pursue(has_repeated).await
         };
         let ended = signals.unless_received(explored).await;
         signals.unless_received(runner.stop()).await;
@@ -75,7 +86,7 @@ fn try_explore(options: &ExploreOptions, backend: Backend) -> Result<u8, Problem
         (None, Some(doubt)) => (format!("Result inconclusive: {}", escape(&doubt)), Conclusion::Inconclusive),
         (None, None) => (format!("Result no violation with seed {seed}"), Conclusion::Conformant),
     };
-    terminal.print(&format!("{}\n\n{text}", summary.coverage.in_full()));
+    terminal.print(&format!("{}\n\n{text}", summary.in_full()));
     terminal.note(&format!("Saved in {}", folder.path.display()));
     Ok(result.exit_code())
 }

@@ -1,11 +1,14 @@
 //! Counts what a search has tried, so that one which finds nothing says how much that is worth.
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+};
 
 use serde::Serialize;
 
 use crate::{
-    model::{Broker, Clause, Outcome, Verdict},
+    model::{Broker, Clause, MessageState, Outcome, Verdict},
     report::counted,
 };
 
@@ -19,6 +22,8 @@ pub(crate) struct Coverage {
     /// In how many of the passed and failed schedules each took effect.
     faults: BTreeMap<String, u32>,
     clauses: BTreeMap<Clause, u32>,
+    /// For each fault, the states that it found messages in.
+    situations: BTreeMap<String, BTreeSet<MessageState>>,
 }
 
 #[derive(Default, Serialize)]
@@ -51,6 +56,10 @@ impl Coverage {
             return;
         }
         tally.fruitless = 0;
+        outcome
+            .situations
+            .iter()
+            .for_each(|own| _ = self.situations.entry(own.fault.clone()).or_default().insert(own.state));
         outcome.faults.iter().for_each(|fault| *self.faults.entry(fault.clone()).or_default() += 1);
         outcome.exercised.iter().for_each(|clause| *self.clauses.entry(*clause).or_default() += 1);
     }
@@ -76,10 +85,11 @@ impl Coverage {
         let ([pass, fail, inconclusive, skipped], all) = (counts, counts.iter().sum::<u32>());
         format!(
             "{}: {pass} passed, {fail} failed, {inconclusive} inconclusive, {skipped} skipped; \
-             kinds of fault: {}, clauses: {}",
+             kinds of fault: {}, clauses: {}, situations: {}",
             counted(all as usize, "schedule"),
             self.faults.len(),
-            self.clauses.len()
+            self.clauses.len(),
+            self.situations.values().map(BTreeSet::len).sum::<usize>()
         )
     }
 

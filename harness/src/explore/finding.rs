@@ -12,7 +12,7 @@ use crate::{
 
 #[derive(Clone, Serialize)]
 pub(super) struct Finding {
-    schedule: u64,
+    pub(super) schedule: u64,
     broker: Broker,
     pub(super) clause: Clause,
     /// Since the search began.
@@ -33,7 +33,7 @@ pub(super) struct Finding {
 }
 
 impl Finding {
-    pub(super) fn new(number: u64, schedule: Schedule, clause: Clause, after: Duration, account: String) -> Self {
+    pub(super) fn new(number: u64, schedule: Schedule, clause: Clause, after: Duration) -> Self {
         Self {
             schedule: number,
             broker: schedule.broker,
@@ -46,7 +46,7 @@ impl Finding {
             replays: 0,
             reproduced: 0,
             shrunk: schedule,
-            account,
+            account: String::new(),
         }
     }
 

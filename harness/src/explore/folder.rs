@@ -20,10 +20,11 @@ pub(super) const SHRUNK_HEAD: &str = "# Shrunk by `ackid explore`";
 pub(super) const FOUND: &str = "found";
 pub(super) const REPLAY: &str = "replay";
 pub(super) const INCONCLUSIVE: &str = "inconclusive";
+pub(super) const VIOLATIONS: &str = "violations";
 const SUMMARY: &str = "explore.json";
 const RUNNING: &str = "running";
 const SCHEDULE: &str = "schedule.toml";
-const OWN: [&str; 6] = [SHRUNK, FOUND, REPLAY, INCONCLUSIVE, RUNNING, BROKER_LOGS];
+const OWN: [&str; 7] = [SHRUNK, FOUND, VIOLATIONS, REPLAY, INCONCLUSIVE, RUNNING, BROKER_LOGS];
 
 pub(super) struct Folder {
     pub(super) path: PathBuf,
@@ -104,5 +105,7 @@ pub(super) fn discard(run: &Path) {
 impl Drop for Folder {
     fn drop(&mut self) {
         discard(&self.path.join(RUNNING));
+        // It is empty if the only violation is the one in `found`.
+        let _ = fs::remove_dir(self.path.join(VIOLATIONS));
     }
 }

@@ -7,7 +7,7 @@ use crate::subject::Subject;
 
 /// Keys without which their step would be refused, or could wait for a whole deadline.
 const FIXED_KEYS: [&str; 6] = ["action", "delay", "kilobytes_per_second", "node", "of", "within"];
-/// What `count` and `partitions` are tried at.
+/// What `count`, `partitions` and `repeat` are tried at.
 const SMALL_NUMBERS: [i64; 3] = [2, 4, 12];
 
 /// How far each knob is turned up. At 0 its step or key is left out.
@@ -90,7 +90,7 @@ impl Knobs {
 /// The simplest first.
 fn simpler(key: &str, value: &Value) -> Vec<Value> {
     match (key, value) {
-        ("count" | "partitions", Value::Integer(size)) => {
+        ("count" | "partitions" | "repeat", Value::Integer(size)) => {
             SMALL_NUMBERS.into_iter().filter(|number| number < size).map(Value::from).collect()
         }
         ("calls", Value::Array(answers)) => {

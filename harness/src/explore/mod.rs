@@ -10,7 +10,9 @@ mod options;
 mod phases;
 mod pool;
 mod schedule;
+mod search;
 mod shrink;
+mod steering;
 mod summary;
 #[cfg(test)]
 mod tests;

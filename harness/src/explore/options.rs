@@ -20,12 +20,15 @@ pub struct ExploreOptions {
     /// The size of the brokers. A cluster adds faults of single nodes
     #[arg(long, value_name = "1|3", default_value = "1", hide_possible_values = true)]
     pub(crate) nodes: Nodes,
-    /// The same seed gives the same schedules [default: a random one]
+    /// The same seed gives the same schedules to choose from [default: a random one]
     #[arg(long, value_name = "N")]
     pub(crate) seed: Option<u64>,
     /// How long new schedules are started
     #[arg(long = "for", value_name = "TIME", default_value = "5m", value_parser = time)]
     pub(crate) search_for: Duration,
+    /// Wear one process on each broker for all that time, and report growth in its memory, threads and open files
+    #[arg(long)]
+    pub(crate) soak: bool,
     /// Start no more than this many schedules
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub(crate) schedules: Option<u64>,

@@ -1,32 +1,27 @@
-//! The three phases of an exploration: the search, the shrinking and the replays.
+//! What the phases of an exploration share, and the two that follow the search: the shrinking and the replays.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use tokio::time::{Instant, timeout_at};
 
 use super::{
     finding::Finding,
-    folder::{FOUND, Folder, INCONCLUSIVE, REPLAY, discard},
-    generate::Generator,
+    folder::{Folder, REPLAY, discard},
     options::ExploreOptions,
     pool::{Finished, Pool},
-    schedule::Schedule,
     shrink::{Candidate, Shrinker},
     summary::Summary,
 };
 use crate::{
     command::{Plan, Problem, RunFolder, Slot},
-    model::{Outcome, Verdict},
-    report::{Again, Conditions, SuiteShare, Terminal, Wording, counted},
+    report::{Again, Conditions, SuiteShare, Terminal, counted},
     runner::Runner,
-    scenario::Scenario,
     subject::Subject,
 };
 
 /// What `ackid run --scenarios` calls the shrunk file.
-const SHRUNK_NAME: &str = "custom/shrunk";
+pub(super) const SHRUNK_NAME: &str = "custom/shrunk";
 const REPLAYS: u32 = 10;
-const INCONCLUSIVE_KEPT: usize = 20;
 
 /// Any phase may be dropped at any wait. The summary and the folder then hold the best so far.
 pub(super) struct Phases<'a> {
@@ -41,59 +36,23 @@ pub(super) struct Phases<'a> {
 }
 
 impl Phases<'_> {
-    pub(super) async fn run(&mut self, generator: &Generator<'_>) -> Result<(), Problem> {
-        self.search(generator).await?;
+    /// What follows a search. A violation that did not repeat gives shrinking nothing to go by.
+    pub(super) async fn pursue(&mut self, has_repeated: bool) -> Result<(), Problem> {
         let Some(mut finding) = self.summary.finding.clone() else { return Ok(()) };
-        self.shrink(&mut finding).await?;
+        if has_repeated {
+            self.shrink(&mut finding).await?;
+        }
         self.replay(&mut finding).await
     }
 
-    fn pool<T>(&self) -> Pool<T> {
+    pub(super) fn pool<T>(&self) -> Pool<T> {
         Pool::new(self.runner, self.subject, self.jobs)
     }
 
-    fn save(&mut self, finding: &Finding) -> Result<(), Problem> {
+    pub(super) fn save(&mut self, finding: &Finding) -> Result<(), Problem> {
         self.summary.finding = Some(finding.clone());
         self.folder.write_shrunk(&finding.file(self.summary.seed))?;
         self.folder.write_summary(self.summary)
-    }
-
-    /// Every schedule runs to its end, since what comes later in a history can excuse what came before.
-    async fn search(&mut self, generator: &Generator<'_>) -> Result<(), Problem> {
-        let (mut pool, began, mut kept) = (self.pool::<(u64, Schedule)>(), Instant::now(), 0);
-        let mut numbers = 0..self.options.schedules.unwrap_or(u64::MAX);
-        while self.summary.finding.is_none() && !self.summary.coverage.is_stuck() {
-            while pool.has_room()
-                && began.elapsed() < self.options.search_for
-                && let Some(number) = numbers.next()
-            {
-                let schedule = generator.schedule(number);
-                let scenario = Scenario { random: true, ..schedule.scenario(&format!("explore/{number}"))? };
-                pool.start((number, schedule), scenario, &self.folder.for_a_run(), None);
-            }
-            let Some(Finished { tag: (number, schedule), folder, outcome: Some(outcome) }) = pool.next().await else {
-                break;
-            };
-            self.summary.coverage.add(&outcome);
-            self.terminal.status(&self.summary.coverage.headline());
-            let text = schedule.text(&format!("Schedule {number} of seed {}", self.summary.seed));
-            if let Some(first) = outcome.violations.iter().min_by(|a, b| a.seconds().total_cmp(&b.seconds())) {
-                let (clause, steps) = (first.clause, counted(schedule.step_count(), "step"));
-                self.terminal.note(&format!("Schedule {number} violates {clause}; shrinking its {steps}"));
-                self.folder.keep(&folder, FOUND, &text)?;
-                let account = self.account(&schedule, FOUND, outcome)?;
-                self.save(&Finding::new(number, schedule, clause, began.elapsed(), account))?;
-            } else if outcome.verdict == Verdict::Inconclusive && kept < INCONCLUSIVE_KEPT {
-                kept += 1;
-                let reason = outcome.reason.unwrap_or_default();
-                let reason: String = reason.lines().map(|line| format!("# {}\n", line.escape_debug())).collect();
-                self.folder.keep(&folder, Path::new(INCONCLUSIVE).join(number.to_string()), &(reason + &text))?;
-            } else {
-                discard(&folder);
-            }
-        }
-        pool.wind_up().await;
-        Ok(())
     }
 
     async fn shrink(&mut self, finding: &mut Finding) -> Result<(), Problem> {
@@ -161,13 +120,5 @@ impl Phases<'_> {
         }
         let conditions = Conditions { stack: Some(self.runner.stack().description()), seconds: None };
         run.write_reports(&plan.report(conditions, entries), None)
-    }
-
-    /// The account of a run whose logs are in `place`.
-    fn account(&self, schedule: &Schedule, place: &str, outcome: Outcome) -> Result<String, Problem> {
-        let scenario = schedule.scenario(SHRUNK_NAME)?;
-        let mut entry = Slot::new(&scenario, self.subject, None).entry(Outcome { id: scenario.id, ..outcome });
-        entry.folder = place.to_owned();
-        Ok(Wording { again: self.again.clone(), folder: self.folder.path.clone() }.account(&entry))
     }
 }

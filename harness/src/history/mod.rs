@@ -3,6 +3,7 @@
 mod file;
 mod format_1;
 mod line;
+mod lives;
 mod recorder;
 
 #[cfg(test)]

@@ -10,7 +10,10 @@ use std::{
 
 use tokio::sync::watch;
 
-use super::line::{MAX_BYTES, encode};
+use super::{
+    line::{MAX_BYTES, encode},
+    lives::Lives,
+};
 use crate::{
     model::{Event, Record, TICK},
     sync::lock,
@@ -29,6 +32,7 @@ struct Log {
     file: Option<File>,
     bytes: usize,
     closed: bool,
+    lives: Lives,
 }
 
 impl Recorder {
@@ -51,11 +55,12 @@ impl Recorder {
     }
 
     /// Does nothing once the history has ended or was voided.
-    pub(crate) fn record(&self, event: Event) {
+    pub(crate) fn record(&self, mut event: Event) {
         let mut log = self.lock();
         if log.closed {
             return;
         }
+        log.lives.renumber(&mut event);
         // No two events share an instant, so a time names an event and comparisons follow their order.
         let at = log.records.last().map_or(Duration::ZERO, |last| last.at + TICK).max(self.now());
         let trouble = match log.append(Record { at, event }) {

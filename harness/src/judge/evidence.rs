@@ -74,6 +74,8 @@ impl Narrator<'_, '_> {
                     ),
                 )
             }
+            Event::Misdirected { process } => by(process, "its first address is dead".to_owned()),
+            Event::Compacted => Some("the source is compacted".to_owned()),
             Event::FaultBegan { fault: kind, .. } => Some(format!("fault injected: {kind}")),
             Event::FaultEnded { id } => {
                 let ended = facts.faults.iter().find(|fault| fault.id == *id)?;
@@ -157,7 +159,11 @@ impl Narrator<'_, '_> {
                 self.requests.insert(*request, "settlement");
                 match kind {
                     SettlementKind::Commit => {
-                        format!("commit {} = {}", facts.setup.inputs.partition(position.partition), position.offset)
+                        format!(
+                            "commit {} = {}",
+                            facts.setup.inputs.partition(position.partition),
+                            position.own_offset()
+                        )
                     }
                     _ => format!("{kind} {}", facts.rules.place(facts, *position)),
                 }
@@ -177,6 +183,8 @@ impl Narrator<'_, '_> {
                 self.requests.insert(*request, if is_record { "record" } else { "write" });
                 if is_record { "record sent to the output" } else { "its id sent to the store" }.to_owned()
             }
+            Wire::Deduplicated { request } => format!("{} dropped as a second copy", self.requests.get(request)?),
+            Wire::Durability { of, weakness: Some(weakness) } if here => format!("has {of} kept {weakness}"),
             Wire::Held { request } => format!("{} held", self.requests.get(request)?),
             Wire::Enlisted { request, transaction } => {
                 format!("{} is part of the transaction {transaction:?}", self.requests.get(request)?)

@@ -42,7 +42,8 @@ impl Facts<'_> {
     /// As in `"charge" (payments[0] offset 4)`.
     pub(crate) fn label(&self, message: &Message) -> String {
         let number = message.publication.number.map(|number| format!(" {number}")).unwrap_or_default();
-        format!("{:?}{number} ({})", message.publication.name, self.rules.place(self, message.position))
+        let oddity = message.publication.oddity.as_ref().map(|oddity| format!(", {oddity}")).unwrap_or_default();
+        format!("{:?}{number} ({}{oddity})", message.publication.name, self.rules.place(self, message.position))
     }
 
     /// The group's present membership, if it is stable and balanced.

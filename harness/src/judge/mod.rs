@@ -11,7 +11,9 @@ mod excuses;
 mod expectation;
 mod facts;
 mod fate;
+mod growth;
 mod semantics;
+mod situations;
 #[cfg(test)]
 mod tests;
 mod tolerated;

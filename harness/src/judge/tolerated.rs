@@ -32,6 +32,19 @@ pub(super) fn excused(facts: &Facts) -> Vec<Excused> {
             add(letter.sent, "was dead-lettered again", cause);
         }
     }
+    for message in &facts.messages {
+        for &at in &message.replays {
+            let Some(operation) = facts.operations().filter(|operation| operation.span.from < at).last() else {
+                continue;
+            };
+            let cause = describe(facts, operation.blow().reaching(at, Route::Direct));
+            found.push(Excused {
+                seconds: at.as_secs_f64(),
+                message: format!("{} was handled anew", facts.label(message)),
+                cause,
+            });
+        }
+    }
     found.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
     found
 }
@@ -43,7 +56,13 @@ pub(super) fn notes(facts: &Facts) -> Vec<String> {
     let exits = facts.processes.values().filter(|process| process.quit().is_some()).count();
     let relied =
         (facts.setup.supervised && exits > 0).then(|| format!("the subject relied on its supervisor; exits: {exits}"));
-    stranded.chain(relied).collect()
+    let is_restart = |(at, signal): &(Time, _)| {
+        *signal == Signal::Terminate && facts.operations().any(|operation| operation.span.contains(*at))
+    };
+    let was_restarted = facts.processes.values().flat_map(|process| &process.signals).any(is_restart);
+    let restarted =
+        was_restarted.then(|| "the subject was restarted before it had found the new topic by itself".to_owned());
+    stranded.chain(relied).chain(restarted).collect()
 }
 
 /// As in `a rebalance after SIGKILL to instance b at 1.204 s`.
@@ -75,12 +94,4 @@ fn describe(facts: &Facts, Cause { blow, route, .. }: Cause) -> String {
         Route::LostDelivery => "a delivery lost to ",
     };
     format!("{how}{what} at {:.3} s", blow.at.as_secs_f64())
-}
-
-/// The faults that fired and the signals that were sent, without their parameters.
-pub(super) fn faults_in_effect(facts: &Facts) -> Vec<String> {
-    let fired = facts.faults.iter().filter(|injected| !injected.fired.is_empty()).map(|injected| injected.fault.kind());
-    let signals = facts.processes.values().flat_map(|process| &process.signals);
-    let signals = signals.filter(|(_, signal)| *signal != Signal::Resume);
-    fired.chain(signals.map(|(_, signal)| signal.to_string())).collect()
 }

@@ -1,6 +1,6 @@
 //! Adds the clauses' breaches, the waivers and the doubts up to a verdict.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{
     broker_loss,
@@ -9,6 +9,8 @@ use super::{
     excuses::IN_TRANSIT,
     expectation,
     facts::Facts,
+    growth::growth,
+    situations::{faults_in_effect, situations},
     tolerated,
     trace::Message,
 };
@@ -22,8 +24,10 @@ const SHOWN_PER_CLAUSE: usize = 3;
 pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
     let groups = Facts::per_group(setup, records);
     let loss = groups.iter().find_map(broker_loss::fatal);
+    let nameless = groups.iter().find_map(nameless);
     let (trusted, doubt) = misrouted(records)
         .filter(|_| setup.claims.is_empty())
+        .or(nameless.clone())
         .map_or_else(|| doubt(records), |reason| (Time::ZERO, Some(reason)));
     let mut outcome = Outcome {
         seconds: records.last().map_or(0.0, |last| last.at.as_secs_f64()),
@@ -50,10 +54,13 @@ pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
             }
             outcome.violations.extend(violations(clause, findings.breaches, facts));
         }
-        outcome.faults.extend(tolerated::faults_in_effect(facts));
+        outcome.faults.extend(faults_in_effect(facts).into_iter().map(|(fault, _)| fault));
+        outcome.situations.extend(situations(facts));
+        outcome.growth.extend(growth(facts));
         outcome.notes.extend(tolerated::notes(facts));
         outcome.excused.extend(tolerated::excused(facts));
     }
+    outcome.notes.extend(outcome.growth.iter().filter(|growth| growth.keeps_growing).map(ToString::to_string));
     outcome.notes.extend(records.iter().find_map(|record| match &record.event {
         Event::Wire { wire: Wire::Garbage { reason }, .. } => {
             Some(format!("the subject sent something that is not the {} protocol: {reason}", setup.broker))
@@ -65,7 +72,7 @@ pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
         Event::Skipped { reason } => Some((Verdict::Skipped, reason.clone())),
         _ => None,
     });
-    let skipped = skipped.or_else(|| held_in_a_batch(&groups));
+    let skipped = skipped.or(nameless.map(|reason| (Verdict::Skipped, reason))).or_else(|| held_in_a_batch(&groups));
     let doubt = loss.or(doubt).or_else(|| unplayed(setup, &groups));
     let unfinished = skipped.or(doubt.map(|reason| (Verdict::Inconclusive, reason)));
     outcome.finished = unfinished.is_none();
@@ -108,6 +115,18 @@ fn misrouted(records: &[Record]) -> Option<String> {
     let reason =
         format!("the subject made no call, and its request {request} got {status}; check `route` under [handler]");
     events.all(|event| matches!(event, Event::Unrouted { .. })).then_some(reason)
+}
+
+/// A call or a dead letter that has no id, where several messages have its body.
+fn nameless(facts: &Facts) -> Option<String> {
+    let calls = facts.attempts().map(|(_, attempt)| attempt.content);
+    let letters = facts.messages.iter().flat_map(|message| &message.letters).map(|letter| letter.content);
+    let bodies: HashSet<_> =
+        calls.chain(letters).filter(|content| content.id.is_none()).map(|content| content.body).collect();
+    let originals = facts.messages.iter().map(|message| message.publication).filter(|own| own.twin_of.is_none());
+    let mut seen = HashSet::new();
+    let is_shared = originals.map(|own| own.content.body).any(|body| bodies.contains(&body) && !seen.insert(body));
+    is_shared.then(|| "several messages have one body, and the subject does not pass their id header on".to_owned())
 }
 
 /// A scenario may hold one message and wait for another, which cannot come about if they share a request.

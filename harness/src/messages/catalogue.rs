@@ -34,6 +34,8 @@ struct Published {
 struct Original {
     content: Content,
     id_offset: usize,
+    /// No envelope has one way to spell its key and headers, so only its body is looked for.
+    is_odd: bool,
 }
 
 /// A message in a batch or an envelope.
@@ -58,7 +60,7 @@ impl Catalogue {
         lock(&self.published).ids = ids;
     }
 
-    pub(crate) fn add(&self, id: MessageId, body: &[u8], content: &Content) {
+    pub(crate) fn add(&self, id: MessageId, body: &[u8], content: &Content, is_odd: bool) {
         let ids = lock(&self.published).ids.clone();
         self.add_range(if ids.is_empty() { id.0 } else { ids.start }..id.0 + 1);
         if self.keeps_originals {
@@ -66,7 +68,7 @@ impl Catalogue {
             let json = wrapping::sorted_json(body).and_then(|values| values.into_iter().next());
             let json = json.map(|json| (wrapping::json_digest(&json), wrapping::weight(&json)));
             let mut published = lock(&self.published);
-            published.originals.insert(id, Original { content: content.clone(), id_offset });
+            published.originals.insert(id, Original { content: content.clone(), id_offset, is_odd });
             if let Some((digest, weight)) = json {
                 published.by_json.insert(digest, id);
                 published.heaviest_json = published.heaviest_json.max(weight);
@@ -107,11 +109,11 @@ impl Catalogue {
         let held = self.held_in(body).into_iter().min_by_key(|held| held.body.is_none());
         letter.id = held.as_ref().map(|held| held.id).or(letter.id);
         letter.body = held.and_then(|held| held.body).unwrap_or(letter.body);
-        let Some(Original { content: original, .. }) = letter.id.and_then(|id| self.original(id)) else {
+        let Some(Original { content: original, is_odd, .. }) = letter.id.and_then(|id| self.original(id)) else {
             return letter;
         };
         let is_inside = |text: &str| {
-            let mut is_found = false;
+            let mut is_found = is_odd;
             wrapping::unwrap(body, &mut |layer| {
                 is_found |= matches!(layer, Layer::Bytes(bytes) if memmem::find(bytes, text.as_bytes()).is_some());
                 !is_found
@@ -179,7 +181,7 @@ impl Catalogue {
     }
 
     fn body_around(&self, bytes: &[u8], offset: usize, id: MessageId) -> Option<Digest> {
-        let Original { content, id_offset } = self.original(id)?;
+        let Original { content, id_offset, .. } = self.original(id)?;
         let there = bytes.get(offset.checked_sub(id_offset)?..)?.get(..content.body.size)?;
         Some(content.body).filter(|body| Digest::of(there) == *body)
     }

@@ -1,6 +1,7 @@
 //! Makes a scenario's messages, and knows them again in whatever a subject sends.
 
 mod catalogue;
+mod legal;
 pub(crate) mod payload;
 #[cfg(test)]
 mod tests;
@@ -8,3 +9,4 @@ mod wrapping;
 
 pub(crate) use catalogue::Catalogue;
 pub(crate) use catalogue::Held;
+pub(crate) use legal::Oddity;

@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use bytes::Bytes;
 
+use super::legal::Oddity;
 use crate::{
-    model::{ID_HEADER, MessageId},
-    scenario::{Body, Context, Publish},
-    subject::MessageShape,
+    model::{Header, ID_HEADER, MessageId},
+    scenario::{Body, Context, Odd, Publish},
+    subject::{Deployment, MessageShape},
 };
 
 /// Random letters, twice as many as the largest body needs. Each message takes its padding from another place.
@@ -27,6 +28,7 @@ pub(crate) fn body(id: MessageId, publish: &Publish, shape: &MessageShape) -> Op
         }
         Body::Null => return None,
         Body::Empty => return Some(Bytes::new()),
+        Body::Same => return Some(padded(MessageId(0), br#"{"order":"the same","note":""#, br#""}"#, publish.size)),
         Body::Json => (format!(r#"{{"id":"{text}","name":{name},"note":""#), br#""}"#),
         Body::OddJson => (
             format!(" {{ \"name\" :{name},\r\n\t\"id\":  \"{text}\" ,\"sum\":1.50e0, \"note\": \"\\u00e9é\\/"),
@@ -46,7 +48,7 @@ pub(crate) fn padded(id: MessageId, head: &[u8], tail: &[u8], size: usize) -> By
     [head, padding, tail].concat().into()
 }
 
-pub(crate) fn headers(id: MessageId, publish: &Publish, shape: &MessageShape) -> Vec<(String, String)> {
+pub(crate) fn headers(id: MessageId, publish: &Publish, shape: &MessageShape) -> Vec<Header> {
     let names = &shape.headers;
     let mut random = fastrand::Rng::with_seed(id.0.into());
     let tenant = (names.tenant.as_str(), format!("tenant-{}", id.0));
@@ -63,5 +65,20 @@ pub(crate) fn headers(id: MessageId, publish: &Publish, shape: &MessageShape) ->
     let standard = [(ID_HEADER, id.text())].into_iter().chain(own_id).chain(context);
     let overridden = |name: &str| publish.headers.keys().any(|own| own.eq_ignore_ascii_case(name));
     let standard = standard.filter(|(name, _)| !overridden(name)).map(|(name, value)| (name.to_owned(), value));
-    standard.chain(publish.headers.clone()).collect()
+    standard.chain(publish.headers.clone()).map(|(name, value)| (name, Some(value.into()))).collect()
+}
+
+/// A service that was not written for Ackid, or that keys its rows by the id header, may well need the usual headers.
+pub(crate) fn odd_headers(mut usual: Vec<Header>, oddity: &Oddity, service: &Deployment, source: &str) -> Vec<Header> {
+    if service.message.is_standard() && service.downstreams.claims().is_empty() {
+        if oddity.has(Odd::NoHeaders) {
+            usual.clear();
+        }
+        let tenants = usual.iter_mut().filter(|(name, _)| *name == service.message.headers.tenant);
+        tenants.filter(|_| oddity.has(Odd::EmptyTenant)).for_each(|(_, value)| *value = Some(Bytes::new()));
+    }
+    usual.extend(
+        oddity.has(Odd::PublishCondition).then(|| ("Nats-Expected-Stream".to_owned(), Some(source.to_owned().into()))),
+    );
+    [usual, oddity.headers.clone()].concat()
 }

@@ -36,7 +36,7 @@ fn published(service: &Deployment) -> (Catalogue, Vec<(Vec<u8>, Content)>) {
     let messages = (1..=3).map(|number| {
         let body = payload::body(MessageId(number), &Publish::default(), &service.message).unwrap().to_vec();
         let content = Content::of(&body, Some(b"k-7"), [("tenant-id", &b"acme"[..])]);
-        catalogue.add(MessageId(number), &body, &content);
+        catalogue.add(MessageId(number), &body, &content, false);
         (body, content)
     });
     let messages = messages.collect();

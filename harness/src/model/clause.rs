@@ -76,6 +76,10 @@ pub(crate) enum Clause {
     Exclusive,
     #[strum(to_string = "reconnect.recovers")]
     Recovers,
+    #[strum(to_string = "durability.writes")]
+    DurableWrites,
+    #[strum(to_string = "durability.state")]
+    DurableState,
     #[strum(to_string = "reconnect.paced")]
     Paced,
     #[strum(to_string = "auth.halts")]
@@ -117,7 +121,9 @@ impl Clause {
             | Self::Once
             | Self::Atomic
             | Self::StoredFirst
-            | Self::Recovers => ClauseKind::Guarantee,
+            | Self::Recovers
+            | Self::DurableWrites
+            | Self::DurableState => ClauseKind::Guarantee,
             _ => ClauseKind::Policy,
         }
     }
@@ -134,8 +140,11 @@ impl Clause {
             | Self::Monotonic
             | Self::AfterExhaustion
             | Self::Parallel
-            | Self::Exclusive => broker.semantics() == Semantics::Log,
-            Self::AckWait | Self::MaxDeliver | Self::Stranded => broker.semantics() == Semantics::Lease,
+            | Self::Exclusive
+            | Self::DurableWrites => broker.semantics() == Semantics::Log,
+            Self::AckWait | Self::MaxDeliver | Self::Stranded | Self::DurableState => {
+                broker.semantics() == Semantics::Lease
+            }
             _ => true,
         }
     }

@@ -1,6 +1,6 @@
 //! What a history keeps of a message's bytes: enough to identify and compare them.
 
-use compact_str::CompactString;
+use compact_str::{CompactString, format_compact};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
@@ -14,8 +14,9 @@ pub(crate) const LONG_ID_PREFIX: &str = "ackid-n";
 pub(crate) const LONG_ID_DIGITS: usize = 9;
 /// A lone message has its id in this many bytes from its start.
 pub(crate) const ID_SEARCH_BYTES: usize = 4096;
-const MAX_HEADERS: usize = 64;
+const MAX_HEADERS: usize = 256;
 const MAX_TEXT_CHARS: usize = 256;
+const SHOWN_OF_LONG_TEXT: usize = 60;
 
 /// A message, by the order in which its scenario published it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -85,7 +86,7 @@ pub(crate) struct Content {
 }
 
 impl Content {
-    /// A null body counts as an empty one. Key and headers are cut to a bounded size.
+    /// A null body counts as an empty one. Of a long key or header, the start and a hash are kept.
     pub(crate) fn of<'a>(
         body: &[u8],
         key: Option<&[u8]>,
@@ -118,7 +119,11 @@ impl Content {
 
 /// Escaping keeps different bytes different, which a lossy conversion would not.
 fn text(bytes: &[u8]) -> CompactString {
-    bytes.escape_ascii().take(MAX_TEXT_CHARS).map(char::from).collect()
+    let text: CompactString = bytes.escape_ascii().take(MAX_TEXT_CHARS + 1).map(char::from).collect();
+    if text.len() <= MAX_TEXT_CHARS {
+        return text;
+    }
+    format_compact!("{}... ({} bytes, hash {:016x})", &text[..SHOWN_OF_LONG_TEXT], bytes.len(), xxh3_64(bytes))
 }
 
 pub(crate) fn head_of(body: &[u8]) -> &[u8] {

@@ -84,10 +84,10 @@ impl Claims {
             Once => self.0.iter().any(|claim| claim.once),
             Atomic => self.are_paired(),
             Intact | Context => self.main() == Downstream::Handler,
-            NoLoss | Progress | Eventually | InRange | Monotonic | Recovers | Paced | Halts => true,
+            NoLoss | Progress | Eventually | InRange | Monotonic | Recovers | Paced | Halts | DurableState => true,
             // The relay cannot tell a write from a read, nor when it took effect.
             _ if self.main() == Downstream::Store => false,
-            NoRepeat | NotEarly | Drains | Routed | StoredFirst | LetterIntact => true,
+            NoRepeat | NotEarly | Drains | Routed | StoredFirst | LetterIntact | DurableWrites => true,
             _ => self.main().takes_scripts(),
         }
     }

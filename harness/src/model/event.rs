@@ -9,6 +9,7 @@ use super::{
     downstream::Downstream,
     expectation::Answer,
     fault::Fault,
+    footprint::Footprint,
     ids::{FaultId, Position, ProcessId},
     setup::{Publication, Setup},
     wire::Wire,
@@ -36,6 +37,10 @@ pub(crate) enum Event {
     },
     /// Everything published so far is about to be deleted from the source.
     Truncated,
+    /// The cleaner is about to remove what has no key or no body, and what a later message of its key replaces.
+    Compacted,
+    /// The source was deleted, and is about to be made again.
+    Recreated,
     Grown {
         partitions: i32,
     },
@@ -46,6 +51,16 @@ pub(crate) enum Event {
         /// Set where this group has a limit of its own.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         attempts: Option<u16>,
+    },
+    /// Nothing listens at the first of the addresses that the process was given.
+    Misdirected {
+        process: ProcessId,
+    },
+    /// Taken at the end of each turn of a `repeat`.
+    Measured {
+        process: ProcessId,
+        #[serde(flatten)]
+        footprint: Footprint,
     },
     /// Recorded before the signal is sent.
     Signalled {

@@ -141,6 +141,16 @@ impl Clause {
                 "Brokers restart and networks drop connections routinely. None of that should need an operator.",
                 "Reconnect without limit after every error but a rejected login, and time out silent links.",
             ),
+            Self::DurableWrites => (
+                "Dead letters, forwards and output records are confirmed by every in-sync replica.",
+                "The message is committed on the strength of that write. If the one node that has it dies, both are gone.",
+                "Set acks=all on every producer whose write stands in for a message.",
+            ),
+            Self::DurableState => (
+                "The durable outlasts a restart of the server, the loss of a node and an outage of the consumer.",
+                "A durable that is gone starts afresh: from the beginning it repeats the stream, and from the end it skips.",
+                "Keep the durable on disk with the stream's replicas, and set no inactive threshold under an hour.",
+            ),
             Self::Paced => (
                 "An instance makes at most 100 connection attempts to a node in any 5 s.",
                 "A fleet that reconnects in a tight loop keeps a recovering broker down.",

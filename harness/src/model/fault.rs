@@ -15,6 +15,7 @@ pub(crate) enum Fault {
     Broker(BrokerFault),
     Node(NodeFault),
     Downstream(DownstreamFault),
+    Operator(OperatorFault),
 }
 
 impl Fault {
@@ -34,8 +35,12 @@ impl Fault {
 
     /// It stays until it is healed; the others act once.
     pub(crate) fn is_lasting(&self) -> bool {
-        !matches!(self, Self::Connection(fault) if !fault.is_lasting())
-            && *self != Self::Downstream(DownstreamFault::Reset)
+        match self {
+            Self::Connection(fault) => fault.is_lasting(),
+            Self::Downstream(fault) => *fault != DownstreamFault::Reset,
+            Self::Operator(fault) => *fault == OperatorFault::DeleteSource,
+            _ => true,
+        }
     }
 
     /// Its name, without its parameters.
@@ -46,6 +51,7 @@ impl Fault {
             Self::Link(kind) => kind.to_string(),
             Self::Broker(kind) => kind.to_string(),
             Self::Downstream(kind) => kind.to_string(),
+            Self::Operator(kind) => kind.to_string(),
             Self::Node(fault) => format!("{}-node", fault.action),
         }
     }
@@ -55,7 +61,7 @@ impl fmt::Display for Fault {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parameters = match self {
             Self::Link(LinkFault::Latency(delay)) => format!(" {delay:?}"),
-            Self::Link(LinkFault::Bandwidth(rate)) => format!(" {rate} kB/s"),
+            Self::Link(LinkFault::Bandwidth(rate) | LinkFault::UploadBandwidth(rate)) => format!(" {rate} kB/s"),
             Self::Node(NodeFault { role, node, .. }) => {
                 format!(" {}{}", node.unwrap_or_default(), role.map(|role| format!(" ({role})")).unwrap_or_default())
             }
@@ -169,6 +175,8 @@ pub(crate) enum LinkFault {
     Latency(#[serde(with = "humantime_serde")] Duration),
     /// Kilobytes a second, from the broker.
     Bandwidth(u32),
+    /// Kilobytes a second, to the broker.
+    UploadBandwidth(u32),
     /// Connections are cut as soon as they carry data.
     ResetPeer,
 }
@@ -186,6 +194,19 @@ pub(crate) enum BrokerFault {
     DenyDeadLetter,
     /// The broker is killed. Healing starts it again with its data.
     KillBroker,
+}
+
+/// What an operator does to the source or the group. Nothing more is asked for what was published before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum OperatorFault {
+    /// The topic or stream is deleted. Healing creates it again, empty.
+    DeleteSource,
+    /// Kafka: the group's commits are set back to the start of the log, once.
+    ResetOffsets,
+    /// NATS: the durable is deleted, once.
+    DeleteDurable,
 }
 
 /// What is done to the subject's database or store.

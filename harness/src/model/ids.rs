@@ -15,3 +15,22 @@ pub(crate) struct Position {
     pub(crate) partition: i32,
     pub(crate) offset: i64,
 }
+
+/// A source that is made again counts from the start. A history adds this to its offsets for each time, to keep them apart.
+const OFFSETS_PER_LIFE: i64 = 1_000_000_000_000;
+
+impl Position {
+    /// From a position in a source that was made again this many times.
+    pub(crate) fn in_life(self, life: u32) -> Self {
+        Self { offset: self.offset.saturating_add(OFFSETS_PER_LIFE.saturating_mul(life.into())), ..self }
+    }
+
+    pub(crate) fn life(self) -> u32 {
+        (self.offset / OFFSETS_PER_LIFE).try_into().unwrap_or_default()
+    }
+
+    /// As the broker has it.
+    pub(crate) fn own_offset(self) -> i64 {
+        self.offset % OFFSETS_PER_LIFE
+    }
+}

@@ -4,10 +4,12 @@ mod broker;
 mod clause;
 mod content;
 mod downstream;
+mod durability;
 mod event;
 mod expectation;
 mod explanation;
 mod fault;
+mod footprint;
 mod headers;
 mod ids;
 mod inputs;
@@ -20,6 +22,7 @@ mod publishing;
 mod schema;
 mod setup;
 mod several;
+mod situation;
 mod time;
 mod timeouts;
 mod varint;
@@ -35,12 +38,14 @@ pub(crate) use content::LONG_ID_DIGITS;
 pub(crate) use content::head_of;
 pub(crate) use content::{BodySummary, Content, Digest, FIRST_LONG_ID, ID_HEADER, LONG_ID_PREFIX, MessageId};
 pub(crate) use downstream::{Claim, Claims, Downstream};
+pub(crate) use durability::{Kept, Weakness};
 pub(crate) use event::{Event, GroupState, Record, Signal};
 pub(crate) use expectation::{Answer, Count, Expectation};
 pub(crate) use fault::{
-    Action, BrokerFault, ConnectionFault, DownstreamFault, Fault, LinkFault, NodeAction, NodeFault, Request,
-    RequestFault, Role,
+    Action, BrokerFault, ConnectionFault, DownstreamFault, Fault, LinkFault, NodeAction, NodeFault, OperatorFault,
+    Request, RequestFault, Role,
 };
+pub(crate) use footprint::{Footprint, Growth};
 pub(crate) use headers::trace_id;
 pub(crate) use headers::{HeaderNames, is_the_brokers_own};
 pub(crate) use ids::{FaultId, Position, ProcessId};
@@ -53,10 +58,11 @@ pub(crate) use outcome::{Evidence, Excused, Outcome, Violation};
 #[cfg(test)]
 pub(crate) use policy::Mode;
 pub(crate) use policy::{Departure, GroupProtocol, HOUR_MS, Policy};
-pub(crate) use publishing::{Codec, Transaction};
+pub(crate) use publishing::{Codec, Header, Timestamp, Transaction};
 pub(crate) use schema::{BrokerName, CountText, Scalar, schema_of};
 pub(crate) use setup::{HISTORY_FORMAT, Publication, Setup};
 pub(crate) use several::Several;
+pub(crate) use situation::{MessageState, Situation};
 pub(crate) use time::{NEVER, Span, TICK, Time};
 pub(crate) use timeouts::Timeouts;
 pub(crate) use varint::varint;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{broker::Broker, clause::Clause};
+use super::{broker::Broker, clause::Clause, footprint::Growth, situation::Situation};
 
 /// The verdict on one scenario.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +45,11 @@ pub(crate) struct Outcome {
     /// The kinds of fault and signal that took effect.
     #[serde(skip)]
     pub(crate) faults: BTreeSet<String>,
+    /// Each such kind, with each state that it found a message in.
+    #[serde(skip)]
+    pub(crate) situations: BTreeSet<Situation>,
+    #[serde(skip)]
+    pub(crate) growth: Vec<Growth>,
 }
 
 impl Outcome {
@@ -62,6 +67,8 @@ impl Outcome {
             excused: Vec::new(),
             finished: false,
             faults: BTreeSet::new(),
+            situations: BTreeSet::new(),
+            growth: Vec::new(),
         }
     }
 

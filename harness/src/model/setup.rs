@@ -69,6 +69,9 @@ pub(crate) struct Publication {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) feed: Option<String>,
     pub(crate) content: Content,
+    /// What is unusual about its key, headers or timestamp.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) oddity: Option<String>,
     /// The subject may refuse it without a call.
     #[serde(default)]
     pub(crate) undecodable: bool,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     content::{Content, MessageId},
+    durability::{Kept, Weakness},
     ids::Position,
     policy::GroupProtocol,
 };
@@ -91,6 +92,15 @@ pub(crate) enum Wire {
         /// The write asks for no more than one node to have it.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         unreplicated: bool,
+    },
+    /// NATS: the stream took this write for a second copy by its `Nats-Msg-Id`, and confirms it without storing it.
+    Deduplicated {
+        request: u64,
+    },
+    /// How safely the process has the broker keep something. Each choice is recorded once.
+    Durability {
+        of: Kept,
+        weakness: Option<Weakness>,
     },
     /// One record on its way to a retry topic.
     ForwardSent {

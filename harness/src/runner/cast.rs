@@ -24,7 +24,7 @@ pub(crate) struct Instance {
     pub(super) group: String,
     pub(crate) process: Process,
     pub(super) runs: u32,
-    _port: Port,
+    _ports: Vec<Port>,
 }
 
 #[derive(Default)]
@@ -38,22 +38,31 @@ pub(crate) struct Cast {
 }
 
 impl Cast {
-    pub(crate) async fn spawn(&mut self, venue: &Venue<'_>, start: &Start) -> Result<ProcessId, Halt> {
+    pub(crate) async fn spawn(
+        &mut self,
+        venue: &Venue<'_>,
+        start: &Start,
+        lacks_source: bool,
+    ) -> Result<ProcessId, Halt> {
         let id = ProcessId(self.processes_started);
         self.processes_started += 1;
         let runs = self.instances.get(&start.instance).map_or(1, |earlier| earlier.runs + 1);
         let group = start.group.iter().fold(venue.setup.group.clone(), |group, suffix| format!("{group}-{suffix}"));
-        let attempts = start.attempts.map(u16::from);
-        let policy = Policy { attempts: attempts.map(u64::from), ..Policy::default() }.over(&venue.setup.policy);
+        let (attempts, policy) = (start.attempts.map(u16::from), policy_of(venue, start));
         let service = &venue.subject.deployment;
-        if service.precreated_durable && self.instances.values().all(|instance| instance.group != group) {
+        if service.precreated_durable
+            && !lacks_source
+            && self.instances.values().all(|instance| instance.group != group)
+        {
             venue.booking.create_group(&group, &policy).await?;
         }
         let endpoint = Endpoint::open(venue.handler.clone(), id).await.map_err(|error| {
             let interface = service.reach.interface;
             Halt::Void(format!("cannot listen on {interface}: {error}; check `listen_on` and the limit on open files"))
         })?;
-        let servers = venue.tap.open(id, &group).await?;
+        let mut servers = venue.tap.open(id, &group).await?.repeat(1 + usize::from(start.doubled_addresses));
+        let dead = start.dead_address.then(|| Port::for_a_tap(service.reach.interface)).transpose()?;
+        servers.splice(..0, dead.iter().map(|port| (service.reach.interface, port.number()).into()));
 
         let port = Port::free()?;
         let mut variables = variables(venue, &endpoint, start, &group, &servers)?;
@@ -89,15 +98,26 @@ impl Cast {
             group: group.clone(),
             attempts,
         });
+        if start.dead_address {
+            venue.recorder.record(Event::Misdirected { process: id });
+        }
         let process = Process::spawn(id, command, mark, remote, output, venue.recorder.clone()).map_err(|error| {
             Halt::Void(format!(
                 "{} could not be started: {error}; check the subject's command",
                 venue.subject.command.program.display()
             ))
         })?;
-        self.instances
-            .insert(start.instance.clone(), Instance { start: start.clone(), group, process, runs, _port: port });
+        let _ports = dead.into_iter().chain([port]).collect();
+        self.instances.insert(start.instance.clone(), Instance { start: start.clone(), group, process, runs, _ports });
         Ok(id)
+    }
+
+    /// Makes the durables again, if that is not the subject's job.
+    pub(super) async fn precreate_groups(&self, venue: &Venue<'_>) -> Result<(), Halt> {
+        for instance in self.instances.values().filter(|_| venue.subject.deployment.precreated_durable) {
+            venue.booking.create_group(&instance.group, &policy_of(venue, &instance.start)).await?;
+        }
+        Ok(())
     }
 
     pub(super) fn groups(&self) -> Vec<String> {
@@ -120,4 +140,8 @@ impl Cast {
         join_all(self.remotes.iter().map(|remote| remote.clean_up())).await;
         join_all(self.instances.values().map(|instance| instance.process.family.kill())).await;
     }
+}
+
+fn policy_of(venue: &Venue, start: &Start) -> Policy {
+    Policy { attempts: start.attempts.map(|own| own.get().into()), ..Policy::default() }.over(&venue.setup.policy)
 }

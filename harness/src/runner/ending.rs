@@ -7,12 +7,13 @@ use super::{
     effects::read_effects,
     halt::Halt,
     lifecycle::{await_exit, await_first_positions, restart, send_signal, start},
+    operator,
     patience::Patience,
     stage::Stage,
 };
 use crate::{
     judge::{Facts, Message},
-    model::{Clause, Downstream, Event, MessageId, Signal, Span},
+    model::{Clause, Event, MessageId, NEVER, Signal, Span},
     scenario::{Publish, Start},
 };
 
@@ -86,7 +87,7 @@ pub(super) async fn ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
 
 /// Takes away everything that hinders the subject, and sees that an instance is on duty.
 async fn calm(stage: &mut Stage<'_>) -> Result<(), Halt> {
-    stage.heal().await?;
+    operator::heal(stage).await?;
     stage.venue.director.release_all();
     let instances: Vec<_> =
         stage.cast.instances.values().map(|instance| (instance.start.instance.clone(), instance.process.id)).collect();
@@ -139,9 +140,8 @@ async fn await_return(stage: &mut Stage<'_>) -> Result<(), Halt> {
 
 async fn probe(stage: &mut Stage<'_>, patience: Patience) -> Result<bool, Halt> {
     await_first_positions(stage).await?;
-    let count = Some(stage.publisher.partitions.unsigned_abs()).filter(|&count| count > 1);
-    let probe = Publish { name: "final probe".to_owned(), count, spread: true, ..Publish::default() };
-    stage.publisher.publish_everywhere(&stage.venue, &probe).await?;
+    let probe = Publish { name: "final probe".to_owned(), ..Publish::default() };
+    stage.publisher.publish_to_each_partition(&stage.venue, probe).await?;
     stage.wait(patience, |groups, _| is_resolved(groups, None)).await
 }
 
@@ -201,9 +201,7 @@ async fn wind_down(stage: &mut Stage<'_>) -> Result<(), Halt> {
     let lease = stage.journal.longest(|facts| facts.rules.lease(facts));
     stage.wait(Patience::For(lease), |groups, now| !leased(groups, now)).await?;
     // A rescue may have only just begun its write.
-    let is_writing = |facts: &Facts, message: &Message| {
-        facts.setup.claims.has(Downstream::Postgres) && message.attempts.iter().any(|call| call.answer.is_none())
-    };
+    let is_writing = |facts: &Facts, message: &Message| facts.may_yet_show_a_commit(message, NEVER);
     stage.wait(Patience::For(LAST_CHANCE), |groups, _| !any_message(groups, is_writing)).await?;
     await_records(stage).await
 }
@@ -216,7 +214,7 @@ async fn read_back(stage: &mut Stage<'_>) -> Result<(), Halt> {
     let is_stored = |message: &Message| {
         let position = message.position;
         stored.iter().any(|(first, end)| {
-            first.partition == position.partition && (first.offset..*end).contains(&position.offset)
+            first.partition == position.partition && (first.offset..*end).contains(&position.own_offset())
         })
     };
     if stage.journal.look(|groups| any_message(groups, |_, message| message.gone.is_none() && !is_stored(message))) {

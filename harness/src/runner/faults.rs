@@ -1,7 +1,11 @@
 //! Hands each fault to the component that carries it out, and records when it begins and ends.
 
 use super::{cast::Cast, datastore::TappedDatastore, halt::Halt, venue::Venue};
-use crate::model::{BrokerFault, Event, Fault, FaultId, LinkFault, LoginMethod, NodeAction, NodeFault, ProcessId};
+use crate::model::{
+    BrokerFault, Event, Fault, FaultId, LinkFault, LoginMethod, NodeAction, NodeFault, OperatorFault, ProcessId,
+};
+
+const DELETION: Fault = Fault::Operator(OperatorFault::DeleteSource);
 
 #[derive(Default)]
 pub(crate) struct Faults {
@@ -13,8 +17,20 @@ pub(crate) struct Faults {
 
 impl Faults {
     pub(super) fn is_broker_away(&self) -> bool {
-        self.failing_over.is_some()
-            || self.unhealed.iter().any(|(_, fault)| *fault == Fault::Broker(BrokerFault::KillBroker))
+        self.failing_over.is_some() || self.has(&Fault::Broker(BrokerFault::KillBroker))
+    }
+
+    pub(super) fn is_source_deleted(&self) -> bool {
+        self.has(&DELETION)
+    }
+
+    /// Leaves the healing of a deleted source to the caller.
+    pub(super) fn take_deletion(&mut self) -> Option<FaultId> {
+        self.unhealed.extract_if(.., |(_, fault)| *fault == DELETION).last().map(|(id, _)| id)
+    }
+
+    fn has(&self, wanted: &Fault) -> bool {
+        self.unhealed.iter().any(|(_, fault)| fault == wanted)
     }
 
     /// The recorded span always covers the time in which the fault is in effect.
@@ -23,6 +39,7 @@ impl Faults {
         venue: &Venue<'_>,
         fault: Fault,
         process: Option<ProcessId>,
+        cast: &Cast,
     ) -> Result<(), Halt> {
         let id = FaultId(self.injected);
         self.injected += 1;
@@ -39,6 +56,13 @@ impl Faults {
             Fault::Broker(BrokerFault::RevokePassword) if has_plain_login(venue) => venue.tap.revoke_password(true),
             Fault::Broker(fault) => venue.booking.begin_broker_fault(*fault).await?,
             Fault::Downstream(fault) => datastore_of(venue)?.inject(id, *fault).await?,
+            Fault::Operator(OperatorFault::DeleteSource) => venue.booking.delete_sources().await?,
+            Fault::Operator(OperatorFault::ResetOffsets | OperatorFault::DeleteDurable) => {
+                for group in cast.groups() {
+                    venue.booking.rewind(&group).await?;
+                }
+                cast.precreate_groups(venue).await?;
+            }
             Fault::Node(NodeFault { action, node, .. }) => match (action, node.map_or(0, |node| usize::from(node) - 1))
             {
                 (NodeAction::CutOff, node) => venue.booking.cut_off(id, node).await?,
@@ -89,12 +113,12 @@ impl Faults {
             Fault::Connection(_) | Fault::Request(_) => venue.taps().try_for_each(|tap| tap.heal(id))?,
             Fault::Link(_) | Fault::Node(NodeFault { action: NodeAction::CutOff, .. }) => {
                 venue.booking.end_link_fault(id).await?;
-                let resets = Fault::Link(LinkFault::ResetPeer);
-                venue.tap.expect_resets(self.unhealed.iter().any(|(_, other)| *other == resets));
+                venue.tap.expect_resets(self.has(&Fault::Link(LinkFault::ResetPeer)));
             }
             Fault::Broker(BrokerFault::RevokePassword) if has_plain_login(venue) => venue.tap.revoke_password(false),
             Fault::Broker(fault) => venue.booking.end_broker_fault(fault).await?,
             Fault::Downstream(fault) => datastore_of(venue)?.heal(id, fault).await?,
+            Fault::Operator(_) => {}
             Fault::Node(_) => {
                 self.await_failover(venue, cast).await?;
                 return Ok(venue.booking.revive(&cast.groups()).await?);

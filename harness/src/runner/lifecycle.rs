@@ -14,8 +14,7 @@ use crate::{
 /// A subject that starts slowly, or never, lets the next one go ahead after this.
 const STARTUP_TURN: Duration = Duration::from_secs(3);
 const KILL_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long a group gets to notice a new partition by itself.
-const DISCOVERY: Duration = Duration::from_secs(2);
+
 pub(super) const UNBALANCED: &str = "the instances never shared the partitions evenly";
 
 fn has_exited(groups: &[Facts], id: ProcessId) -> bool {
@@ -105,6 +104,20 @@ pub(super) async fn await_first_positions(stage: &mut Stage<'_>) -> Result<(), H
 
 /// Returns once the instance has asked the broker for work, or had its login rejected.
 pub(super) async fn start(stage: &mut Stage<'_>, start: &Start) -> Result<(), Halt> {
+    let Some(failure) = try_start(stage, start).await? else { return Ok(()) };
+    if !start.dead_address {
+        return Err(Halt::Void(failure));
+    }
+    // The dead address is to blame only if the subject can read a list.
+    send_signal(stage, &start.instance, Signal::Kill).await?;
+    match try_start(stage, &Start { dead_address: false, doubled_addresses: true, ..start.clone() }).await? {
+        Some(_) => Err(Halt::Skipped("the subject takes one address, and no list".to_owned())),
+        None => Ok(()),
+    }
+}
+
+/// Gives what went wrong, if anything did.
+async fn try_start(stage: &mut Stage<'_>, start: &Start) -> Result<Option<String>, Halt> {
     stage.observe().await;
     // An instance that joins work in flight must not queue, or the moment that it is meant for would pass.
     let is_joining = stage.cast.processes_started > 0 && stage.publisher.published > 0;
@@ -112,12 +125,12 @@ pub(super) async fn start(stage: &mut Stage<'_>, start: &Start) -> Result<(), Ha
     let id = stage.spawn(start).await?;
     // A supervisor may replace the process meanwhile.
     let is_own = |facts: &Facts, run: ProcessId| run >= id && facts.instance(run) == start.instance;
+    // With no source there is no work to ask for.
+    let lacks_source = stage.faults.is_source_deleted();
     let is_up = |groups: &[Facts]| {
         groups.iter().any(|facts| {
-            facts
-                .processes
-                .iter()
-                .any(|(run, process)| is_own(facts, *run) && process.ready.or(process.rejected()).is_some())
+            let mut runs = facts.processes.iter().filter(|(run, _)| is_own(facts, **run));
+            runs.any(|(_, run)| run.ready.or(run.rejected()).is_some() || lacks_source && !run.connects.is_empty())
         })
     };
     let is_over = |facts: &Facts| {
@@ -132,7 +145,7 @@ pub(super) async fn start(stage: &mut Stage<'_>, start: &Start) -> Result<(), Ha
     drop(turn);
     let in_time = quick || stage.wait(Patience::For(startup.saturating_sub(STARTUP_TURN)), decided).await?;
     if stage.journal.look(is_up) {
-        return Ok(());
+        return Ok(None);
     }
     let status = stage.journal.records().iter().find_map(|record| match &record.event {
         Event::Exited { process, status } if *process == id && in_time => Some(status),
@@ -150,7 +163,7 @@ pub(super) async fn start(stage: &mut Stage<'_>, start: &Start) -> Result<(), Ha
     } else {
         ""
     };
-    Err(Halt::Void(format!("instance {} {cause}{hint}{}", start.instance, stage.cast.last_output())))
+    Ok(Some(format!("instance {} {cause}{hint}{}", start.instance, stage.cast.last_output())))
 }
 
 pub(crate) async fn send_signal(stage: &mut Stage<'_>, instance: &str, signal: Signal) -> Result<(), Halt> {
@@ -209,16 +222,4 @@ pub(super) async fn restart(stage: &mut Stage<'_>, signal: Signal) -> Result<(),
         start(stage, one).await?;
     }
     Ok(())
-}
-
-pub(super) async fn grow(stage: &mut Stage<'_>, partitions: i32) -> Result<(), Halt> {
-    stage.venue.recorder.record(Event::Grown { partitions });
-    stage.venue.booking.grow(partitions).await?;
-    stage.publisher.partitions = partitions;
-    // Most clients look for new partitions only every few minutes, and no clause asks for more.
-    if !stage.wait(Patience::For(DISCOVERY), |groups, _| groups.iter().all(|facts| facts.balanced().is_some())).await? {
-        restart(stage, Signal::Terminate).await?;
-    }
-    await_balance(stage).await?;
-    await_positions(stage).await
 }

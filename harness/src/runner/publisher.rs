@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::{halt::Halt, venue::Venue};
 use crate::{
     brokers::{Outgoing, PublishOptions},
-    messages::payload,
-    model::{Event, Inputs, MessageId, Publication, Semantics, Transaction},
+    messages::{Oddity, payload},
+    model::{Content, Event, Inputs, MessageId, Publication, Semantics, Transaction},
     scenario::Publish,
 };
 
@@ -16,6 +18,8 @@ const CHUNK_BYTES: usize = 4 << 20;
 pub(super) struct Publisher {
     pub(super) partitions: i32,
     pub(super) published: u32,
+    /// How often the source was made again.
+    pub(super) life: u32,
     /// What stands in for each partition that a scenario names, where the first source is not shared out evenly.
     pub(super) stand_ins: Vec<i32>,
 }
@@ -51,6 +55,12 @@ impl Publisher {
         }
     }
 
+    /// One such message on each partition of each source.
+    pub(super) async fn publish_to_each_partition(&mut self, venue: &Venue<'_>, step: Publish) -> Result<(), Halt> {
+        let count = Some(self.partitions.unsigned_abs()).filter(|&count| count > 1);
+        self.publish_everywhere(venue, &Publish { count, spread: true, ..step }).await
+    }
+
     /// The same messages on every source.
     pub(super) async fn publish_everywhere(&mut self, venue: &Venue<'_>, step: &Publish) -> Result<(), Halt> {
         let sources = (1..=venue.booking.names().feeds.len() as u8).map(std::num::NonZeroU8::new);
@@ -80,28 +90,35 @@ impl Publisher {
         let (feed, partition) = owned.or(stand_in).map_or((step.feed(), written), Inputs::split);
         let feeds = &venue.booking.names().feeds;
         let shape = &venue.subject.deployment.message;
-        let (body, headers) = (payload::body(id, step, shape), payload::headers(id, step, shape));
+        let oddity = step.odd.map(|odd| Oddity::draw(odd, venue.setup.broker, step.seed, index)).unwrap_or_default();
+        let key = oddity.key.clone().or(key.map(Bytes::from));
+        let body = payload::body(id, step, shape);
+        let sources = &venue.setup.inputs.sources;
+        let source = &sources[feed.min(sources.len() - 1)];
+        let headers =
+            payload::odd_headers(payload::headers(id, step, shape), &oddity, &venue.subject.deployment, source);
 
         let content = venue.catalogue.copy(
             body.as_deref().unwrap_or_default(),
-            key.as_deref().filter(|_| is_log).map(str::as_bytes),
-            headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())),
+            key.as_deref().filter(|_| is_log),
+            headers.iter().map(|(name, value)| (name.as_str(), value.as_deref().unwrap_or_default())),
         );
-        venue.catalogue.add(id, body.as_deref().unwrap_or_default(), &content);
+        venue.catalogue.add(id, body.as_deref().unwrap_or_default(), &content, step.odd.is_some());
         venue.director.expect_message(id, content.body, step.clone());
         let publication = Publication {
             message: id,
             name: step.name.clone(),
             number: step.count.map(|_| index + 1),
-            key: key.clone(),
+            key: Content::of(b"", key.as_deref(), []).key.map(String::from),
             feed: feeds.get(feed).filter(|_| feeds.len() > 1).cloned(),
             content,
+            oddity: oddity.description(),
             undecodable: step.body.is_undecodable(),
             transactional: step.transaction.is_some(),
             aborted: step.transaction == Some(Transaction::Aborted),
             twin_of: None,
         };
-        (publication, Outgoing { feed, partition, key, body, headers })
+        (publication, Outgoing { feed, partition, key, body, headers, timestamp: oddity.timestamp })
     }
 }
 

@@ -32,6 +32,7 @@ pub(crate) struct Stage<'a> {
     pub(super) publisher: Publisher,
     pub(super) monitor: Monitor,
     pub(super) startups: &'a Semaphore,
+    pub(super) is_patient: bool,
 }
 
 impl<'a> Stage<'a> {
@@ -40,9 +41,10 @@ impl<'a> Stage<'a> {
             journal: Journal::new(venue.setup, venue.recorder.clone()),
             cast: Cast::default(),
             faults: Faults::default(),
-            publisher: Publisher { partitions: venue.setup.partitions, published: 0, stand_ins: Vec::new() },
+            publisher: Publisher { partitions: venue.setup.partitions, published: 0, life: 0, stand_ins: Vec::new() },
             monitor: Monitor::default(),
             startups,
+            is_patient: false,
             venue,
         }
     }
@@ -90,7 +92,10 @@ impl<'a> Stage<'a> {
     async fn start_again(&mut self, quit: &BTreeSet<ProcessId>) -> Result<(), Halt> {
         let instances = self.cast.instances.values().filter(|instance| quit.contains(&instance.process.id));
         for (start, runs) in instances.map(|instance| (instance.start.clone(), instance.runs)).collect::<Vec<_>>() {
-            if runs >= MAX_RUNS && !self.venue.setup.supervised {
+            if runs >= MAX_RUNS
+                && !self.venue.setup.supervised
+                && self.journal.look(|groups| groups[0].operations().next().is_none())
+            {
                 return Err(Halt::Void(format!(
                     "instance {} exited {runs} times over a message that had used up its attempts",
                     start.instance
@@ -133,7 +138,7 @@ impl<'a> Stage<'a> {
     }
 
     pub(crate) async fn spawn(&mut self, start: &Start) -> Result<ProcessId, Halt> {
-        self.cast.spawn(&self.venue, start).await
+        self.cast.spawn(&self.venue, start, self.faults.is_source_deleted()).await
     }
 
     pub(crate) async fn inject(&mut self, fault: &Fault, instance: Option<&str>) -> Result<(), Halt> {
@@ -142,7 +147,7 @@ impl<'a> Stage<'a> {
         if let Fault::Node(NodeFault { role: Some(role), node, .. }) = &mut fault {
             *node = Some(self.find_node(*role).await? as u8 + 1);
         }
-        self.faults.inject(&self.venue, fault, process).await
+        self.faults.inject(&self.venue, fault, process, &self.cast).await
     }
 
     async fn find_node(&mut self, role: Role) -> Result<usize, Halt> {
@@ -173,7 +178,8 @@ impl<'a> Stage<'a> {
 
 fn to_restart(groups: &[Facts], now: Time) -> BTreeSet<ProcessId> {
     let quit = groups.iter().flat_map(|facts| {
-        let delay = if facts.setup.supervised { RESTART_DELAY } else { Duration::ZERO };
+        let delay =
+            if facts.setup.supervised || facts.operations().next().is_some() { RESTART_DELAY } else { Duration::ZERO };
         let rested = move |quit: Time| delay.is_zero() || quit + delay <= now;
         facts
             .processes

@@ -3,15 +3,17 @@
 use super::{
     conditions::awaited,
     ending::ending,
+    footprint::measure,
     halt::Halt,
-    lifecycle::{await_balance, await_first_positions, grow, send_signal, start, start_together},
+    lifecycle::{await_balance, await_first_positions, send_signal, start, start_together},
+    operator,
     patience::Patience,
     stage::Stage,
 };
 use crate::{
     judge::Facts,
-    model::{Event, Inputs},
-    scenario::{Healing, Need, Publish, Scenario, Start, Step},
+    model::{Event, Fault, Inputs},
+    scenario::{Healing, Need, Publish, Scenario, Start, Step, Turns},
 };
 
 /// Always closes the history.
@@ -38,6 +40,26 @@ pub(super) async fn play(mut stage: Stage<'_>, scenario: &Scenario) {
 async fn steps(stage: &mut Stage<'_>, scenario: &Scenario) -> Result<(), Halt> {
     let first = scenario.first_instances().map(|instance| Start { instance, ..Start::default() });
     start_together(stage, first.collect()).await?;
+    stage.is_patient = scenario.patient;
+    let laps = if scenario.needs == Some(Need::Answers) { stage.venue.subject.deployment.handler.turns() } else { 1 };
+    let turns = Turns::of(&scenario.steps);
+    for _ in 0..laps {
+        play_all(stage, scenario, turns.opening).await?;
+    }
+    let began = stage.venue.recorder.now();
+    for turn in 1..=turns.count {
+        play_all(stage, scenario, &turns.steps(turn)).await?;
+        measure(stage).await;
+        let (Some(length), spent) = (scenario.repeat_for, stage.venue.recorder.now() - began) else { continue };
+        if spent >= length {
+            break;
+        }
+        stage.wait(Patience::For((length * turn / turns.count).saturating_sub(spent)), |_, _| false).await?;
+    }
+    Ok(())
+}
+
+async fn play_all(stage: &mut Stage<'_>, scenario: &Scenario, steps: &[Step]) -> Result<(), Halt> {
     // Publishes in a row go out together, so that the subject meets them in one batch.
     let together = |left: &Step, right: &Step| match (left, right) {
         (Step::Publish(left), Step::Publish(right)) => {
@@ -45,8 +67,7 @@ async fn steps(stage: &mut Stage<'_>, scenario: &Scenario) -> Result<(), Halt> {
         }
         _ => false,
     };
-    let turns = if scenario.needs == Some(Need::Answers) { stage.venue.subject.deployment.handler.turns() } else { 1 };
-    for steps in (0..turns).flat_map(|_| scenario.steps.chunk_by(together)) {
+    for steps in steps.chunk_by(together) {
         let timers =
             stage.journal.look(|groups| groups.iter().map(|facts| facts.timers.as_policy()).collect::<Vec<_>>());
         timers.iter().try_for_each(|shown| scenario.accepts(shown)).map_err(Halt::Skipped)?;
@@ -70,10 +91,13 @@ async fn step(stage: &mut Stage<'_>, steps: &[Step]) -> Result<(), Halt> {
         }
         Step::Start(instance) => start(stage, instance).await?,
         Step::Signal { instance, signal } => send_signal(stage, instance, *signal).await?,
+        Step::Inject { fault: Fault::Operator(fault), .. } => operator::operate(stage, *fault).await?,
         Step::Inject { fault, instance } => stage.inject(fault, instance.as_deref()).await?,
-        Step::Heal(Healing::All) => stage.heal().await?,
+        Step::Heal(Healing::All) => operator::heal(stage).await?,
         Step::Heal(Healing::Requests) => stage.faults.heal_requests(&stage.venue)?,
-        Step::Grow(partitions) => grow(stage, *partitions).await?,
+        Step::Grow(partitions) => operator::grow(stage, *partitions).await?,
+        Step::Compact => operator::compact(stage).await?,
+        Step::Repeat(_) => {}
         Step::Truncate => {
             stage.await_failover().await?;
             stage.venue.recorder.record(Event::Truncated);

@@ -1,10 +1,11 @@
 //! One scenario, as the runner plays it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{
     need::Need,
     step::{Await, Awaited, Step},
+    turns::Turns,
 };
 use crate::{
     model::{Broker, Clause, ConnectionFault, DownstreamFault, Expectation, Fault, LoginMethod, Nodes, Policy},
@@ -29,6 +30,10 @@ pub(crate) struct Scenario {
     pub(crate) instances: u8,
     pub(crate) login: bool,
     pub(crate) tls: bool,
+    /// It waits for the subject to notice a new topic or partition, and does not restart it instead.
+    pub(crate) patient: bool,
+    /// The turns of its `repeat` are spread over this time, and none begins after it.
+    pub(crate) repeat_for: Option<Duration>,
     /// The fewest that it can run on.
     pub(crate) nodes: Nodes,
     pub(crate) policy: Policy,
@@ -62,22 +67,25 @@ impl Scenario {
 
     /// How many messages its steps publish.
     pub(crate) fn messages(&self) -> u32 {
-        self.steps.iter().map(|step| if let Step::Publish(publish) = step { publish.copies() } else { 0 }).sum()
+        Turns::of(&self.steps).messages()
     }
 
     /// A rough guess, good enough to start the longest scenarios first.
     pub(crate) fn expected_seconds(&self) -> u32 {
-        let waits = self.steps.iter().map(|step| match step {
+        let waits = Turns::of(&self.steps).sum(|step| match step {
             Step::Watch(window) => window.length(&self.policy).as_secs(),
             Step::Signal { .. } | Step::Grow(_) => 5,
             Step::Await(Await { what: Awaited::Halt, .. }) => 30,
             Step::Inject { fault: Fault::Connection(ConnectionFault::HalfOpen), .. } => 15,
             Step::Inject { .. } => 3,
-            Step::Publish(publish) => publish.bytes() >> 24,
+            Step::Publish(publish) => {
+                let calls = publish.calls.entry(0, 1).delay * publish.copies();
+                (publish.bytes() >> 24) + calls.as_secs() + u64::from(publish.copies() / 200)
+            }
             _ => 0,
         });
         let retries = self.policy.gap(self.policy.attempts(self.broker)).as_secs();
-        let seconds = waits.sum::<u64>() + retries + u64::from(self.instances) + 30 * u64::from(self.kills_broker());
+        let seconds = waits + retries + u64::from(self.instances) + 30 * u64::from(self.kills_broker());
         u32::try_from(seconds).unwrap_or(u32::MAX)
     }
 }

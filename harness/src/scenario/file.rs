@@ -9,8 +9,9 @@ use toml::Spanned;
 use super::{
     definition::Scenario,
     need::Need,
-    step::{Step, WrittenStep},
-    validate::{Validator, is_word},
+    step::WrittenStep,
+    turns::Turns,
+    validate::{is_word, validate},
 };
 use crate::{
     input::{InputError, Source},
@@ -60,6 +61,9 @@ pub(crate) struct File {
     /// Whether the subject connects with TLS.
     #[serde(default)]
     tls: bool,
+    /// Whether it waits for the subject to notice a new topic or partition, and does not restart it instead.
+    #[serde(default)]
+    patient: bool,
     /// With 3, it runs only under `--nodes 3`.
     #[serde(default)]
     nodes: Nodes,
@@ -177,38 +181,36 @@ impl File {
             instances: value(&self.instances).unwrap_or(1),
             login: self.login || self.needs.and_then(Need::login).is_some(),
             tls: self.tls || self.needs == Some(Need::Certificate),
+            patient: self.patient,
+            repeat_for: None,
             nodes: self.nodes,
             policy,
             exact: self.exact.iter().map(|key| key.as_ref().clone()).collect(),
             steps: Vec::new(),
-            expectations: self
-                .expect
-                .iter()
-                .map(|(name, expected)| (name.as_ref().clone(), expected.clone()))
-                .collect(),
+            expectations: BTreeMap::new(),
         };
-        let steps = || steps.iter().enumerate().filter(|(_, written)| written.only.is_none_or(|only| only == broker));
-        let mut validator = Validator::new(&scenario);
-        for (index, written) in steps() {
-            validator
-                .step(&written.step)
-                .map_err(|cause| self.refuse_step(source, index, format!("{cause} (on {broker})")))?;
+        let own = steps.iter().enumerate().filter(|(_, written)| written.only.is_none_or(|only| only == broker));
+        let (indices, steps): (Vec<_>, Vec<_>) = own.map(|(index, written)| (index, written.step.clone())).unzip();
+        scenario.steps = steps;
+        let published = validate(&scenario)
+            .map_err(|(index, cause)| self.refuse_step(source, indices[index], format!("{cause} (on {broker})")))?;
+        let turns = Turns::of(&scenario.steps);
+        require(
+            source,
+            self.expect.keys(),
+            |name| published.contains(&turns.names(name)[0]),
+            "no step publishes this name",
+        )?;
+        for (name, expected) in &self.expect {
+            scenario.expectations.extend(turns.names(name.as_ref()).into_iter().map(|name| (name, expected.clone())));
         }
-        for (index, written) in steps() {
-            if let Step::Publish(publish) = &written.step
-                && let Some(name) = publish.after.as_ref().filter(|name| !validator.has_published(name))
-            {
-                return Err(self.refuse_step(source, index, format!("no step publishes {name:?} (on {broker})")));
-            }
-        }
-        require(source, self.expect.keys(), |name| validator.has_published(name), "no step publishes this name")?;
-        scenario.steps = steps().map(|(_, written)| written.step.clone()).collect();
         Ok(scenario)
     }
 }
 
 fn binds(clause: Clause, broker: Broker, policy: &Policy) -> bool {
-    let strict_only = matches!(clause, Clause::NotEarly | Clause::StoredFirst | Clause::AfterExhaustion);
+    let strict_only =
+        matches!(clause, Clause::NotEarly | Clause::StoredFirst | Clause::AfterExhaustion | Clause::DurableWrites);
     clause.applies_to(broker) && !(strict_only && policy.is_loose(broker))
 }
 

@@ -5,7 +5,8 @@ use serde_json::{Map, Value};
 use super::{definition::Scenario, message::Body, need::Need, script::Reply, step::Step};
 use crate::{
     model::{
-        Action, Answer, Broker, Clause, Downstream, DownstreamFault, Fault, Policy, Request, RequestFault, Signal,
+        Action, Answer, Broker, Clause, Downstream, DownstreamFault, Fault, OperatorFault, Policy, Request,
+        RequestFault, Signal,
     },
     subject::{LetterFormat, Subject},
 };
@@ -36,14 +37,11 @@ impl Scenario {
             if self.instances > 0 { 0 } else { self.steps.iter().position(is_start).unwrap_or(usize::MAX) };
         let obstacle = |index: usize, step: &Step| {
             Some(match step {
-                Step::Start(start) if start.group.is_some() && service.names.group.is_some() => {
-                    "it needs a second group, and the subject's is fixed"
-                }
-                Step::Start(start) if start.group.is_some() && service.names.deliver_subject.is_some() => {
-                    "it needs a second durable, and the subject's deliver subject is fixed"
-                }
-                Step::Start(start) if start.group.is_some() && !claims.is_empty() => {
-                    "it needs a second group, and what two groups leave behind cannot be told apart"
+                Step::Start(start)
+                    if start.group.is_some()
+                        && let Some(reason) = keeps_to_one_group(subject) =>
+                {
+                    reason
                 }
                 Step::Start(start) if habits.is_exclusive && start.instance != "a" && start.group.is_none() => {
                     EXCLUSIVE
@@ -62,8 +60,22 @@ impl Scenario {
                 Step::Publish(publish) if publish.size > 0 && cannot_grow => {
                     "it needs large messages, and the subject's body has no ${padding}"
                 }
-                Step::Publish(publish) if wraps && matches!(publish.body, Body::Empty | Body::Null) => {
-                    "a message without a body cannot be told in a batch, an envelope, a row or an output"
+                Step::Publish(publish) if wraps && publish.body.lacks_id() => {
+                    "a message with no id in its body cannot be told in a batch, an envelope, a row or an output"
+                }
+                Step::Publish(publish)
+                    if publish.body == Body::Same
+                        && (!service.message.is_standard() || subject.unsupported.contains(&Clause::Context)) =>
+                {
+                    "it sends one body many times, and the subject has a body of its own or forwards no headers"
+                }
+                Step::Inject { fault: Fault::Operator(_), .. } if habits.starts_at_latest => {
+                    "it takes the group's position away, and the subject starts at the latest message"
+                }
+                Step::Inject { fault: Fault::Operator(OperatorFault::DeleteSource), .. }
+                    if !service.names.retry.is_empty() =>
+                {
+                    "it deletes the source, and Ackid cannot tell its offsets from those of the subject's retry topics then"
                 }
                 Step::Publish(publish)
                     if !claims.main().takes_scripts() && (publish.calls.may_fail() || publish.after.is_some()) =>
@@ -107,6 +119,7 @@ impl Scenario {
         let claims = service.downstreams.claims();
         let has_meaning = |clause: &Clause| match clause {
             Clause::Context => !service.handler.batch,
+            Clause::DurableState => !service.precreated_durable,
             Clause::InProcess | Clause::AckWait | Clause::MaxDeliver => service.names.retry.is_empty(),
             _ => true,
         };
@@ -197,4 +210,21 @@ impl Scenario {
         });
         scripts.max().unwrap_or(0)
     }
+}
+
+/// Why the subject cannot run in a second group, if it cannot.
+fn keeps_to_one_group(subject: &Subject) -> Option<&'static str> {
+    let service = &subject.deployment;
+    let reasons = [
+        (service.names.group.is_some(), "it needs a second group, and the subject's is fixed"),
+        (
+            service.names.deliver_subject.is_some(),
+            "it needs a second durable, and the subject's deliver subject is fixed",
+        ),
+        (
+            !service.downstreams.claims().is_empty(),
+            "it needs a second group, and what two groups leave behind cannot be told apart",
+        ),
+    ];
+    reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
 }

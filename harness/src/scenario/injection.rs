@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::{
-    Action, BrokerFault, ConnectionFault, DownstreamFault, Fault, LinkFault, NodeAction, NodeFault, Request,
-    RequestFault, Role,
+    Action, BrokerFault, ConnectionFault, DownstreamFault, Fault, LinkFault, NodeAction, NodeFault, OperatorFault,
+    Request, RequestFault, Role,
 };
 
 const MAX_DELAY: Duration = Duration::from_secs(60);
@@ -48,6 +48,7 @@ enum Kind {
     Silence,
     Latency,
     Bandwidth,
+    UploadBandwidth,
     ResetPeer,
     RevokePassword,
     Deny,
@@ -60,12 +61,15 @@ enum Kind {
     RefuseDownstream,
     HoldDownstream,
     KillDatabase,
+    DeleteSource,
+    ResetOffsets,
+    DeleteDurable,
 }
 
 impl Inject {
     pub(super) fn aimed_fault(self) -> Result<(Fault, Option<String>), String> {
         let delay = delay_if(self.inject == Kind::Latency, self.delay, "latency")?;
-        if (self.inject == Kind::Bandwidth) != self.kilobytes_per_second.is_some() {
+        if matches!(self.inject, Kind::Bandwidth | Kind::UploadBandwidth) != self.kilobytes_per_second.is_some() {
             return Err("`kilobytes_per_second` and \"bandwidth\" go together: write both or neither".to_owned());
         }
         let on_node = |action| match self.node {
@@ -85,6 +89,9 @@ impl Inject {
             Kind::Silence => Fault::Link(LinkFault::Silence),
             Kind::Latency => Fault::Link(LinkFault::Latency(delay)),
             Kind::Bandwidth => Fault::Link(LinkFault::Bandwidth(self.kilobytes_per_second.unwrap_or_default())),
+            Kind::UploadBandwidth => {
+                Fault::Link(LinkFault::UploadBandwidth(self.kilobytes_per_second.unwrap_or_default()))
+            }
             Kind::ResetPeer => Fault::Link(LinkFault::ResetPeer),
             Kind::RevokePassword => Fault::Broker(BrokerFault::RevokePassword),
             Kind::Deny => Fault::Broker(BrokerFault::Deny),
@@ -94,6 +101,9 @@ impl Inject {
             Kind::RefuseDownstream => Fault::Downstream(DownstreamFault::Refuse),
             Kind::HoldDownstream => Fault::Downstream(DownstreamFault::Hold),
             Kind::KillDatabase => Fault::Downstream(DownstreamFault::Kill),
+            Kind::DeleteSource => Fault::Operator(OperatorFault::DeleteSource),
+            Kind::ResetOffsets => Fault::Operator(OperatorFault::ResetOffsets),
+            Kind::DeleteDurable => Fault::Operator(OperatorFault::DeleteDurable),
             Kind::KillNode => on_node(NodeAction::Kill)?,
             Kind::StopNode => on_node(NodeAction::Stop)?,
             Kind::CutOffNode => on_node(NodeAction::CutOff)?,

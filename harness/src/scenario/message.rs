@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::script::Script;
+use super::{odd::Odd, script::Script};
 use crate::model::{Codec, Transaction};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -36,6 +36,10 @@ pub(crate) struct Publish {
     pub(crate) size: usize,
     pub(crate) context: Context,
     pub(crate) headers: BTreeMap<String, String>,
+    /// Give the messages these unusual forms, in turn.
+    pub(crate) odd: Option<Odd>,
+    /// Another seed draws other bytes for the same forms.
+    pub(crate) seed: u32,
     pub(crate) codec: Option<Codec>,
     pub(crate) transaction: Option<Transaction>,
 }
@@ -74,11 +78,17 @@ pub(crate) enum Body {
     Empty,
     /// Kafka's tombstone; on NATS the same as empty.
     Null,
+    /// The same JSON for every message, so that only a header has the id.
+    Same,
 }
 
 impl Body {
     pub(crate) fn is_undecodable(self) -> bool {
-        !matches!(self, Self::Json | Self::OddJson)
+        !matches!(self, Self::Json | Self::OddJson | Self::Same)
+    }
+
+    pub(crate) fn lacks_id(self) -> bool {
+        matches!(self, Self::Empty | Self::Null | Self::Same)
     }
 }
 

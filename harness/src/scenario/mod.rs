@@ -6,10 +6,12 @@ mod fit;
 mod injection;
 mod message;
 mod need;
+mod odd;
 mod script;
 mod step;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod validate;
 
 pub(crate) use definition::Scenario;
@@ -18,5 +20,7 @@ pub(crate) use file::{ScenarioError, load};
 pub(crate) use fit::settings;
 pub(crate) use message::{Body, Context, Publish};
 pub(crate) use need::Need;
+pub(crate) use odd::Odd;
 pub(crate) use script::Reply;
 pub(crate) use step::{Await, Awaited, Healing, Start, Step, Window};
+pub(crate) use turns::Turns;

@@ -12,8 +12,7 @@ use super::{
 };
 use crate::model::{Broker, BrokerName, Count, CountText, Fault, Policy, Signal};
 
-const VERBS: &str =
-    "publish, await, release, watch, start, kill, terminate, pause, resume, inject, tamper, heal, grow, truncate";
+const VERBS: &str = "publish, await, release, watch, start, kill, terminate, pause, resume, inject, tamper, heal, grow, truncate, compact, repeat";
 const MAX_WINDOW: Duration = Duration::from_secs(600);
 /// Covers the delay between a lease's end and its effect.
 const LEASE_MARGIN: Duration = Duration::from_millis(700);
@@ -25,11 +24,20 @@ pub(crate) enum Step {
     Release(Release),
     Watch(Window),
     Start(Start),
-    Signal { instance: String, signal: Signal },
-    Inject { fault: Fault, instance: Option<String> },
+    Signal {
+        instance: String,
+        signal: Signal,
+    },
+    Inject {
+        fault: Fault,
+        instance: Option<String>,
+    },
     Heal(Healing),
     Grow(i32),
     Truncate,
+    Compact,
+    /// The steps after it are played this many times.
+    Repeat(u32),
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -79,6 +87,11 @@ pub(crate) struct Start {
     #[serde(rename = "start")]
     pub(crate) instance: String,
     pub(crate) wrong_password: bool,
+    /// Put an address at which nothing listens before the real ones.
+    pub(crate) dead_address: bool,
+    /// Give each address twice, to learn whether the subject takes a list at all.
+    #[serde(skip)]
+    pub(crate) doubled_addresses: bool,
     /// Consume as another group or durable, with this suffix.
     pub(crate) group: Option<String>,
     pub(crate) attempts: Option<std::num::NonZeroU16>,
@@ -160,6 +173,8 @@ impl TryFrom<toml::Table> for WrittenStep {
             "pause" => signal(table, Signal::Pause)?,
             "resume" => signal(table, Signal::Resume)?,
             "heal" => Step::Heal(alone(table, verb)?),
+            "repeat" => Step::Repeat(alone(table, verb)?),
+            "compact" => alone(table, verb).map(|All::All| Step::Compact)?,
             _ => alone(table, verb).map(|All::All| Step::Truncate)?,
         };
         Ok(Self { only, step })
@@ -182,9 +197,9 @@ impl JsonSchema for WrittenStep {
                 "start" => Start::json_schema(generator),
                 "inject" => Inject::json_schema(generator),
                 "tamper" => Tamper::json_schema(generator),
-                "grow" => alone(json_schema!({ "type": "integer" })),
+                "grow" | "repeat" => alone(json_schema!({ "type": "integer" })),
                 "heal" => alone(json_schema!({ "enum": ["all", "requests"] })),
-                "truncate" => alone(json_schema!({ "const": "all" })),
+                "truncate" | "compact" => alone(json_schema!({ "const": "all" })),
                 _ => alone(json_schema!({ "type": "string" })),
             }
             .to_value();

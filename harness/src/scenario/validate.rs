@@ -8,22 +8,53 @@ use super::{
     need::Need,
     script::Reply,
     step::{Await, Awaited, Healing, Start, Step},
+    turns::Turns,
 };
-use crate::model::{Action, Broker, BrokerFault, ConnectionFault, Fault, Request, RequestFault, Role, Signal};
+use crate::model::{
+    Action, Broker, BrokerFault, ConnectionFault, Fault, OperatorFault, Request, RequestFault, Role, Signal,
+};
 
 const MAX_STEPS: usize = 1000;
+const MAX_TURNS: u32 = 1000;
+const MAX_PLAYED_STEPS: u64 = 20_000;
 const MAX_MESSAGES: u64 = 5000;
 const MAX_BODY_BYTES: usize = 950_000;
+/// Leaves room for a huge key and a huge header.
+const MAX_ODD_BODY_BYTES: usize = 800_000;
 const MAX_TOTAL_BYTES: u64 = 512 << 20;
 const MAX_INSTANCES: usize = 26;
 
-pub(super) struct Validator<'a> {
+/// Gives the names that are published, or the index of a step that cannot work and why.
+pub(super) fn validate(scenario: &Scenario) -> Result<BTreeSet<String>, (usize, String)> {
+    let (mut validator, turns) = (Validator::new(scenario), Turns::of(&scenario.steps));
+    let marker = turns.opening.len();
+    if scenario.steps.len() > MAX_STEPS {
+        return Err((MAX_STEPS, "a scenario may have 1,000 steps at most".to_owned()));
+    }
+    if marker < scenario.steps.len() && (!(1..=MAX_TURNS).contains(&turns.count) || turns.sum(|_| 1) > MAX_PLAYED_STEPS)
+    {
+        return Err((marker, "`repeat` takes 1 to 1,000 turns, with 20,000 steps in all".to_owned()));
+    }
+    let repeated = (1..=turns.count).flat_map(|turn| (marker + 1..).zip(turns.steps(turn)));
+    let mut awaited = Vec::new();
+    for (index, step) in turns.opening.iter().cloned().enumerate().chain(repeated) {
+        validator.step(&step).map_err(|cause| (index, cause))?;
+        if let Step::Publish(publish) = step {
+            awaited.extend(publish.after.map(|name| (index, name)));
+        }
+    }
+    match awaited.into_iter().find(|(_, name)| !validator.names.contains(name)) {
+        Some((index, name)) => Err((index, format!("no step publishes {name:?}"))),
+        None => Ok(validator.names),
+    }
+}
+
+struct Validator<'a> {
     scenario: &'a Scenario,
     names: BTreeSet<String>,
     running: BTreeSet<String>,
     started: BTreeSet<String>,
     partitions: i32,
-    steps: usize,
     messages: u64,
     bytes: u64,
     injected: bool,
@@ -31,6 +62,7 @@ pub(super) struct Validator<'a> {
     signals: BTreeMap<String, Signal>,
     broker_killed: bool,
     node_stopped: bool,
+    source_deleted: bool,
 }
 
 fn ensure(holds: bool, cause: &str) -> Result<(), String> {
@@ -38,35 +70,35 @@ fn ensure(holds: bool, cause: &str) -> Result<(), String> {
 }
 
 impl<'a> Validator<'a> {
-    pub(super) fn new(scenario: &'a Scenario) -> Self {
+    fn new(scenario: &'a Scenario) -> Self {
         Self {
             scenario,
             names: BTreeSet::new(),
             running: scenario.first_instances().collect(),
             started: scenario.first_instances().collect(),
             partitions: scenario.partitions,
-            steps: 0,
+
             messages: 0,
             bytes: 0,
             injected: false,
             signals: BTreeMap::new(),
             broker_killed: false,
             node_stopped: false,
+            source_deleted: false,
         }
     }
 
-    pub(super) fn has_published(&self, name: &str) -> bool {
-        self.names.contains(name)
-    }
-
-    pub(super) fn step(&mut self, step: &Step) -> Result<(), String> {
-        self.steps += 1;
-        ensure(self.steps <= MAX_STEPS, "a scenario may have 1,000 steps at most")?;
-        let needs_all_nodes =
-            matches!(step, Step::Grow(_) | Step::Inject { fault: Fault::Broker(_) | Fault::Node(_), .. });
+    fn step(&mut self, step: &Step) -> Result<(), String> {
+        let needs_all_nodes = matches!(
+            step,
+            Step::Grow(_)
+                | Step::Compact
+                | Step::Inject { fault: Fault::Broker(_) | Fault::Node(_) | Fault::Operator(_), .. }
+        );
         let needs_broker = needs_all_nodes || matches!(step, Step::Publish(_) | Step::Truncate);
         ensure(!(needs_all_nodes && self.node_stopped), "a node is down at this step: heal first")?;
         ensure(!(needs_broker && self.broker_killed), "the broker is down at this step: heal first")?;
+        ensure(!(needs_broker && self.source_deleted), "the source is deleted at this step: heal first")?;
         match step {
             Step::Publish(publish) => self.publish(publish),
             Step::Await(awaited) => self.awaited(awaited),
@@ -80,6 +112,7 @@ impl<'a> Validator<'a> {
                 self.injected = true;
                 self.broker_killed |= *fault == Fault::Broker(BrokerFault::KillBroker);
                 self.node_stopped |= fault.stops_a_node();
+                self.source_deleted |= *fault == Fault::Operator(OperatorFault::DeleteSource);
                 instance.iter().try_for_each(|instance| self.instance(instance))?;
                 self.fault(fault)
             }
@@ -90,9 +123,11 @@ impl<'a> Validator<'a> {
                 Ok(())
             }
             Step::Heal(Healing::All) => {
-                (self.broker_killed, self.node_stopped) = (false, false);
+                (self.broker_killed, self.node_stopped, self.source_deleted) = (false, false, false);
                 Ok(())
             }
+            Step::Compact => self.on_kafka("`compact`"),
+            Step::Repeat(_) => Err("a scenario has one `repeat` at most".to_owned()),
             Step::Heal(Healing::Requests) | Step::Watch(_) | Step::Truncate => Ok(()),
         }
     }
@@ -119,6 +154,14 @@ impl<'a> Validator<'a> {
         ensure(publish.size <= MAX_BODY_BYTES, "a body may have 950,000 bytes at most")?;
         ensure(self.bytes <= MAX_TOTAL_BYTES, "a scenario may publish 512 MiB at most")?;
         ensure(publish.key.as_deref().is_none_or(is_word), "a key has 1 to 60 letters, digits, `-` or `_`")?;
+        if let Some(odd) = publish.odd {
+            ensure(
+                !odd.forms(self.scenario.broker).is_empty(),
+                &format!("this broker allows no {odd}: add `only` to the step, or set `brokers`"),
+            )?;
+            ensure(publish.size <= MAX_ODD_BODY_BYTES, "with `odd`, a body may have 800,000 bytes at most")?;
+            ensure(!publish.body.lacks_id(), "`odd` needs a body that has the id")?;
+        }
         let plain = |(name, value): (&String, &String)| {
             is_word(name) && value.len() <= 200 && value.trim() == value && !value.contains(char::is_control)
         };
@@ -205,6 +248,7 @@ impl<'a> Validator<'a> {
                 ensure(!needs_subject || !self.started.is_empty(), "no instance has run before this step")?;
                 (false, fault.role == Some(Role::DeadLetterLeader))
             }
+            Fault::Operator(fault) => self.operation(*fault).map(|()| (false, false))?,
             Fault::Connection(_) | Fault::Link(_) | Fault::Downstream(_) => (false, false),
         };
         let has_certificate = self.scenario.needs == Some(Need::Certificate);
@@ -225,8 +269,30 @@ impl<'a> Validator<'a> {
         )
     }
 
+    fn operation(&self, fault: OperatorFault) -> Result<(), String> {
+        let has_run = || ensure(!self.started.is_empty(), "no instance has run before this step");
+        match fault {
+            OperatorFault::DeleteSource => Ok(()),
+            OperatorFault::ResetOffsets => {
+                self.on_kafka("this fault")?;
+                ensure(
+                    self.running.is_empty(),
+                    "Kafka resets the offsets of an empty group only: end every instance first",
+                )?;
+                has_run()
+            }
+            OperatorFault::DeleteDurable => {
+                ensure(
+                    self.scenario.broker == Broker::Nats,
+                    "a durable needs NATS: add `only = \"nats\"` to the step, or set `brokers`",
+                )?;
+                has_run()
+            }
+        }
+    }
+
     fn message(&self, name: &str) -> Result<(), String> {
-        ensure(self.has_published(name), &format!("no earlier step publishes {name:?}"))
+        ensure(self.names.contains(name), &format!("no earlier step publishes {name:?}"))
     }
 
     fn instance(&self, name: &str) -> Result<(), String> {

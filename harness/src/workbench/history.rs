@@ -107,7 +107,7 @@ impl SampleHistory {
     fn publish(&mut self, number: u32, position: Position) -> Content {
         let (message, publish, shape) = (MessageId(number + 1), Publish::default(), MessageShape::default());
         let (body, headers) = (payload::body(message, &publish, &shape), payload::headers(message, &publish, &shape));
-        let headers = headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+        let headers = headers.iter().map(|(name, value)| (name.as_str(), value.as_deref().unwrap_or_default()));
         let content = Content::of(&body.unwrap_or_default(), None, headers);
         self.add(Event::Published(Box::new(Publication {
             feed: None,
@@ -119,6 +119,7 @@ impl SampleHistory {
             undecodable: false,
             transactional: false,
             aborted: false,
+            oddity: None,
             twin_of: None,
         })));
         self.add(Event::Placed { message, position });

@@ -1,25 +1,32 @@
 //! The partitions one client owns: feeds their workers, pauses and rewinds them, and hands them over.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex};
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
-use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext, Rebalance};
-use rdkafka::error::KafkaError;
-use rdkafka::message::{BorrowedMessage, Message as _};
-use rdkafka::{ClientContext, Offset};
+use rdkafka::{
+    ClientContext, Offset,
+    consumer::{BaseConsumer, Consumer as _, ConsumerContext, Rebalance},
+    error::KafkaError,
+    message::{BorrowedMessage, Message as _},
+};
 use tokio::sync::mpsc::UnboundedSender;
 use tracing::{info, warn};
 
-use super::batch::Batch;
-use super::lease::Lease;
-use super::ownership::Ownership;
-use super::partition::{self, ByPartition, Partition};
-use super::poll_error::{is_failed_dial, is_unavailable_topic};
-use super::worker::Spawn;
-use super::{Config, PollError};
+use super::{
+    Config, PollError,
+    batch::Batch,
+    lease::Lease,
+    ownership::Ownership,
+    partition::{self, ByPartition, Partition},
+    poll_error::{is_failed_dial, is_unavailable_topic},
+    worker::Spawn,
+};
 use crate::sync::lock;
 
 pub(super) type Client = BaseConsumer<Assignment>;
@@ -46,6 +53,8 @@ struct Lane {
     batch: Batch,
     paused: bool,
     rewind_at: Option<Instant>,
+    /// No offset below this one is to be expected.
+    fetched_to: i64,
 }
 
 impl Assignment {
@@ -109,6 +118,13 @@ impl Assignment {
             self.pause(client, &Partition::new(fetched.topic(), fetched.partition()));
             return;
         };
+        if fetched.offset() < lane.fetched_to {
+            // The topic was made again, or lost its end. What was resolved says nothing of the offsets that come now.
+            warn!(partition = ?lane.ownership.partition, offset = fetched.offset(), "the log has gone back");
+            lane.ownership.released.cancel();
+            *lane = Lane { paused: lane.paused, ..self.open_lane(&lane.ownership.partition) };
+        }
+        lane.fetched_to = fetched.offset() + 1;
         lane.batch.push(fetched);
         if lane.batch.is_full() {
             self.send(client, lane, owned);
@@ -165,7 +181,7 @@ impl Assignment {
         {
             Ok(()) => {
                 info!(?partition, offset, "rewound");
-                lane.worker = self.spawn(&lane.ownership);
+                (lane.worker, lane.fetched_to) = (self.spawn(&lane.ownership), offset);
                 self.resume(client, lane);
             }
             Err(error) => warn!(?partition, offset, %error, "rewind failed, trying again"),
@@ -188,6 +204,18 @@ impl Assignment {
         }
     }
 
+    fn open_lane(&self, partition: &Partition) -> Lane {
+        let ownership = Arc::new(Ownership::new(partition.clone()));
+        Lane {
+            worker: self.spawn(&ownership),
+            ownership,
+            batch: Batch::default(),
+            paused: false,
+            rewind_at: None,
+            fetched_to: 0,
+        }
+    }
+
     fn spawn(&self, ownership: &Arc<Ownership>) -> UnboundedSender<Batch> {
         Arc::clone(&self.workers).spawn(Arc::clone(ownership), Arc::clone(&self.lease))
     }
@@ -202,14 +230,7 @@ impl Assignment {
         // A pattern may match the dead-letter topic, whose letters would then go round for ever.
         let dead_letter_topic = self.config.dead_letter_topic.as_deref();
         for partition in partitions.iter().filter(|partition| Some(&*partition.topic) != dead_letter_topic) {
-            let ownership = Arc::new(Ownership::new(partition.clone()));
-            let lane = Lane {
-                worker: self.spawn(&ownership),
-                ownership,
-                batch: Batch::default(),
-                paused: false,
-                rewind_at: None,
-            };
+            let lane = self.open_lane(partition);
             if let Some(earlier) = lock(&self.lanes).insert(partition, lane) {
                 earlier.ownership.released.cancel();
             }

@@ -45,4 +45,11 @@ kinds! {
     Output "Outputs"
     Transactions "Kafka transactions"
     Store "Other stores"
+    Messages "Odd messages"
+    Wear "Wear"
+    Operators "Operators' work"
+    Durability "Durability of its own choices"
+    Instances "Every instance"
+    Slowness "Slowness"
+    Volume "Volume"
 }

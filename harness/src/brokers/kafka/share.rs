@@ -190,6 +190,34 @@ impl Share for KafkaShare {
         Ok(())
     }
 
+    async fn delete_sources(&self) -> Result<()> {
+        for source in self.sources() {
+            source.delete().await?;
+            patiently(|| source.is_gone()).await?;
+        }
+        Ok(())
+    }
+
+    async fn create_sources(&self, partitions: i32) -> Result<()> {
+        try_join_all(self.sources().map(|source| source.create(partitions)).collect::<Vec<_>>()).await.map(drop)
+    }
+
+    async fn rewind(&self, group: &str) -> Result<()> {
+        let group = self.group(group);
+        for source in self.sources() {
+            patiently(|| source.rewind(&group)).await?;
+        }
+        Ok(())
+    }
+
+    async fn set_compacting(&self, compacting: bool) -> Result<()> {
+        try_join_all(self.sources().map(|source| source.set_compacting(compacting)).collect::<Vec<_>>()).await.map(drop)
+    }
+
+    async fn is_compact(&self) -> Result<bool> {
+        Ok(!try_join_all(self.sources().map(Topic::is_compact).collect::<Vec<_>>()).await?.contains(&false))
+    }
+
     async fn set_withdrawn(&self, access: Access, withdrawn: bool) -> Result<()> {
         let lacking = |what| StackError::Unsupported(format!("this fault needs a scenario with {what}"));
         let user = self.user().ok_or_else(|| lacking("a login"))?;

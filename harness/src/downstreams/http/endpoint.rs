@@ -34,7 +34,9 @@ const MAX_BATCH_BYTES: usize = 512 << 20;
 const SHOWN_PATH_CHARS: usize = 200;
 const MAX_REPORT_BYTES: usize = 64 << 20;
 pub(crate) const BULK_PATH: &str = "/ackid-bulk";
-const MAX_HEAD_BYTES: usize = 64 << 10;
+/// A subject may pass on all the headers of an odd message, and its key.
+const MAX_HEAD_BYTES: usize = 256 << 10;
+const MAX_HEADERS: usize = 512;
 const MAX_CONNECTIONS: usize = 1024;
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -82,7 +84,11 @@ async fn converse(stream: TcpStream, caller: Arc<Caller>) -> io::Result<()> {
     // A benchmark resets no call.
     let mut server = http1::Builder::new();
     server.keep_alive(caller.handler.tally.is_some());
-    server.max_buf_size(MAX_HEAD_BYTES).timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT);
+    server
+        .max_buf_size(MAX_HEAD_BYTES)
+        .max_headers(MAX_HEADERS)
+        .timer(TokioTimer::new())
+        .header_read_timeout(READ_TIMEOUT);
     server.serve_connection(TokioIo::new(stream), service).await.map_err(io::Error::other)
 }
 

@@ -1,4 +1,4 @@
-//! Draws schedules: a policy, and a few rounds of work with troubles that overlap.
+//! Draws schedules: a policy, and an episode or a few rounds of work with troubles that overlap.
 
 use proptest::{
     prelude::*,
@@ -7,15 +7,21 @@ use proptest::{
 };
 
 use super::{
-    choice::weighted,
-    round,
+    choice::{one_of, weighted},
+    episode::{Episode, settled},
+    load, round,
     setting::{self, Setting},
+    upkeep,
 };
 use crate::{
-    explore::schedule::Schedule,
+    explore::schedule::{Schedule, Table, table},
     model::{Broker, Nodes},
     subject::Subject,
 };
+
+/// What a history has room for, with each message's retries and dead letters.
+const SOAK_MESSAGES: u32 = 3000;
+const SOAK_STEPS: u32 = 10_000;
 
 pub(crate) struct Generator<'a> {
     pub(crate) subject: &'a Subject,
@@ -26,8 +32,22 @@ pub(crate) struct Generator<'a> {
 }
 
 impl Generator<'_> {
-    /// Each schedule has a random stream of its own, so that none depends on how the others went.
     pub(crate) fn schedule(&self, number: u64) -> Schedule {
+        self.draw(number, |setting| one_of([(3, troubled(setting.clone())), (2, with_episode(setting))]))
+    }
+
+    /// One long life of instance `a`: the same work and troubles, turn after turn.
+    pub(crate) fn soak(&self, number: u64) -> Schedule {
+        let mut schedule = self.draw(number, soak_turn);
+        let messages = schedule.scenario("explore/turn").map_or(1, |turn| turn.messages().max(1));
+        let turns = (SOAK_MESSAGES / messages).min(SOAK_STEPS / schedule.step_count().max(1) as u32);
+        schedule.steps.insert(0, table!(repeat = turns));
+        schedule.prune(self.subject);
+        schedule
+    }
+
+    /// Each schedule has a random stream of its own, so that none depends on which others were drawn.
+    fn draw(&self, number: u64, schedules: fn(Setting) -> BoxedStrategy<Schedule>) -> Schedule {
         let turns = self.brokers.len() as u64;
         let broker = self.brokers[(number % turns) as usize];
         let key = [self.seed, number / turns, broker as u64, 0].map(u64::to_le_bytes).concat();
@@ -39,12 +59,41 @@ impl Generator<'_> {
     }
 }
 
-fn schedules(setting: Setting) -> impl Strategy<Value = Schedule> {
+fn schedule(setting: &Setting, steps: Vec<Table>) -> Schedule {
+    Schedule { broker: setting.broker, settings: setting.table(), policy: setting.policy.clone(), steps }
+}
+
+fn troubled(setting: Setting) -> BoxedStrategy<Schedule> {
     let rounds: Vec<_> = (1..=3).map(|number| round::any(&setting, number)).collect();
-    (rounds, weighted([(4, 1), (4, 2), (2, 3)])).prop_map(move |(rounds, count)| Schedule {
-        broker: setting.broker,
-        settings: setting.table(),
-        policy: setting.policy.clone(),
-        steps: rounds[..count].concat(),
-    })
+    (rounds, weighted([(4, 1), (4, 2), (2, 3)]))
+        .prop_map(move |(rounds, count)| schedule(&setting, rounds[..count].concat()))
+        .boxed()
+}
+
+/// A round may follow the episode, unless it would be repeated with it.
+fn with_episode(drawn: Setting) -> BoxedStrategy<Schedule> {
+    let episodes = one_of([
+        (2, load::odd_messages()),
+        (2, load::wear(&drawn)),
+        (3, load::slowness(&drawn)),
+        (1, load::volume(&drawn)),
+        (4, upkeep::operator(&drawn)),
+        (3, upkeep::survivor(&drawn)),
+    ]);
+    let schedules = episodes.prop_flat_map(move |episode| {
+        let (setting, repeats) = (episode.fit(&drawn), episode.steps[0].get("repeat").is_some());
+        prop::option::weighted(0.25, round::any(&setting, 2)).prop_map(move |round| {
+            schedule(&setting, [episode.steps.clone(), round.filter(|_| !repeats).unwrap_or_default()].concat())
+        })
+    });
+    schedules.boxed()
+}
+
+fn soak_turn(drawn: Setting) -> BoxedStrategy<Schedule> {
+    let wear = [load::wearing_work(10, 10).to_vec(), vec![settled(), table!(inject = "reset")], load::visit()].concat();
+    let episode = Episode::of(wear).with_instances(1).with_destination().under(load::quick_retries());
+    let setting = Setting { is_soak: true, ..episode.fit(&drawn) };
+    let turn =
+        move |setting: &Setting, round| schedule(setting, [episode.steps.clone(), round, vec![settled()]].concat());
+    round::any(&setting, 1).prop_map(move |round| turn(&setting, round)).boxed()
 }

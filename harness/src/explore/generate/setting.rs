@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use super::choice::{weighted, when};
 use crate::{
     explore::schedule::{Table, table},
-    model::{Broker, Clause, Nodes},
+    model::{Broker, Claims, Clause, Nodes},
     scenario,
     subject::Subject,
 };
@@ -24,6 +24,11 @@ pub(super) struct Setting {
     pub(super) forwards: bool,
     /// The subject shows a certificate.
     pub(super) certificate: bool,
+    pub(super) claims: Claims,
+    /// The subject can be given a dead-letter destination.
+    pub(super) takes_destination: bool,
+    /// No trouble ends instance `a`, so that it wears.
+    pub(super) is_soak: bool,
     pub(super) policy: Table,
 }
 
@@ -54,9 +59,15 @@ pub(super) fn any(broker: Broker, nodes: Nodes, subject: &Subject) -> impl Strat
     let kafka = broker == Broker::Kafka;
     let partitions = weighted([(2, 1), (when(kafka, 5), 2), (when(kafka, 2), 4)]);
     let (service, habits) = (&subject.deployment, subject.habits(broker));
-    let instances = weighted([(when(!habits.starts_at_latest, 2), 0), (6, 1), (when(!habits.is_exclusive, 3), 2)]);
+    let instances = weighted([
+        (when(!habits.starts_at_latest, 2), 0),
+        (6, 1),
+        (when(!habits.is_exclusive, 3), 2),
+        (when(!habits.is_exclusive, 1), 3),
+    ]);
     let sources = service.names.feeds(broker).len() as i64;
     let (forwards, certificate) = (!service.names.retry.is_empty(), service.logins.certificate);
+    let (claims, takes_destination) = (service.downstreams.claims(), destination(subject) != Some(false));
     let tls = weighted([(4, false), (when(subject.tls.is_some(), 1), true)]);
     let parts = (
         partitions,
@@ -75,6 +86,9 @@ pub(super) fn any(broker: Broker, nodes: Nodes, subject: &Subject) -> impl Strat
         sources,
         forwards,
         certificate,
+        claims: claims.clone(),
+        takes_destination,
+        is_soak: false,
         policy,
     })
 }
@@ -85,7 +99,7 @@ fn policy(broker: Broker, subject: &Subject) -> impl Strategy<Value = Table> + u
         Some(fixed) => weighted([(1, fixed as i64)]),
         None => weighted([(1, 1), (3, 2), (6, 3), (2, 5), (when(nats, 1), 10), (when(kafka, 1), 12)]),
     };
-    let destination = subject.policy.dead_letter.or(subject.unsupported.contains(&Clause::Routed).then_some(false));
+    let destination = destination(subject);
     let destination = [
         (when(destination != Some(true), 1), table!()),
         (when(destination != Some(false), 1), table!(dead_letter = true)),
@@ -118,4 +132,9 @@ fn policy(broker: Broker, subject: &Subject) -> impl Strategy<Value = Table> + u
         let free = free.into_iter().flat_map(|table| table.0).filter(|(key, _)| fixed[*key].is_null());
         table!(attempts = attempts).and(destination).and(Table(free.collect()))
     })
+}
+
+/// Whether there must be a dead-letter destination, unless the subject leaves that open.
+fn destination(subject: &Subject) -> Option<bool> {
+    subject.policy.dead_letter.or(subject.unsupported.contains(&Clause::Routed).then_some(false))
 }

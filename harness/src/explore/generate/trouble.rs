@@ -4,27 +4,17 @@ use proptest::{prelude::*, sample::select};
 
 use super::{
     choice::{one_of, weighted, when},
+    downstream,
+    episode::leave,
+    parts::{Trouble, fired, watch},
+    request::{dead_letter, forward, other_request, settlement},
     setting::Setting,
     work,
 };
 use crate::explore::schedule::{Table, table};
 
 /// The instance that comes and goes.
-const VISITOR: &str = "c";
-const WRITE_ERRORS: &[&str] = &["UNKNOWN_SERVER_ERROR", "NOT_LEADER_OR_FOLLOWER", "NOT_ENOUGH_REPLICAS"];
-
-/// A round runs each part of all its troubles before the next part of any, which is how they overlap.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Trouble {
-    /// Before the round's work.
-    pub(super) arm: Vec<Table>,
-    pub(super) strike: Vec<Table>,
-    /// While all troubles are in force.
-    pub(super) linger: Vec<Table>,
-    /// After healing.
-    pub(super) mend: Vec<Table>,
-    pub(super) blocks_the_way: bool,
-}
+const VISITOR: &str = "visitor";
 
 pub(super) fn any(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
     let mut kinds = vec![
@@ -33,24 +23,20 @@ pub(super) fn any(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
         (4, settlement(setting, round)),
         (when(setting.has_destination(), 6), dead_letter(setting, round)),
         (2, other_request(setting)),
-        (5, restart(setting)),
-        (1, expiry(setting, round)),
-        (if setting.is_kafka() { 6 } else { 2 }, visit()),
+        (when(!setting.is_soak, 5), restart(setting)),
+        (when(!setting.is_soak, 1), expiry(setting, round)),
+        (1, Just(Trouble { strike: vec![table!(truncate = "all")], ..Trouble::default() }).boxed()),
+        (if setting.is_kafka() { 6 } else { 2 }, visit(setting.is_soak)),
         (3, freeze(setting, round)),
         // On Kafka a schedule that stops a node has the cluster to itself.
         (when(setting.nodes.is_cluster(), if setting.is_kafka() { 6 } else { 20 }), node(setting)),
     ];
-    kinds.extend((setting.login || setting.tls || setting.certificate).then(|| (6, login(setting))));
+    kinds.extend(
+        ((setting.login || setting.tls || setting.certificate) && !setting.is_soak).then(|| (6, login(setting))),
+    );
     kinds.extend(setting.forwards.then(|| (6, forward(setting, round))));
+    kinds.extend((!setting.claims.is_empty()).then(|| (16, downstream::any(setting, round))));
     one_of(kinds)
-}
-
-fn watch() -> BoxedStrategy<Table> {
-    weighted([(3, "300ms"), (4, "2s"), (3, "7s")]).prop_map(|time| table!(watch = time)).boxed()
-}
-
-fn fired() -> Table {
-    table!(await = "fault", within = "3s")
 }
 
 fn victim(setting: &Setting) -> BoxedStrategy<&'static str> {
@@ -74,6 +60,7 @@ fn outage(setting: &Setting) -> BoxedStrategy<Trouble> {
         (6, table!(inject = "reset-peer")),
         (6, table!(inject = "latency", delay = "150ms")),
         (3, table!(inject = "bandwidth", kilobytes_per_second = 200)),
+        (3, table!(inject = "upload-bandwidth", kilobytes_per_second = 200)),
         (when(setting.login, 12), table!(inject = "deny")),
         // A Kafka of its own takes as much of the machine as a hundred schedules do.
         (if setting.is_kafka() { 1 } else { 16 }, table!(inject = "kill-broker")),
@@ -106,55 +93,6 @@ fn node(setting: &Setting) -> BoxedStrategy<Trouble> {
     troubles.boxed()
 }
 
-/// `errors` are those that a real Kafka gives for this request.
-fn tamper(setting: &Setting, request: &'static str, errors: &'static [&'static str]) -> BoxedStrategy<Table> {
-    let refusals = match setting.is_kafka() {
-        true => select(errors).prop_map(|error| table!(action = "refuse", error = error)).boxed(),
-        false => Just(table!(action = "refuse")).boxed(),
-    };
-    let others =
-        select(&["hold", "hold-reply", "drop", "drop-reply", "reset"]).prop_map(|action| table!(action = action));
-    let times = weighted([(3, table!(times = 1)), (1, table!(times = 3)), (2, table!())]);
-    let parts = (one_of([(1, refusals), (1, others.boxed())]), times);
-    parts.prop_map(move |(action, times)| table!(tamper = request).and(action).and(times)).boxed()
-}
-
-/// The fault is armed before the round's work or in the middle of it, and `bait` makes sure that it has a request to hit.
-fn baited(fault: BoxedStrategy<Table>, bait: BoxedStrategy<Table>) -> BoxedStrategy<Trouble> {
-    let lasts = prop::option::weighted(0.4, Just(table!(watch = "1s")));
-    let troubles = (fault, bait, prop::bool::weighted(0.3), lasts).prop_map(|(fault, bait, early, lasts)| {
-        let (arm, strike) = if early { (vec![fault], vec![bait]) } else { (Vec::new(), vec![fault, bait]) };
-        Trouble { arm, strike, linger: [fired()].into_iter().chain(lasts).collect(), ..Trouble::default() }
-    });
-    troubles.boxed()
-}
-
-fn settlement(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
-    let errors = &["UNKNOWN_SERVER_ERROR", "UNKNOWN_SERVER_ERROR", "NOT_COORDINATOR", "ILLEGAL_GENERATION"];
-    baited(tamper(setting, "settlement", errors), Just(table!(publish = format!("unlucky {round}"))).boxed())
-}
-
-fn dead_letter(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
-    let denied = Just(table!(inject = "deny-dead-letter")).boxed();
-    let faults = one_of([(3, tamper(setting, "dead-letter", WRITE_ERRORS)), (when(setting.login, 1), denied)]);
-    baited(faults, work::rejected(setting, format!("rejected {round}")))
-}
-
-fn forward(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
-    let bait = table!(publish = format!("retried {round}"), calls = vec!["retryable", "ok"]);
-    baited(tamper(setting, "forward", WRITE_ERRORS), Just(bait).boxed())
-}
-
-fn other_request(setting: &Setting) -> BoxedStrategy<Trouble> {
-    let faults = one_of([
-        (2, tamper(setting, "fetch", &["NOT_LEADER_OR_FOLLOWER"])),
-        (when(setting.is_kafka(), 2), tamper(setting, "heartbeat", &["NOT_COORDINATOR"])),
-    ]);
-    let trouble =
-        |fault| Trouble { strike: vec![fault], linger: vec![fired()], blocks_the_way: true, ..Trouble::default() };
-    faults.prop_map(trouble).boxed()
-}
-
 fn restart(setting: &Setting) -> BoxedStrategy<Trouble> {
     // Some consumers commit on a timer, and so only when a call lasts.
     let delay = prop::option::weighted(0.2, Just(table!(watch = "6s")));
@@ -178,15 +116,11 @@ fn expiry(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
     troubles.boxed()
 }
 
-fn leave() -> Vec<Table> {
-    vec![table!(terminate = VISITOR), table!(await = "exit", of = VISITOR)]
-}
-
-fn visit() -> BoxedStrategy<Trouble> {
-    let troubles = (prop::bool::ANY, prop::bool::ANY).prop_map(|(lasts, leaves)| Trouble {
+fn visit(must_leave: bool) -> BoxedStrategy<Trouble> {
+    let troubles = (prop::bool::ANY, prop::bool::ANY).prop_map(move |(lasts, leaves)| Trouble {
         strike: vec![table!(start = VISITOR), table!(await = "balanced", within = "4s")],
         linger: lasts.then(|| table!(watch = "2s")).into_iter().collect(),
-        mend: if leaves { leave() } else { Vec::new() },
+        mend: if leaves || must_leave { leave(VISITOR) } else { Vec::new() },
         ..Trouble::default()
     });
     troubles.boxed()
@@ -204,7 +138,7 @@ fn freeze(setting: &Setting, round: u32) -> BoxedStrategy<Trouble> {
         Trouble {
             strike: vec![pause, table!(start = VISITOR), taken],
             linger: vec![lease, table!(await = "settled", within = "3s"), resume],
-            mend: [table!(watch = "1s")].into_iter().chain(leave()).collect(),
+            mend: [table!(watch = "1s")].into_iter().chain(leave(VISITOR)).collect(),
             ..Trouble::default()
         }
     });
@@ -223,7 +157,11 @@ fn login(setting: &Setting) -> BoxedStrategy<Trouble> {
     let rejected = |fault| Trouble {
         strike: vec![table!(inject = fault), reset()],
         linger: vec![table!(await = "halt", within = "13s")],
-        mend: ["a", "b", VISITOR].map(|name| table!(kill = name)).into_iter().chain([table!(start = "a")]).collect(),
+        mend: ["a", "b", "c", VISITOR]
+            .map(|name| table!(kill = name))
+            .into_iter()
+            .chain([table!(start = "a")])
+            .collect(),
         blocks_the_way: true,
         ..Trouble::default()
     };

@@ -76,11 +76,13 @@ fn publish(setting: &Setting, name: String, calls: BoxedStrategy<Table>) -> Boxe
             (1, table!(body = "truncated")),
             (1, table!(body = if kafka { "null" } else { "empty" })),
             (1, table!(size = 20_000)),
+            (when(!setting.is_soak, 1), table!(odd = "all")),
         ]),
         weighted([(8, table!()), (1, table!(context = "no-tenant")), (1, table!(context = "none"))]),
         weighted([
             (16, table!()),
             (2, header("origin", "shop")),
+            (when(!setting.claims.is_empty(), 6), table!(twice = true)),
             (when(kafka, 1), table!(codec = "lz4")),
             (when(kafka, 1), table!(codec = "zstd")),
             (when(kafka, 1), table!(transaction = "committed")),
@@ -90,5 +92,9 @@ fn publish(setting: &Setting, name: String, calls: BoxedStrategy<Table>) -> Boxe
     parts.extend(
         (setting.sources > 1).then(|| (1..=setting.sources).prop_map(|source| table!(source = source)).boxed()),
     );
-    parts.prop_map(move |parts| parts.into_iter().fold(table!(publish = name.clone()), Table::and)).boxed()
+    let whole = move |(parts, seed): (Vec<Table>, i64)| {
+        let publish = parts.into_iter().fold(table!(publish = name.clone()), Table::and);
+        if publish.get("odd").is_some() { publish.and(table!(seed = seed)) } else { publish }
+    };
+    (parts, 0..1000_i64).prop_map(whole).boxed()
 }

@@ -9,7 +9,7 @@ use crate::{
         semantics::was_delayed,
         trace::{Attempt, Forward, Message, Settlement},
     },
-    model::{Answer, Downstream, Time},
+    model::{Answer, Downstream, Position, Time},
 };
 
 pub(super) fn not_early(facts: &Facts, findings: &mut Findings) {
@@ -102,7 +102,10 @@ pub(super) fn in_range(facts: &Facts, findings: &mut Findings) {
         let last = log[..log.partition_point(|message| message.published < commit.sent)].last();
         let end =
             last.map_or(0, |last| last.position.offset.saturating_add(1 + i64::from(last.publication.transactional)));
-        if commit.position.offset >= end {
+        let next = Position { offset: commit.position.offset.saturating_add(1), ..commit.position };
+        // A source that was made again ends where it begins, until something is published.
+        if next.offset > end && next.own_offset() > 0 {
+            let end = Position { offset: end, ..next }.own_offset();
             findings.report(
                 commit.sent,
                 "A commit points past the end of the log",
@@ -119,8 +122,9 @@ pub(super) fn monotonic(facts: &Facts, findings: &mut Findings) {
         findings.exercised = true;
         // Commits in flight together on two connections reach the broker in an order that cannot be seen.
         let in_order = earlier.connection == commit.connection || earlier.confirmed < Some(commit.sent);
-        if commit.position < earlier.position && in_order {
-            let from = earlier.position.offset.saturating_add(1);
+        let was_reset = facts.operations().any(|operation| operation.span.overlaps(earlier.sent, commit.sent));
+        if commit.position < earlier.position && in_order && !was_reset {
+            let from = earlier.position.own_offset().saturating_add(1);
             findings.report(
                 commit.sent,
                 "A commit takes the offset back",
@@ -131,6 +135,6 @@ pub(super) fn monotonic(facts: &Facts, findings: &mut Findings) {
 }
 
 fn name(facts: &Facts, commit: &Settlement) -> String {
-    let next = commit.position.offset.saturating_add(1);
+    let next = Position { offset: commit.position.offset.saturating_add(1), ..commit.position }.own_offset();
     format!("The commit {} = {next}", facts.setup.inputs.partition(commit.position.partition))
 }

@@ -18,6 +18,7 @@ const MAX_CONNECTS: usize = 100;
 const CONNECT_WINDOW: Duration = Duration::from_secs(5);
 
 pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
+    passes_dead_address(facts, findings);
     for (id, process) in facts.processes.iter().filter(|(_, process)| process.rejected().is_none()) {
         let met = |fault: &&Injected| {
             let running = process.ready.is_some_and(|ready| ready < fault.span.from)
@@ -73,6 +74,23 @@ pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
                 );
                 break;
             }
+        }
+    }
+}
+
+/// An instance that does not start with a dead address is started again without one. If that works, it was the cause.
+fn passes_dead_address(facts: &Facts, findings: &mut Findings) {
+    for first in facts.processes.values().filter(|process| process.is_misdirected) {
+        let mut runs =
+            facts.processes.values().filter(|run| run.instance == first.instance && run.started >= first.started);
+        let Some((run, ready)) = runs.find_map(|run| Some((run, run.ready.or(run.rejected())?))) else { continue };
+        findings.exercised = true;
+        if !run.is_misdirected {
+            let text =
+                format!("Instance {} never got past its first address, at which nothing listened.", first.instance);
+            findings
+                .report(ready, "An instance does not start while one of its addresses is dead", text)
+                .mend_by("Give the client every address, and let it try them in turn.");
         }
     }
 }

@@ -17,7 +17,11 @@ pub(super) const REPLICATE: &str = "Have every in-sync replica confirm a dead le
 pub(super) fn routed(facts: &Facts, findings: &mut Findings) {
     // That a message was stranded may show only after its dead letter.
     let may_yet_be_stranded = !facts.complete && !facts.rules.settles_prefix() && !facts.faults.is_empty();
-    for message in facts.messages.iter().filter(|_| facts.policy.has_destination() && !may_yet_be_stranded) {
+    for message in facts
+        .messages
+        .iter()
+        .filter(|own| facts.policy.has_destination() && !may_yet_be_stranded && own.closed.is_none())
+    {
         let belongs = message.failed().is_some() && message.succeeded.is_none();
         findings.exercised |= belongs && facts.complete;
         let sent = |index: usize| message.letters.get(index).map_or(facts.end, |letter| letter.sent);

@@ -33,6 +33,14 @@ pub(super) fn no_loss(facts: &Facts, findings: &mut Findings) {
         let predicate = "is lost with the only node that had its dead letter.";
         findings.accuse(facts, message, facts.end, UNREPLICATED, predicate).mend_by(REPLICATE);
     }
+    for message in facts.messages.iter().filter(|message| is_taken_for_another(message)) {
+        let predicate = "is lost: the broker took its dead letter for a second copy of another, and dropped it.";
+        findings
+            .accuse(facts, message, facts.end, "Dead letters of different messages share an id", predicate)
+            .mend_by(
+                "Make a dead letter's id from what only its message has: the stream, the sequence and the timestamp.",
+            );
+    }
     for message in facts.messages.iter().filter(|message| message.is_due_at(facts.end)) {
         let Some(first) = facts.overdue(message) else { continue };
         let restarts = facts.processes.values().filter(|process| process.started > first.deadline);
@@ -68,6 +76,15 @@ pub(super) fn no_loss(facts: &Facts, findings: &mut Findings) {
             }
         }
     }
+}
+
+/// Every write of its dead letter that got through was dropped as a second copy, and the first is not there.
+fn is_taken_for_another(message: &Message) -> bool {
+    let mut confirmed = message.letters.iter().filter(|letter| letter.effect.committed().is_some()).peekable();
+    message.succeeded.or(message.gone).is_none()
+        && message.read_back.is_empty()
+        && confirmed.peek().is_some()
+        && confirmed.all(|letter| letter.is_duplicate)
 }
 
 pub(super) fn progress(facts: &Facts, findings: &mut Findings) {

@@ -11,9 +11,11 @@ pub(super) fn once(facts: &Facts, findings: &mut Findings) {
         for message in &facts.messages {
             let Some(count) = facts.effects_of(message, downstream) else { continue };
             findings.exercised |= count > 0 && was_at_risk(facts, message);
-            // A transaction on the broker cannot know that two records are one message.
+            // A transaction on the broker cannot know that two records are one message, or that an operator wants no second.
             let (cause, allowed) = match downstream {
-                Downstream::Output => ("A message leaves more than one record", 1 + usize::from(message.has_twin)),
+                Downstream::Output => {
+                    ("A message leaves more than one record", 1 + usize::from(message.has_twin) + message.replays.len())
+                }
                 _ => ("A message leaves more than one row", 1),
             };
             if count > allowed {
@@ -29,11 +31,12 @@ pub(super) fn once(facts: &Facts, findings: &mut Findings) {
 }
 
 pub(super) fn atomic(facts: &Facts, findings: &mut Findings) {
-    for message in &facts.messages {
+    // Nothing waits for the row and the record of a replay.
+    for message in facts.messages.iter().filter(|message| message.replays.is_empty() || message.succeeded.is_some()) {
         let has = |downstream| facts.effects_of(message, downstream).map(|count| count > 0);
         let (cause, predicate) = match has(Downstream::Postgres).zip(has(Downstream::Output)) {
             Some((true, true)) if facts.record_deadline(message).is_some_and(|due| message.output > Some(due)) => (
-                "A row's record is sent only once something else happens",
+                "A row's record is sent late",
                 "had a row in the table, and still no record in the output at the deadline.",
             ),
             Some((true, true)) => {
@@ -82,7 +85,9 @@ pub(super) fn kept(facts: &Facts, findings: &mut Findings) {
 /// With nothing in its way, any consumer leaves one of each. A record may still be on its way after the settlement.
 fn was_at_risk(facts: &Facts, message: &Message) -> bool {
     let relayed = message.succeeded.zip(message.output).filter(|(from, to)| from < to);
-    !message.causes.is_empty() || relayed.is_some_and(|(from, to)| !facts.blows_within(Span { from, to }).is_empty())
+    !message.causes.is_empty()
+        || message.closed.is_some()
+        || relayed.is_some_and(|(from, to)| !facts.blows_within(Span { from, to }).is_empty())
 }
 
 /// Its record was confirmed, and a server has stopped since.

@@ -7,6 +7,7 @@ mod connection;
 mod context;
 mod dead_letter;
 mod delivery;
+mod durability;
 mod effect;
 mod order;
 mod redelivery;

@@ -3,6 +3,7 @@
 use super::breach::{Findings, seconds};
 use crate::{
     judge::{
+        cause::Route,
         excuses::IN_TRANSIT,
         facts::Facts,
         trace::{Message, Process},
@@ -19,7 +20,8 @@ pub(super) fn drains(facts: &Facts, findings: &mut Findings) {
         let deadline = facts.shutdown_deadline(*id, told);
         let stopped = process.signals.iter().map(|(at, _)| *at).find(|&at| at > told).unwrap_or(NEVER);
         let exited = process.exited.unwrap_or(NEVER);
-        if facts.is_faulted(told, exited.min(deadline)) || process.rejected().is_some() {
+        let mut faults = facts.faults.iter().filter(|fault| !fault.is_mild(&facts.policy));
+        if faults.any(|fault| fault.span.overlaps(told, exited.min(deadline))) || process.rejected().is_some() {
             continue;
         }
         if deadline < exited.min(stopped).min(facts.end) {
@@ -62,5 +64,5 @@ fn left_unsettled<'a>(facts: &'a Facts, id: ProcessId, process: &Process, told: 
 }
 
 fn is_undisturbed_but_for(message: &Message, told: Time, exited: Time) -> bool {
-    message.causes.iter().all(|cause| cause.blow.at == told || cause.at > exited)
+    message.causes.iter().all(|cause| cause.blow.at == told || cause.route == Route::Slowed || cause.at > exited)
 }

@@ -1,8 +1,8 @@
 //! Which function judges which clause.
 
 use super::{
-    back_pressure, breach::Findings, commit, connection, context, dead_letter, delivery, effect, order, redelivery,
-    retry, shutdown,
+    back_pressure, breach::Findings, commit, connection, context, dead_letter, delivery, durability, effect, order,
+    redelivery, retry, shutdown,
 };
 use crate::{judge::facts::Facts, model::Clause};
 
@@ -34,6 +34,8 @@ pub(crate) fn check(clause: Clause, facts: &Facts) -> Findings {
         Clause::Parallel => order::parallel,
         Clause::Exclusive => order::exclusive,
         Clause::Recovers => connection::recovers,
+        Clause::DurableWrites => durability::writes,
+        Clause::DurableState => durability::state,
         Clause::Paced => connection::paced,
         Clause::Halts => connection::halts,
         Clause::Context => context::preserved,

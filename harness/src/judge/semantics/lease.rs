@@ -31,7 +31,7 @@ impl<'h> Rules<'h> for Leases {
     }
 
     fn place(&self, trace: &Trace, position: Position) -> String {
-        format!("{} sequence {}", trace.setup.inputs.name(position.partition), position.offset)
+        format!("{} sequence {}", trace.setup.inputs.name(position.partition), position.own_offset())
     }
 
     fn used_up(&self, trace: &Trace, message: &Message) -> Option<Time> {
@@ -149,7 +149,7 @@ fn latest_blow<'h>(trace: &Trace<'h>, by: Time) -> Option<Blow<'h>> {
     faults.map(Injected::blow).chain(on_a_process).max_by_key(|blow| blow.at)
 }
 
-/// What made the lease of this delivery run out, or may have, if that was a fault, a held call or a stall.
+/// What made the lease of this delivery run out, or may have, if that was a fault, a call longer than a lease, or a stall.
 fn expiry<'h>(
     trace: &Trace<'h>,
     message: &Message,
@@ -181,7 +181,9 @@ fn expiry<'h>(
     };
     let slowed = faults.clone().next().filter(|_| ran_out(ack_wait / 2)).map(Injected::blow);
     let held_up = || {
-        let held = trace.hold_of(delivery.process, from, at).map(|hold| (hold.span.from, BlowKind::HeldCall));
+        let held = trace
+            .overlong_hold(delivery.process, Span { from, to: at }, ack_wait)
+            .map(|hold| (hold.span.from, BlowKind::HeldCall));
         let (began, kind) =
             held.or_else(|| (trace.stall(from, at) > ack_wait / 4).then_some((from, BlowKind::Stall)))?;
         (at <= done && ran_out(Duration::ZERO)).then_some(Blow { at: began, process: Some(delivery.process), kind })

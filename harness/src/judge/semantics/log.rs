@@ -35,8 +35,8 @@ impl<'h> Rules<'h> for Log<'h> {
         true
     }
 
-    fn place(&self, trace: &Trace, Position { partition, offset }: Position) -> String {
-        format!("{} offset {offset}", trace.setup.inputs.partition(partition))
+    fn place(&self, trace: &Trace, position: Position) -> String {
+        format!("{} offset {}", trace.setup.inputs.partition(position.partition), position.own_offset())
     }
 
     fn used_up(&self, trace: &Trace, message: &Message) -> Option<Time> {
@@ -70,7 +70,9 @@ impl<'h> Rules<'h> for Log<'h> {
 
     fn lost_settlement(&self, trace: &Trace, message: &Message) -> bool {
         let has_stops = trace.faults.iter().any(|fault| fault.fault.stops_a_server());
-        let Some(settled) = message.shown_settled.filter(|_| has_stops) else { return false };
+        let Some(settled) = message.shown_settled.filter(|_| has_stops && message.closed.is_none()) else {
+            return false;
+        };
         let is_past = |next: &Position| next.partition == message.position.partition && *next > message.position;
         let mut later =
             trace.observations.iter().filter(|(at, _)| *at > settled + STALE_ANSWER + trace.stall(settled, *at));

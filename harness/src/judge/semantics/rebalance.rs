@@ -83,16 +83,12 @@ fn follows_own_exit(trace: &Trace, process: &Process) -> bool {
     earlier.and_then(Process::quit).is_some_and(|quit| trace.blows_within(Span::at(quit)).is_empty())
 }
 
-/// Held calls and stalls can keep a member from its heartbeats or its next poll.
+/// A stall can keep a member from its heartbeats, and a call from its next poll. Heartbeats must go on during a call.
 fn held_up<'h>(trace: &Trace, span: Span) -> Option<Blow<'h>> {
-    let enough = trace.policy.session_timeout().min(trace.policy.max_poll_interval()) / 2;
-    let stalled = trace.stall(span.from, span.to);
     let held = trace.processes.keys().find_map(|&id| {
-        let own = trace.holds.iter().filter(|hold| hold.process == id && !hold.is_circling);
-        let mut own = own.map(|hold| hold.span).filter(|hold| hold.overlaps(span.from, span.to)).peekable();
-        let at = own.peek()?.from;
-        let length = own.map(|hold| hold.to.min(span.to) - hold.from).fold(stalled, Time::saturating_add);
-        (length >= enough).then_some(Blow { at, process: Some(id), kind: BlowKind::HeldCall })
+        let hold = trace.overlong_hold(id, span, trace.policy.max_poll_interval()).filter(|hold| !hold.is_circling)?;
+        Some(Blow { at: hold.span.from, process: Some(id), kind: BlowKind::HeldCall })
     });
-    held.or((stalled >= enough).then_some(Blow { at: span.to, process: None, kind: BlowKind::Stall }))
+    let is_stalled = trace.stall(span.from, span.to) >= trace.policy.session_timeout() / 2;
+    held.or(is_stalled.then_some(Blow { at: span.to, process: None, kind: BlowKind::Stall }))
 }

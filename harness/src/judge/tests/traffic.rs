@@ -37,6 +37,7 @@ impl History {
             undecodable: false,
             transactional: false,
             aborted: false,
+            oddity: None,
             twin_of: None,
         };
         change(&mut publication);

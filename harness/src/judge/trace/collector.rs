@@ -41,6 +41,8 @@ struct Collector<'h> {
     logged_in: HashSet<u64>,
 
     acks: AckPolicy,
+    /// How often the source was made again.
+    life: u32,
 }
 
 pub(crate) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, policy: Policy) -> Trace<'h> {
@@ -61,6 +63,7 @@ pub(crate) fn collect<'h>(setup: &'h Setup, records: &'h [Record], group: &str, 
         logged_in: HashSet::default(),
 
         acks: AckPolicy::Explicit,
+        life: 0,
         trace: Trace {
             setup,
             records,
@@ -108,11 +111,11 @@ impl<'h> Collector<'h> {
         match event {
             Event::Published(_) | Event::Placed { .. } | Event::Grown { .. } => trace.source_changes.push(at),
             Event::GaveUp { .. } => trace.gave_up = trace.gave_up.min(at),
-            Event::Truncated => {
-                trace.source_changes.push(at);
-                for message in trace.messages.iter_mut().filter(|message| message.published < at) {
-                    message.gone.get_or_insert(at);
-                }
+            Event::Truncated => trace.delete_all(at),
+            Event::Compacted => trace.compact(at),
+            Event::Recreated => self.life += 1,
+            Event::Misdirected { process } => {
+                trace.processes.get_mut(process).into_iter().for_each(|own| own.is_misdirected = true)
             }
             Event::Started { process, instance, group, .. } if group == own_group => {
                 trace.processes.insert(*process, Process { instance, started: at, ..Process::default() });
@@ -139,6 +142,11 @@ impl<'h> Collector<'h> {
                     is_held: *held,
                     is_collateral: self.hindsight.collateral_calls.contains(id),
                 };
+                if let Some(message) =
+                    call.message.map(|index| &mut self.trace.messages[index]).filter(|own| own.closed.is_some())
+                {
+                    return message.replays.push(at);
+                }
                 let batch = batch.or(self.hindsight.batches.get(id).copied());
                 let attempt = Attempt { batch, ..Attempt::pending(*process, content, at) };
                 self.calls.start(&mut self.trace, call, attempt);
@@ -169,6 +177,9 @@ impl<'h> Collector<'h> {
                 let (span, fired) =
                     (Span { from: at, to: NEVER }, fires_unseen(fault).then_some(at).into_iter().collect());
                 trace.faults.push(Injected { id: *id, fault, process: *process, span, fired });
+                if matches!(fault, Fault::Operator(_)) {
+                    trace.close_all(at);
+                }
             }
             Event::FaultFired { id, process } => {
                 let Some(fault) = trace.faults.iter_mut().find(|fault| fault.id == *id) else { return };
@@ -180,7 +191,12 @@ impl<'h> Collector<'h> {
                 trace.blows.push(Blow { at, process: Some(*process), kind: BlowKind::Fault(fault.fault) });
             }
             Event::FaultEnded { id } => {
-                trace.faults.iter_mut().filter(|fault| fault.id == *id).for_each(|fault| fault.span.to = at);
+                let Some(Injected { fault, span, .. }) = trace.faults.iter_mut().find(|fault| fault.id == *id) else {
+                    return;
+                };
+                span.to = at;
+                let fault = *fault;
+                trace.note_healed(fault, at);
             }
             Event::Wire { process, connection, wire } => self.wire(at, *process, *connection, wire, own_group),
             Event::Observed { group, state } if group == own_group => trace.observations.push((at, state)),
@@ -268,11 +284,16 @@ impl<'h> Collector<'h> {
                 {
                     trace.messages[message].deliveries.push(Delivery { copy: Some(copy), ..delivery });
                 }
-                self.range(*first, *last).iter_mut().for_each(|message| message.deliveries.push(delivery));
+                self.range(*first, *last)
+                    .iter_mut()
+                    .filter(|own| own.closed.is_none())
+                    .for_each(|message| message.deliveries.push(delivery));
                 if self.acks == AckPolicy::None {
                     self.settlement_sent(at, id, connection, *first, SettlementKind::Ack);
                 }
             }
+            // It is meant for a source that is gone.
+            Wire::SettlementSent { position, .. } if position.life() < self.life => {}
             Wire::SettlementSent { request, position, kind } => {
                 self.requests.insert(*request, Request::Settlement(trace.settlements.len()));
                 self.settlement_sent(at, id, connection, *position, *kind);
@@ -308,7 +329,10 @@ impl<'h> Collector<'h> {
                 strike(BlowKind::Refusal);
                 self.requests.get(request).into_iter().for_each(|request| request.follow_up(trace, at, wire));
             }
-            Wire::Tampered { request } | Wire::Answered { request, .. } | Wire::Passed { request } => {
+            Wire::Tampered { request }
+            | Wire::Answered { request, .. }
+            | Wire::Passed { request }
+            | Wire::Deduplicated { request } => {
                 self.requests.get(request).into_iter().for_each(|request| request.follow_up(trace, at, wire));
             }
             _ => {}

@@ -49,16 +49,18 @@ impl<'h> Injected<'h> {
             Fault::Connection(ConnectionFault::Reset | ConnectionFault::Close | ConnectionFault::Refuse)
                 | Fault::Connection(ConnectionFault::ResetOnConnect | ConnectionFault::UntrustedCertificate)
                 | Fault::Broker(_)
+                | Fault::Operator(_)
         )
     }
 }
 
-/// Toxiproxy confirms a link fault, a server is seen to exit, and a refusal leaves no trace that the tap could see.
+/// Toxiproxy confirms a link fault, the broker an operator's work, a server is seen to exit, and a refusal leaves no trace that the tap could see.
 pub(super) fn fires_unseen(fault: &Fault) -> bool {
     matches!(
         fault,
         Fault::Link(_)
             | Fault::Node(_)
+            | Fault::Operator(_)
             | Fault::Connection(ConnectionFault::Refuse)
             | Fault::Downstream(DownstreamFault::Refuse | DownstreamFault::Kill)
     )

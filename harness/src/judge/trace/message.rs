@@ -14,6 +14,10 @@ pub(crate) struct Message<'h> {
     pub(crate) position: Position,
     /// From this time on nothing is asked for it: it was aborted, is a twin, or was deleted from the source.
     pub(crate) gone: Option<Time>,
+    /// An operator took the group's position away at this time. What follows for the message is not judged.
+    pub(crate) closed: Option<Time>,
+    /// When it was tried again after that.
+    pub(crate) replays: Vec<Time>,
     pub(crate) deliveries: Vec<Delivery>,
     pub(crate) attempts: Vec<Attempt<'h>>,
     /// The attempts that failed over another message of their batch. They are not among `attempts`.
@@ -59,6 +63,8 @@ impl<'h> Message<'h> {
             published,
             position,
             gone: (publication.aborted || publication.twin_of.is_some()).then_some(Time::ZERO),
+            closed: None,
+            replays: Vec::new(),
             // Most have one of each, and a vector's first growth is to four.
             deliveries: Vec::with_capacity(1),
             attempts: Vec::with_capacity(1),

@@ -12,6 +12,7 @@ mod settlement;
 mod sorted;
 mod timers;
 mod transactions;
+mod upkeep;
 mod work;
 mod writes;
 

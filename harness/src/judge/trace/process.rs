@@ -8,6 +8,8 @@ use crate::model::{GroupProtocol, NEVER, Position, Signal, Span, Time, Wire};
 pub(crate) struct Process<'h> {
     pub(crate) instance: &'h str,
     pub(crate) started: Time,
+    /// Nothing listens at its first address.
+    pub(crate) is_misdirected: bool,
     /// When it first asked the broker for work.
     pub(crate) ready: Option<Time>,
     pub(crate) signals: Vec<(Time, Signal)>,

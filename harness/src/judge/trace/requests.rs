@@ -34,6 +34,7 @@ impl Request {
                 (write.effect, write.confirmed) = (Effect::Committed(at), (!withheld).then_some(at))
             }
             Wire::Answered { .. } => (write.effect, write.faulted) = (Effect::Aborted, write.faulted.or(Some(at))),
+            Wire::Deduplicated { .. } => write.is_duplicate = true,
             Wire::Passed { .. } => write.confirmed = write.effect.committed().map(|_| at),
             _ => write.faulted = write.faulted.or(Some(at)),
         }

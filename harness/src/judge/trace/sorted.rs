@@ -109,6 +109,17 @@ impl<'h> Trace<'h> {
         within.map(|stall| stall.to.min(to).saturating_sub(stall.from.max(from))).sum()
     }
 
+    /// A call that was kept waiting in this time for about as long as the subject's own limit allows, or longer.
+    pub(crate) fn overlong_hold(&self, process: ProcessId, within: Span, limit: Duration) -> Option<&Hold> {
+        self.holds.iter().find(|hold| {
+            let Span { from, to } = hold.span;
+            let to = to.min(self.end);
+            hold.process == process
+                && hold.span.overlaps(within.from, within.to)
+                && to.saturating_sub(from) + self.stall(from.min(within.from), to) >= limit * 7 / 8
+        })
+    }
+
     pub(crate) fn hold_of(&self, process: ProcessId, from: Time, to: Time) -> Option<&Hold> {
         self.holds.iter().find(|hold| hold.process == process && hold.span.overlaps(from, to))
     }
@@ -139,14 +150,16 @@ impl<'h> Trace<'h> {
         self.faults.iter().any(|fault| fault.span.overlaps(from, to))
     }
 
-    /// Whether it quit, and is to be started again: over an owed message, or by a supervisor with patience left.
+    /// Whether it quit, and is to be started again: over an owed message or an operator's work, or by a supervisor with patience left.
     pub(crate) fn earns_restart(&self, process: &Process) -> bool {
         let Some(quit) = process.quit() else { return false };
         let runs = self.processes.values().filter(|run| run.instance == process.instance);
         let unprovoked = runs.filter(|run| {
             run.quit().is_some_and(|at| at <= quit && !self.owes_at(at) && !self.is_faulted(run.started, at))
         });
-        self.owes_at(quit) || self.setup.supervised && unprovoked.count() < CRASH_LOOP
+        self.owes_at(quit)
+            || self.was_uprooted(process, quit)
+            || self.setup.supervised && unprovoked.count() < CRASH_LOOP
     }
 
     pub(crate) fn owes_at(&self, time: Time) -> bool {

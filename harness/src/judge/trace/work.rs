@@ -81,6 +81,8 @@ pub(crate) struct Letter<'h> {
     pub(crate) sent: Time,
     /// It asked for no more than one node to have it.
     pub(crate) unreplicated: bool,
+    /// The broker took it for a second copy, and confirmed it without storing it.
+    pub(crate) is_duplicate: bool,
     /// Committed from when the broker's confirmation reached the tap.
     pub(crate) effect: Effect,
     /// When that confirmation went on to the subject.
@@ -114,6 +116,15 @@ pub(crate) struct Forward<'h> {
 
 impl<'h> Letter<'h> {
     pub(super) fn pending(process: ProcessId, content: &'h Content, sent: Time) -> Self {
-        Self { process, content, sent, unreplicated: false, effect: Effect::Pending, confirmed: None, faulted: None }
+        Self {
+            process,
+            content,
+            sent,
+            unreplicated: false,
+            is_duplicate: false,
+            effect: Effect::Pending,
+            confirmed: None,
+            faulted: None,
+        }
     }
 }

@@ -72,7 +72,9 @@ impl<'h> Writes<'h> {
             for index in write.messages.iter().filter_map(|&id| index_of(id)) {
                 let message = &mut trace.messages[index];
                 message.output = message.output.into_iter().chain(effect).min();
-                if !main.takes_scripts() {
+                if !main.takes_scripts() && message.closed.is_some_and(|closed| closed < write.sent) {
+                    message.replays.push(write.sent);
+                } else if !main.takes_scripts() {
                     let effect =
                         if main == Downstream::Store { message.listed.filter(|&at| at > write.sent) } else { effect };
                     attempt(message, write, effect);

@@ -133,8 +133,8 @@ impl Timeline {
         for settlement in &facts.settlements {
             let position = settlement.position;
             let what = match facts.rules.settles_prefix() {
-                true => format!("commit {}", position.offset.saturating_add(1)),
-                false => format!("ack or term of sequence {}", position.offset),
+                true => format!("commit {}", position.own_offset().saturating_add(1)),
+                false => format!("ack or term of sequence {}", position.own_offset()),
             };
             let (kind, fate) = match settlement.refused.is_some() || settlement.tampered {
                 true => (Kind::Refused, ", refused or faulted"),

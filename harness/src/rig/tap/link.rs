@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{config::TapConfig, limits, memo::Memo, order::Order, request_faults::RequestFaults};
 use crate::{
-    model::{Action, Closer, Event, FaultId, MessageId, ProcessId, Request, Timer, Usage, Wire},
+    model::{Action, Closer, Event, FaultId, Kept, MessageId, ProcessId, Request, Timer, Usage, Weakness, Wire},
     sync::lock,
 };
 
@@ -80,6 +80,7 @@ struct Latest {
     timers: HashMap<Timer, u64>,
     names: HashSet<(Usage, String, Option<MessageId>)>,
     pushed: Option<bool>,
+    choices: HashSet<(Kept, Option<Weakness>)>,
 }
 
 impl Latest {
@@ -114,6 +115,7 @@ impl Latest {
             Wire::Named { usage, name, message } => {
                 self.names.len() < limits::NAMES && self.names.insert((*usage, name.clone(), *message))
             }
+            Wire::Durability { of, weakness } => self.choices.insert((*of, *weakness)),
             Wire::Pushed { is_shared } => self.pushed.replace(*is_shared) != Some(*is_shared),
             Wire::Consumer { .. } => self.consumer.replace(wire.clone()).as_ref() != Some(wire),
             Wire::Timer { timer, ms } => {

@@ -54,6 +54,7 @@ impl Proxy {
                 ("latency", json!({ "latency": u32::try_from(delay.as_millis()).unwrap_or(u32::MAX) }), &BOTH_WAYS)
             }
             LinkFault::Bandwidth(rate) => ("bandwidth", json!({ "rate": rate }), &["downstream"]),
+            LinkFault::UploadBandwidth(rate) => ("bandwidth", json!({ "rate": rate }), &["upstream"]),
             LinkFault::ResetPeer => ("reset_peer", json!({ "timeout": 0 }), &BOTH_WAYS),
         };
         for stream in streams {

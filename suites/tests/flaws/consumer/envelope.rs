@@ -30,8 +30,11 @@ pub(super) fn wrap(message: Message) -> Message {
         }
         _ => return message,
     };
-    let headers: Map<_, _> =
-        message.headers.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
+    let headers: Map<_, _> = message
+        .headers
+        .iter()
+        .map(|(name, value)| (name.clone(), value.as_deref().map(String::from_utf8_lossy).into()))
+        .collect();
     let key = message.key.as_deref().map(String::from_utf8_lossy);
     let mut envelope = json!({ "error": "the handler failed", "key": key, "headers": headers });
     if !has(Flaw::EnvelopeWithoutMessage) {

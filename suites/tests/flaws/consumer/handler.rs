@@ -5,7 +5,9 @@ use std::{fs::File, path::Path, sync::LazyLock};
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use tokio::{sync::Mutex, task::spawn_blocking};
 
-use super::{Flaw, Message, Service, as_text, batch, has, is, output, postgres, reencoded, service, settings, store};
+use super::{
+    Flaw, Message, Service, as_text, batch, has, is, output, postgres, reencoded, seen, service, settings, store, wear,
+};
 
 pub(super) const FORWARDED: [&str; 4] = ["ackid-id", "tenant-id", "user-id", "traceparent"];
 
@@ -21,6 +23,17 @@ pub(super) enum Answer {
 }
 
 pub(super) async fn call(message: &Message, is_retry: bool) -> Answer {
+    if seen::was_handled(message) {
+        return Answer::Ok;
+    }
+    let answer = try_downstream(message, is_retry).await;
+    if answer == Answer::Ok {
+        seen::note_handled(message);
+    }
+    wear::after_call(answer).await
+}
+
+async fn try_downstream(message: &Message, is_retry: bool) -> Answer {
     match service() {
         Service::Inbox | Service::Outbox => postgres::inbox::call(message).await,
         Service::RowBatches => postgres::batches::call(&[message]).await,

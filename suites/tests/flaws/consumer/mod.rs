@@ -9,8 +9,10 @@ mod letter;
 mod nats;
 mod output;
 mod postgres;
+mod seen;
 mod settings;
 mod store;
+mod wear;
 
 use std::{
     fmt::Display,
@@ -42,7 +44,7 @@ static WAS_DISCONNECTED: AtomicBool = AtomicBool::new(false);
 struct Message {
     body: Option<Vec<u8>>,
     key: Option<Vec<u8>>,
-    headers: Vec<(String, String)>,
+    headers: Vec<(String, Option<Vec<u8>>)>,
     /// Its place in the broker. Only a flaw has a use for it.
     origin: String,
 }
@@ -53,7 +55,7 @@ impl Message {
     }
 
     fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+        str::from_utf8(self.headers.iter().find(|(own, _)| own == name)?.1.as_deref()?).ok()
     }
 }
 
@@ -69,7 +71,15 @@ pub(crate) fn run(service: Service, flaw: Option<Flaw>) {
     runtime.spawn(async move {
         terminate.recv().await;
         STOPPING.store(true, Ordering::Relaxed);
+        if has(Flaw::ShutdownDeadline) {
+            sleep(Duration::from_millis(500)).await;
+            halt("the shutdown takes too long");
+        }
     });
+    if has(Flaw::FirstAddressOnly) {
+        std::net::TcpStream::connect(settings::list("SERVERS")[0].trim_start_matches("nats://"))
+            .unwrap_or_else(|error| halt(error));
+    }
     if is(Service::Outbox) {
         runtime.spawn(postgres::outbox::relay());
     }
@@ -97,6 +107,9 @@ fn is_stopping() -> bool {
 }
 
 fn note_disconnect() {
+    if has(Flaw::ReconnectsNeverReset) && wear::count("disconnects") >= 20 {
+        halt("too many disconnects");
+    }
     WAS_DISCONNECTED.store(true, Ordering::Relaxed);
 }
 

@@ -16,7 +16,7 @@ pub(super) fn record(id: &str) -> Message {
     let mut headers = Vec::new();
     if is(Service::DeduplicatedOutput) {
         let own_id = if has(Flaw::RandomMessageId) { fastrand::u128(..).to_string() } else { id.to_owned() };
-        headers.push(("Nats-Msg-Id".to_owned(), own_id));
+        headers.push(("Nats-Msg-Id".to_owned(), Some(own_id.into())));
     }
     let body = json!({ "invoiceFor": id }).to_string();
     Message { body: Some(body.into()), key: Some(id.into()), headers, origin: String::new() }

@@ -4,13 +4,9 @@
 
 use std::collections::HashMap;
 
-use bytes::Bytes;
-use kafka_protocol::{
-    messages::{
-        FetchRequest,
-        fetch_request::{FetchPartition, FetchTopic},
-    },
-    records::{Record, RecordBatchDecoder},
+use kafka_protocol::messages::{
+    FetchRequest,
+    fetch_request::{FetchPartition, FetchTopic},
 };
 
 use super::{
@@ -18,13 +14,12 @@ use super::{
     topic::{Topic, only},
 };
 use crate::{
+    brokers::kafka::wire::batch::{self, Stored},
     model::Position,
     rig::{Context, Result, StackError, patiently},
 };
 
 const FETCH_BYTES: i32 = 4 << 20;
-/// What follows the version in a control record's key.
-const COMMIT_MARKER: &[u8] = &[0, 1];
 
 /// Takes a record's value, key and headers.
 pub(crate) type Describe<'a, T> = &'a (dyn for<'r> Fn(&[u8], Option<&'r [u8]>, Vec<(&'r str, &'r [u8])>) -> T + Sync);
@@ -38,35 +33,36 @@ struct Log<T> {
 }
 
 impl<T> Log<T> {
-    fn append(&mut self, record: &Record, describe: Describe<T>) {
-        if record.control {
-            let commits = record.key.as_ref().and_then(|key| key.get(2..4)) == Some(COMMIT_MARKER);
-            let ended = self.open.remove(&record.producer_id).unwrap_or_default();
-            return ended.into_iter().for_each(|index| self.records[index].1 = commits);
+    fn append(&mut self, batch: Stored<T>) {
+        let (first, is_plain) = (self.records.len(), batch.transaction.is_none());
+        self.records.extend(batch.records.into_iter().map(|record| (record, is_plain)));
+        let Some(producer) = batch.transaction else { return };
+        match batch.commits {
+            Some(commits) => {
+                self.open.remove(&producer).into_iter().flatten().for_each(|index| self.records[index].1 = commits)
+            }
+            None => self.open.entry(producer).or_default().extend(first..self.records.len()),
         }
-        if record.transactional {
-            self.open.entry(record.producer_id).or_default().push(self.records.len());
-        }
-        let headers = record.headers.iter().map(|(name, value)| (name.as_str(), value.as_deref().unwrap_or_default()));
-        let described = describe(record.value.as_deref().unwrap_or_default(), record.key.as_deref(), headers.collect());
-        self.records.push((described, !record.transactional));
     }
 }
 
 impl Topic<'_> {
     /// In the order of partitions and offsets.
     pub(crate) async fn read_committed<T>(self, describe: Describe<'_, T>) -> Result<Vec<T>> {
+        Ok(self.read_partitions(describe).await?.into_iter().flatten().collect())
+    }
+
+    /// Each partition by itself.
+    pub(super) async fn read_partitions<T>(self, describe: Describe<'_, T>) -> Result<Vec<Vec<T>>> {
         let mut logs = patiently(|| self.read(describe)).await?;
         let producers: Vec<_> = logs.iter().flat_map(|log| log.open.keys().copied()).collect();
         if !producers.is_empty() {
             patiently(|| self.client.commits_are_marked(&producers)).await?;
             logs = patiently(|| self.read(describe)).await?;
         }
-        Ok(logs
-            .into_iter()
-            .flat_map(|log| log.records)
-            .filter_map(|(record, counts)| counts.then_some(record))
-            .collect())
+        let counted =
+            |log: Log<T>| log.records.into_iter().filter_map(|(record, counts)| counts.then_some(record)).collect();
+        Ok(logs.into_iter().map(counted).collect())
     }
 
     async fn read<T>(self, describe: Describe<'_, T>) -> Result<Vec<Log<T>>> {
@@ -75,17 +71,16 @@ impl Topic<'_> {
             let leader = self.leader(next.partition).await?;
             let mut log = Log { records: Vec::new(), open: HashMap::new() };
             while next.offset < end {
-                let records = self.fetch(&leader, next).await?;
-                let last = records.last().ok_or(StackError::Pending("a topic's records"))?.offset;
-                records.iter().filter(|record| record.offset >= next.offset).for_each(|own| log.append(own, describe));
-                next.offset = last + 1;
+                let batches = self.fetch(&leader, next, describe).await?;
+                next.offset = batches.last().ok_or(StackError::Pending("a topic's records"))?.last + 1;
+                batches.into_iter().for_each(|batch| log.append(batch));
             }
             logs.push(log);
         }
         Ok(logs)
     }
 
-    async fn fetch(self, leader: &str, from: Position) -> Result<Vec<Record>> {
+    async fn fetch<T>(self, leader: &str, from: Position, describe: Describe<'_, T>) -> Result<Vec<Stored<T>>> {
         let partition = FetchPartition::default()
             .with_partition(from.partition)
             .with_fetch_offset(from.offset)
@@ -95,16 +90,7 @@ impl Topic<'_> {
         let response = self.client.call_node(leader, 11, &request).await?;
         let answer = only(response.responses.into_iter().flat_map(|topic| topic.partitions))?;
         accepted("fetch records", [answer.error_code])?;
-        let mut batches: Bytes = answer.records.unwrap_or_default();
-        let mut records = Vec::new();
-        while !batches.is_empty() {
-            match RecordBatchDecoder::decode(&mut batches) {
-                Ok(batch) => records.extend(batch.records),
-                // The broker cuts the last batch at the size limit, and the next fetch begins with it.
-                Err(_) if !records.is_empty() => break,
-                Err(error) => return Err(error).to("decode a record batch"),
-            }
-        }
-        Ok(records)
+        let read = |body: &[u8], key: &[u8], headers: &[(&str, &[u8])]| describe(body, Some(key), headers.to_vec());
+        batch::stored(&answer.records.unwrap_or_default(), &read).to("decode a record batch")
     }
 }

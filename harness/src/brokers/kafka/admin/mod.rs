@@ -2,8 +2,10 @@
 
 mod client;
 mod committed;
+mod compaction;
 mod listener;
 pub(crate) mod publish;
+mod records;
 mod topic;
 mod transactions;
 mod user;

@@ -1,8 +1,8 @@
 //! Publishes messages to Kafka in batches of a known shape, inside a transaction if asked.
 
-use std::{collections::HashMap, time::SystemTime};
+use std::collections::HashMap;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use kafka_protocol::{
     ResponseError,
     messages::{
@@ -10,19 +10,19 @@ use kafka_protocol::{
         add_partitions_to_txn_request::AddPartitionsToTxnTopic,
         produce_request::{PartitionProduceData, TopicProduceData},
     },
-    records::{
-        Compression, NO_PARTITION_LEADER_EPOCH, NO_PRODUCER_EPOCH, NO_PRODUCER_ID, NO_SEQUENCE, Record,
-        RecordBatchEncoder, RecordEncodeOptions, TimestampType,
-    },
 };
 
 use super::{
     client::{BROKER_TIMEOUT_MS, Coordinator, accepted, text, topic_name},
+    records::encode,
     topic::{Edge, Topic, only},
 };
 use crate::{
-    brokers::request::{Outgoing, PublishOptions},
-    model::{Codec, Position, Transaction},
+    brokers::{
+        kafka::wire::batch::Stamp,
+        request::{Outgoing, PublishOptions},
+    },
+    model::{Position, Transaction},
     rig::{Context, Result, StackError, patiently, random_word},
 };
 
@@ -40,8 +40,13 @@ pub(crate) async fn publish(topic: Topic<'_>, messages: &[Outgoing], options: Pu
     let mut sequences = HashMap::new();
     for Batch { partition, members, .. } in batches(messages) {
         let sequence = sequences.entry(partition).or_insert(0);
-        let records = members.iter().map(|&index| &messages[index]);
-        let encoded = encode(records, options.codec, producer.as_ref(), *sequence)?;
+        let records: Vec<_> = members.iter().map(|&index| &messages[index]).collect();
+        let stamp = producer.as_ref().map(|own| Stamp {
+            producer: (own.id.0, own.epoch),
+            sequence: *sequence,
+            is_transactional: true,
+        });
+        let encoded = encode(&records, options.codec, stamp)?;
         *sequence += members.len() as i32;
         let first = patiently(|| produce(topic, partition, encoded.clone(), producer.as_ref())).await?;
         for (offset, index) in (first..).zip(members) {
@@ -64,11 +69,9 @@ struct Batch {
 fn batches(messages: &[Outgoing]) -> Vec<Batch> {
     let mut batches: Vec<Batch> = Vec::new();
     for (index, message) in messages.iter().enumerate() {
-        let headers: usize = message.headers.iter().map(|(name, value)| name.len() + value.len() + FRAMING_BYTES).sum();
-        let bytes = message.body.as_ref().map_or(0, Bytes::len)
-            + message.key.as_ref().map_or(0, String::len)
-            + headers
-            + FRAMING_BYTES;
+        let size = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);
+        let headers: usize = message.headers.iter().map(|(name, value)| name.len() + size(value) + FRAMING_BYTES).sum();
+        let bytes = size(&message.body) + size(&message.key) + headers + FRAMING_BYTES;
         match batches.iter_mut().rfind(|batch| batch.partition == message.partition) {
             Some(batch) if batch.bytes + bytes <= BATCH_BYTES => {
                 batch.members.push(index);
@@ -78,44 +81,6 @@ fn batches(messages: &[Outgoing]) -> Vec<Batch> {
         }
     }
     batches
-}
-
-fn encode<'a>(
-    messages: impl Iterator<Item = &'a Outgoing>,
-    codec: Option<Codec>,
-    producer: Option<&Producer>,
-    sequence: i32,
-) -> Result<Bytes> {
-    let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
-    let first_sequence = if producer.is_some() { sequence } else { NO_SEQUENCE };
-    let record = |(index, message): (i32, &Outgoing)| Record {
-        transactional: producer.is_some(),
-        control: false,
-        delete_horizon: false,
-        partition_leader_epoch: NO_PARTITION_LEADER_EPOCH,
-        producer_id: producer.map_or(NO_PRODUCER_ID, |producer| producer.id.0),
-        producer_epoch: producer.map_or(NO_PRODUCER_EPOCH, |producer| producer.epoch),
-        timestamp_type: TimestampType::Creation,
-        offset: index.into(),
-        // The encoder starts a new batch unless offset and sequence rise together.
-        sequence: first_sequence + index,
-        timestamp,
-        key: message.key.clone().map(Bytes::from),
-        value: message.body.clone(),
-        headers: message.headers.iter().map(|(name, value)| (text(name), Some(value.clone().into()))).collect(),
-    };
-    let records: Vec<_> = (0..).zip(messages).map(record).collect();
-    let compression = match codec {
-        None => Compression::None,
-        Some(Codec::Gzip) => Compression::Gzip,
-        Some(Codec::Snappy) => Compression::Snappy,
-        Some(Codec::Lz4) => Compression::Lz4,
-        Some(Codec::Zstd) => Compression::Zstd,
-    };
-    let mut encoded = BytesMut::new();
-    RecordBatchEncoder::encode(&mut encoded, &records, &RecordEncodeOptions { version: 2, compression })
-        .to("encode a record batch")?;
-    Ok(encoded.freeze())
 }
 
 /// The offset of the batch's first record.

@@ -1,14 +1,19 @@
-//! Creates, measures, reads, grows, empties and deletes a topic.
+//! Creates, measures, reads, grows, empties, rewinds and deletes a topic.
 
-use kafka_protocol::messages::{
-    CreatePartitionsRequest, CreateTopicsRequest, DeleteRecordsRequest, DeleteTopicsRequest, ListOffsetsRequest,
-    create_partitions_request::CreatePartitionsTopic,
-    create_topics_request::CreatableTopic,
-    delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic},
-    list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic},
+use kafka_protocol::{
+    ResponseError,
+    messages::{
+        CreatePartitionsRequest, CreateTopicsRequest, DeleteRecordsRequest, DeleteTopicsRequest, ListOffsetsRequest,
+        OffsetCommitRequest,
+        create_partitions_request::CreatePartitionsTopic,
+        create_topics_request::{CreatableTopic, CreatableTopicConfig},
+        delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic},
+        list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic},
+        offset_commit_request::{OffsetCommitRequestPartition, OffsetCommitRequestTopic},
+    },
 };
 
-use super::client::{BROKER_TIMEOUT_MS, Client, accepted, topic_name};
+use super::client::{BROKER_TIMEOUT_MS, Client, Coordinator, accepted, text, topic_name};
 use crate::{
     model::Position,
     rig::{Context, Result, StackError, patiently},
@@ -36,7 +41,11 @@ impl Topic<'_> {
         let topic = CreatableTopic::default()
             .with_name(topic_name(self.name))
             .with_num_partitions(partitions)
-            .with_replication_factor(DEFAULT_REPLICATION);
+            .with_replication_factor(DEFAULT_REPLICATION)
+            // Retention goes by the records' own timestamps, and some are decades old.
+            .with_configs(vec![
+                CreatableTopicConfig::default().with_name(text("retention.ms")).with_value(Some(text("-1"))),
+            ]);
         let request = CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(BROKER_TIMEOUT_MS);
         let controller = patiently(|| self.client.controller()).await?;
         let response = self.client.call_node(&controller, 4, &request).await?;
@@ -58,6 +67,37 @@ impl Topic<'_> {
         let controller = self.client.controller().await?;
         let response = self.client.call_node(&controller, 3, &request.with_timeout_ms(BROKER_TIMEOUT_MS)).await?;
         accepted("delete a topic", response.responses.iter().map(|topic| topic.error_code))
+    }
+
+    /// The controller confirms a deletion before the broker has heard of it.
+    pub(crate) async fn is_gone(self) -> Result<()> {
+        let is_listed = self.client.topics().await?.iter().any(|name| name == self.name);
+        (!is_listed).then_some(()).ok_or(StackError::Pending("a topic to be deleted"))
+    }
+
+    /// Sets the group's commits back to the start, as `kafka-consumer-groups --reset-offsets` does.
+    pub(crate) async fn rewind(self, group: &str) -> Result<()> {
+        let commit = |(start, _): (Position, i64)| {
+            OffsetCommitRequestPartition::default()
+                .with_partition_index(start.partition)
+                .with_committed_offset(start.offset)
+        };
+        let partitions = self.stored().await?.into_iter().map(commit).collect();
+        let topic = OffsetCommitRequestTopic::default().with_name(topic_name(self.name)).with_partitions(partitions);
+        let request = OffsetCommitRequest::default().with_group_id(text(group).into()).with_topics(vec![topic]);
+        let coordinator = self.client.coordinator(Coordinator::Group, group).await?;
+        let topics = self.client.call_node(&coordinator, 7, &request).await?.topics;
+        match accepted(
+            "reset a group's offsets",
+            topics.iter().flat_map(|topic| &topic.partitions).map(|own| own.error_code),
+        ) {
+            // A member that did not say goodbye stays until its session runs out.
+            Err(StackError::Refused {
+                error: ResponseError::UnknownMemberId | ResponseError::RebalanceInProgress,
+                ..
+            }) => Err(StackError::Pending("the group to be empty")),
+            outcome => outcome,
+        }
     }
 
     /// Metadata names a leader before that leader has opened its log, so each one is asked.

@@ -9,15 +9,18 @@ const CORRUPT: Malformed = Malformed::Syntax("a Kafka record batch is corrupt");
 /// Java's snappy stream starts with this and two version numbers.
 const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
 
-const TRANSACTIONAL: i16 = 0b1_0000;
+pub(crate) const TRANSACTIONAL: i16 = 0b1_0000;
+const CONTROL: i16 = 0b10_0000;
+/// What follows the version in a control record's key.
+const COMMIT_MARKER: &[u8] = &[0, 1];
 
 /// What an idempotent producer puts on a batch.
 #[derive(Clone, Copy)]
-pub(super) struct Stamp {
+pub(crate) struct Stamp {
     /// Its id and epoch.
-    pub(super) producer: (i64, i16),
-    pub(super) sequence: i32,
-    pub(super) is_transactional: bool,
+    pub(crate) producer: (i64, i16),
+    pub(crate) sequence: i32,
+    pub(crate) is_transactional: bool,
 }
 
 struct Batch<'a> {
@@ -32,6 +35,7 @@ enum Layout<'a> {
     Records {
         count: i32,
         stamp: Stamp,
+        is_control: bool,
     },
     /// Formats 0 and 1, of clients before Kafka 0.11. The payload is one value or, compressed, further messages.
     Message {
@@ -59,7 +63,7 @@ impl<'a> Batch<'a> {
         batch.take(16)?; // two timestamps
         let (producer, sequence) = ((batch.i64()?, batch.i16()?), batch.i32()?);
         let stamp = Stamp { producer, sequence, is_transactional: attributes & TRANSACTIONAL != 0 };
-        let layout = Layout::Records { count: batch.i32()?, stamp };
+        let layout = Layout::Records { count: batch.i32()?, stamp, is_control: attributes & CONTROL != 0 };
         Ok(Self { first: offset, last, codec: attributes & 0b111, layout, payload: batch.rest })
     }
 }
@@ -80,7 +84,40 @@ pub(super) fn stamp(batches: &[u8]) -> Option<Stamp> {
 }
 
 /// Takes a record's value, key and headers.
-type Describe<'a, T> = &'a dyn Fn(&[u8], &[u8], &[(&str, &[u8])]) -> T;
+pub(crate) type Describe<'a, T> = &'a dyn Fn(&[u8], &[u8], &[(&str, &[u8])]) -> T;
+
+/// A batch of a log.
+pub(crate) struct Stored<T> {
+    pub(crate) last: i64,
+    /// The producer, if it is part of a transaction.
+    pub(crate) transaction: Option<i64>,
+    /// Whether it commits the transaction, if it is a marker.
+    pub(crate) commits: Option<bool>,
+    pub(crate) records: Vec<T>,
+}
+
+/// The whole batches of a fetch. The broker may cut the last one short.
+pub(crate) fn stored<T>(batches: &[u8], describe: Describe<T>) -> Result<Vec<Stored<T>>, Malformed> {
+    let (mut reader, mut found) = (Reader::new(batches), Vec::new());
+    let mut rest = reader.rest;
+    while let Ok(Batch { last, layout, .. }) = Batch::read(&mut reader) {
+        let bytes = &rest[..rest.len() - reader.rest.len()];
+        rest = reader.rest;
+        let mut batch = Stored { last, transaction: None, commits: None, records: Vec::new() };
+        if let Layout::Records { stamp, is_control, .. } = layout {
+            batch.transaction = stamp.is_transactional.then_some(stamp.producer.0);
+            if is_control {
+                let markers = Unpacker::default().contents(bytes, &|_, key, _| key.get(2..4) == Some(COMMIT_MARKER))?;
+                batch.commits = Some(markers.contains(&true));
+            }
+        }
+        if batch.commits.is_none() {
+            batch.records = Unpacker::default().contents(bytes, describe)?;
+        }
+        found.push(batch);
+    }
+    Ok(found)
+}
 
 /// Opens the batches of one request, within one budget.
 #[derive(Default)]

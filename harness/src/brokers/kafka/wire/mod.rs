@@ -1,6 +1,6 @@
 //! Kafka's protocol, as the tap follows it.
 
-mod batch;
+pub(super) mod batch;
 mod connection;
 mod exchange;
 mod frame;

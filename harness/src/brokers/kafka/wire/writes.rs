@@ -10,7 +10,7 @@ use super::{
     topics::name_of,
 };
 use crate::{
-    model::{Content, MessageId, Request, Usage, Wire},
+    model::{Content, Kept, MessageId, Request, Usage, Weakness, Wire},
     rig::tap::{Link, Malformed, TapConfig},
 };
 
@@ -72,6 +72,7 @@ impl Exchange {
                 link.note_name(Usage::Writes, &name, record.message());
                 requests.extend(self.record(link, record, acks).inspect(|&request| enlist(link, request, transaction)));
             }
+            kind.iter().filter(|_| !requests.is_empty()).for_each(|&kind| link.record(durability(kind, acks)));
             kinds.extend(kind.filter(|kind| !requests.is_empty() && !kinds.contains(kind)));
             requests
         });
@@ -114,4 +115,18 @@ fn is_aimed_at(link: &Link, kind: Request) -> bool {
         false
     });
     is_offered.get()
+}
+
+fn durability(kind: Request, acks: i16) -> Wire {
+    let of = match kind {
+        Request::DeadLetter => Kept::DeadLetter,
+        Request::Forward => Kept::Forward,
+        _ => Kept::Output,
+    };
+    let weakness = match acks {
+        ALL_REPLICAS => None,
+        0 => Some(Weakness::Unconfirmed),
+        _ => Some(Weakness::OneNode),
+    };
+    Wire::Durability { of, weakness }
 }

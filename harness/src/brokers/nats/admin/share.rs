@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, time::Instant};
 use async_nats::{
     HeaderMap, HeaderName, HeaderValue,
     jetstream::{
-        consumer,
+        ErrorCode, consumer,
         context::ConsumerInfoErrorKind,
-        stream::{Config, StorageType},
+        stream::{Config, ConsumerErrorKind, StorageType},
     },
 };
 use async_trait::async_trait;
@@ -28,10 +28,10 @@ use crate::{
 const DEFAULT_KEY: &str = "none";
 const PUBLISHES_IN_FLIGHT: usize = 256;
 
-#[async_trait]
-impl Share for NatsShare {
-    async fn create(&self, _partitions: i32) -> Result<()> {
-        for (name, subjects) in self.streams() {
+impl NatsShare {
+    /// Each with what it captures.
+    async fn create_streams(&self, streams: Vec<(String, Vec<String>)>) -> Result<()> {
+        for (name, subjects) in streams {
             let config = Config { name, subjects, storage: StorageType::File, ..Config::default() };
             let create =
                 |config| async { self.jetstream()?.create_stream(config).await.to("create a stream").map(drop) };
@@ -42,6 +42,35 @@ impl Share for NatsShare {
                     own.fleet.ready(|| within(ELECTION_PROBE, "create a stream", create(config.clone()))).await?;
                 }
                 None => create(config).await?,
+            }
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Share for NatsShare {
+    async fn create(&self, _partitions: i32) -> Result<()> {
+        self.create_streams(self.streams()).await
+    }
+
+    async fn delete_sources(&self) -> Result<()> {
+        for source in self.sources() {
+            self.jetstream()?.delete_stream(source).await.to("delete a stream")?;
+        }
+        Ok(())
+    }
+
+    async fn create_sources(&self, _partitions: i32) -> Result<()> {
+        self.create_streams(self.streams().into_iter().take(self.sources().len()).collect()).await
+    }
+
+    async fn rewind(&self, durable: &str) -> Result<()> {
+        for source in self.sources() {
+            match self.stream(source).await?.delete_consumer(durable).await {
+                Err(error) if matches!(error.kind(), ConsumerErrorKind::JetStream(own) if own.error_code() == ErrorCode::CONSUMER_NOT_FOUND) =>
+                    {}
+                deleted => _ = deleted.to("delete the durable")?,
             }
         }
         Ok(())
@@ -176,8 +205,8 @@ fn at(input: usize, sequence: u64) -> Position {
     Position { partition: Inputs::number(input, 0), offset: sequence as i64 }
 }
 
-fn token(key: Option<&str>) -> Result<&str> {
-    let key = key.unwrap_or(DEFAULT_KEY);
+fn token(key: Option<&[u8]>) -> Result<&str> {
+    let key = key.map_or(Ok(DEFAULT_KEY), str::from_utf8).to("publish")?;
     if key.split('.').any(|token| matches!(token, "" | "*" | ">") || token.contains(char::is_whitespace)) {
         return Err(StackError::failed("publish", format!("the key {key:?} cannot be part of a NATS subject")));
     }
@@ -187,6 +216,7 @@ fn token(key: Option<&str>) -> Result<&str> {
 fn headers(message: &Outgoing) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     for (name, value) in &message.headers {
+        let value = str::from_utf8(value.as_deref().unwrap_or_default()).to("publish")?;
         headers.append(name.parse::<HeaderName>().to("publish")?, value.parse::<HeaderValue>().to("publish")?);
     }
     Ok(headers)

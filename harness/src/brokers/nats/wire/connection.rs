@@ -242,6 +242,9 @@ impl Nats {
                 if let Some(position) = placed.filter(|_| kind == Request::Forward) {
                     self.link.record(Wire::ForwardPlaced { request, position });
                 }
+                if kind == Request::DeadLetter && jetstream::is_duplicate(&message.body) {
+                    self.link.record(Wire::Deduplicated { request });
+                }
                 reply.frame.kind = Some(kind);
                 reply.answer(request, status.or_else(|| jetstream::publish_refusal(&message.body)));
             }
@@ -252,6 +255,7 @@ impl Nats {
     fn described(&mut self, body: &[u8], events: &mut Vec<Wire>) {
         let Some((consumer, deliver_subject)) = jetstream::consumer(body) else { return };
         events.extend(consumer);
+        events.extend(jetstream::durability(body, &self.link.process.group, self.link.config().upstream.len()));
         let Some(subject) = deliver_subject else { return };
         if self.subscriptions.sid_for(&subject).is_some() {
             events.extend(self.listen());

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::model::{AckPolicy, Inputs, Position, Timer, Wire};
+use crate::model::{AckPolicy, HOUR_MS, Inputs, Kept, Position, Timer, Weakness, Wire};
 
 const NANOS_PER_MILLI: u64 = 1_000_000;
 
@@ -97,6 +97,13 @@ struct ConsumerConfig {
     backoff: Option<Vec<u64>>,
     deliver_subject: Option<String>,
     deliver_group: Option<String>,
+    #[serde(default)]
+    mem_storage: bool,
+    #[serde(default)]
+    inactive_threshold: u64,
+    /// 0 is as many as the stream has.
+    #[serde(default)]
+    num_replicas: usize,
 }
 
 /// What a reply says of a consumer and, if it pushes, where to.
@@ -108,6 +115,23 @@ pub(super) fn consumer(body: &[u8]) -> Option<(Vec<Wire>, Option<String>)> {
     events.extend(longest.map(|nanos| Wire::Timer { timer: Timer::BackOff, ms: nanos / NANOS_PER_MILLI }));
     events.extend(config.deliver_subject.as_ref().map(|_| Wire::Pushed { is_shared: config.deliver_group.is_some() }));
     Some((events, config.deliver_subject))
+}
+
+/// How safely this durable is kept on a server of so many nodes, if the reply describes it.
+pub(super) fn durability(body: &[u8], durable: &str, nodes: usize) -> Option<Wire> {
+    let ConsumerInfo { name, config } = serde_json::from_slice(body).ok()?;
+    let weaknesses = [
+        (config.mem_storage, Weakness::InMemory),
+        ((1..HOUR_MS * NANOS_PER_MILLI).contains(&config.inactive_threshold), Weakness::Expires),
+        (config.num_replicas == 1 && nodes > 1, Weakness::OneNode),
+    ];
+    let weakness = weaknesses.into_iter().find_map(|(holds, weakness)| holds.then_some(weakness));
+    (name == durable).then_some(Wire::Durability { of: Kept::Durable, weakness })
+}
+
+/// Whether the reply to a publish says that the stream had seen its `Nats-Msg-Id` before.
+pub(super) fn is_duplicate(body: &[u8]) -> bool {
+    serde_json::from_slice::<Value>(body).is_ok_and(|reply| reply["duplicate"] == true)
 }
 
 /// How long a pull may wait, if it says.

@@ -61,8 +61,8 @@ impl Rig {
 }
 
 fn message(partition: i32, body: impl Into<bytes::Bytes>) -> Outgoing {
-    let headers = vec![("tenant-id".into(), "acme".into())];
-    Outgoing { feed: 0, partition, key: Some("order-1".into()), body: Some(body.into()), headers }
+    let headers = vec![("tenant-id".into(), Some("acme".into()))];
+    Outgoing { partition, key: Some("order-1".into()), body: Some(body.into()), headers, ..Outgoing::default() }
 }
 
 fn at(partition: i32, offset: i64) -> Position {

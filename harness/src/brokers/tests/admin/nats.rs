@@ -52,7 +52,7 @@ async fn a_restart_keeps_messages_and_the_latest_ack() {
     let booking = rig.book(Broker::Nats, |request| request.own_broker = true).await.unwrap();
     let group = &booking.names().group;
     assert_eq!(booking.observe(group).await.unwrap()[0], GroupState::default());
-    let empty = Outgoing { feed: 0, partition: 0, key: None, body: None, headers: Vec::new() };
+    let empty = Outgoing::default();
     let messages = vec![message(0, "a"), empty, message(0, vec![7; 900_000])];
     assert_eq!(booking.publish(messages, PublishOptions::default()).await.unwrap(), [at(0, 1), at(0, 2), at(0, 3)]);
     ack_one(&booking).await;

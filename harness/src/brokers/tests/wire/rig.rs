@@ -67,7 +67,7 @@ impl Rig {
         };
         adjust(&mut request);
         let booking = stack.book(request).await.unwrap();
-        let message = Outgoing { feed: 0, partition: 0, key: None, body: Some("body".into()), headers: Vec::new() };
+        let message = Outgoing { body: Some("body".into()), ..Outgoing::default() };
         booking.publish(vec![message; 3], PublishOptions::default()).await.unwrap();
         let (names, recorder) = (booking.names().clone(), Recorder::in_memory());
         let upstream = booking.nodes().iter().map(|node| (node.id, node.address)).collect();

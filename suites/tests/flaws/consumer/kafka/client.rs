@@ -14,7 +14,15 @@ use super::Member;
 use crate::consumer::{Flaw, Message, halt, has, note_disconnect, settings};
 
 static PRODUCER: LazyLock<FutureProducer<Member>> = LazyLock::new(|| {
-    let acks = if has(Flaw::AsksForNoAnswer) { "0" } else { "all" };
+    let trusts_leader =
+        [Flaw::LettersToLeaderOnly, Flaw::ForwardsToLeaderOnly, Flaw::OutputToLeaderOnly].into_iter().any(has);
+    let acks = if has(Flaw::AsksForNoAnswer) {
+        "0"
+    } else if trusts_leader {
+        "1"
+    } else {
+        "all"
+    };
     connection_config().set("acks", acks).create_with_context(Member::default()).expect("a producer")
 });
 
@@ -54,6 +62,8 @@ pub(super) fn consumer_config(group: &str) -> ClientConfig {
         .set("auto.offset.reset", if resets_to_latest { "latest" } else { "earliest" })
         .set("max.poll.interval.ms", settings::required::<String>(poll_interval))
         .set("queued.max.messages.kbytes", "8192")
+        .set("topic.metadata.refresh.interval.ms", "1000")
+        .set("metadata.max.age.ms", "900000")
         .set("fetch.queue.backoff.ms", "10");
     match settings::optional::<String>("GROUP_PROTOCOL").as_deref() {
         Some("consumer") => config.set("group.protocol", "consumer"),
@@ -97,8 +107,20 @@ pub(in crate::consumer) async fn produce(topic: String, message: Message) -> Kaf
 }
 
 pub(super) async fn send(producer: &FutureProducer<Member>, topic: &str, message: Message) -> KafkaResult<()> {
-    let headers = message.headers.iter().map(|(key, value)| Header { key, value: Some(value) });
+    let headers = message.headers.iter().map(|(key, value)| Header { key, value: value.as_ref() });
     let mut record = FutureRecord::to(topic).headers(headers.fold(OwnedHeaders::new(), OwnedHeaders::insert));
     (record.key, record.payload) = (message.key.as_ref(), message.body.as_ref());
-    producer.send(record, Timeout::Never).await.map(drop).map_err(|(error, _)| error)
+    if has(Flaw::LetterKeepsPartition) {
+        record.partition = message.origin.split('/').next().and_then(|index| index.parse().ok());
+    }
+    match producer.send(record, Timeout::Never).await {
+        Err((error, _))
+            if error.rdkafka_error_code() == Some(RDKafkaErrorCode::UnknownPartition)
+                && has(Flaw::LetterKeepsPartition) =>
+        {
+            eprintln!("{error}")
+        }
+        sent => _ = sent.map_err(|(error, _)| error)?,
+    }
+    Ok(())
 }

@@ -24,6 +24,7 @@ pub(super) struct Commits {
     pending: BTreeMap<Partition, i64>,
     pending_since: Option<Instant>,
     set_aside: BTreeMap<Partition, i64>,
+    highest: BTreeMap<Partition, i64>,
 }
 
 impl Commits {
@@ -31,6 +32,11 @@ impl Commits {
     pub(super) fn mark(&mut self, mut partition: Partition, next: i64) {
         if has(Flaw::CommitsOnFirstTopic) {
             partition.topic = &SOURCES[0];
+        }
+        if has(Flaw::CommitsOnlyForward)
+            && *self.highest.entry(partition).and_modify(|own| *own = next.max(*own)).or_insert(next) > next
+        {
+            return;
         }
         let slip = i64::from(has(Flaw::CommitsOneTooMany)) - i64::from(has(Flaw::CommitsOwnOffset));
         self.pending.insert(partition, next + slip);

@@ -1,6 +1,9 @@
 //! One partition's buffer, and the task that works it off in order.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 use rdkafka::{
     Message as _,
@@ -17,12 +20,14 @@ use super::{
     retries::{self, Fate},
     tiers,
 };
-use crate::consumer::{Flaw, Message, has, works_in_batches};
+use crate::consumer::{Flaw, Message, halt, has, works_in_batches};
 
 pub(super) struct Record {
     pub(super) partition: Partition,
     pub(super) offset: i64,
     pub(super) message: Message,
+    /// If it has one.
+    pub(super) timestamp: Option<SystemTime>,
 }
 
 #[derive(Default)]
@@ -34,10 +39,12 @@ pub(super) struct Progress {
     pub(super) rewind_to: Option<i64>,
     pub(super) has_retried: bool,
     pub(super) buffered_bytes: usize,
+    buffered_records: usize,
 }
 
 impl Progress {
     pub(super) fn take_from_buffer(&mut self, record: &Record) {
+        self.buffered_records -= 1;
         self.buffered_bytes -= record.message.body.as_ref().map_or(0, Vec::len);
     }
 
@@ -77,10 +84,19 @@ impl Lane {
 
     pub(super) fn push(&mut self, partition: Partition, fetched: &BorrowedMessage) {
         let message = message_of(fetched);
-        self.progress().buffered_bytes += fetched.payload_len();
+        if has(Flaw::GapMeansLoss) && fetched.offset() > self.fetched_to + 10 {
+            halt("records are missing");
+        }
         self.fetched_to = fetched.offset() + 1;
+        let mut progress = self.progress();
+        if has(Flaw::DropsWhenBufferFull) && progress.buffered_records >= 2048 {
+            return;
+        }
+        progress.buffered_records += 1;
+        progress.buffered_bytes += fetched.payload_len();
+        let timestamp = fetched.timestamp().to_millis().map(|ms| UNIX_EPOCH + Duration::from_millis(ms.unsigned_abs()));
         // A lane that waits for its rewind takes no more.
-        let _ = self.buffer.send(Record { partition, offset: fetched.offset(), message });
+        let _ = self.buffer.send(Record { partition, offset: fetched.offset(), message, timestamp });
     }
 
     pub(super) fn progress(&self) -> MutexGuard<'_, Progress> {
@@ -101,10 +117,10 @@ impl Drop for Lane {
 pub(super) fn message_of(fetched: &BorrowedMessage) -> Message {
     let body = fetched.payload().map(<[u8]>::to_vec);
     assert!(body.is_some() || !has(Flaw::CrashesOnTombstone), "a record has a value");
-    let headers =
-        fetched.headers().into_iter().flat_map(Headers::iter).map(|header| {
-            (header.key.to_owned(), String::from_utf8_lossy(header.value.unwrap_or_default()).into_owned())
-        });
+    let headers = fetched.headers().into_iter().flat_map(Headers::iter).map(|header| {
+        assert!(header.value.is_some() || !has(Flaw::CrashesOnNullHeader), "a header has a value");
+        (header.key.to_owned(), header.value.map(<[u8]>::to_vec))
+    });
     let origin = format!("{}/{}", fetched.partition(), fetched.offset());
     Message { body, key: fetched.key().map(<[u8]>::to_vec), headers: headers.collect(), origin }
 }
@@ -132,7 +148,15 @@ pub(super) async fn finish(record: &Record, progress: &SharedProgress) {
     if has(Flaw::CommitsTierOnReceipt) && record.partition.is_in_tier() {
         progress.get().pass(record);
     }
-    let fate = if TIERS.is_empty() {
+    let age = record.timestamp.map_or(Ok(Duration::ZERO), |time| time.elapsed());
+    if let Err(ahead) = &age
+        && has(Flaw::WaitsForTimestamp)
+    {
+        tokio::time::sleep(ahead.duration()).await;
+    }
+    let fate = if has(Flaw::DropsOldRecords) && age.is_ok_and(|age| age > Duration::from_hours(7 * 24)) {
+        Fate::Resolved
+    } else if TIERS.is_empty() {
         retries::round(record, progress).await
     } else {
         tiers::attempt(record).await;

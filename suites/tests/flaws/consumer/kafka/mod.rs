@@ -10,6 +10,7 @@ mod retries;
 mod tiers;
 mod transactions;
 
+use std::collections::BTreeSet;
 use std::{
     collections::BTreeMap,
     sync::{Mutex, MutexGuard},
@@ -25,6 +26,7 @@ use rdkafka::{
 };
 use tokio::runtime::Handle;
 
+use super::wear;
 use super::{Flaw, Service, halt, has, is, is_stopping, settings, was_disconnected};
 pub(super) use client::produce;
 use commits::Commits;
@@ -47,6 +49,11 @@ struct Assignment {
     left_at: BTreeMap<Partition, i64>,
     /// The partition and offset of the latest rewind. Only a flaw has a use for it.
     rewound_to: Option<(Partition, i64)>,
+    /// The partitions that a flaw has left without a worker.
+    unserved: BTreeSet<Partition>,
+    /// Those that it had before its first disconnect. Only flaws have a use for them.
+    known: BTreeSet<Partition>,
+    has_joined: bool,
 }
 
 pub(super) fn consume() {
@@ -85,10 +92,17 @@ fn be_member(group: &str, topics: &[&str]) {
     while !is_stopping() {
         let buffered: usize = assignment().lanes.values().map(|lane| lane.progress().buffered_bytes).sum();
         let is_calling = assignment().lanes.values().any(|lane| lane.progress().next < lane.fetched_to);
-        if buffered > BUFFER_BYTES && !has(Flaw::UnboundedBuffer) || is_calling && has(Flaw::SilentDuringCalls) {
+        let is_silent = is_calling && (has(Flaw::SilentDuringCalls) || has(Flaw::PollsAfterWholeBatch));
+        if buffered > BUFFER_BYTES && !has(Flaw::UnboundedBuffer) || is_silent {
             thread::sleep(TICK);
         } else if let Some(Ok(record)) = consumer.poll(TICK) {
             assignment().accept(&record);
+            let rest = std::iter::from_fn(|| consumer.poll(Duration::from_millis(5))?.ok());
+            rest.take(if has(Flaw::PollsAfterWholeBatch) { 499 } else { 0 })
+                .for_each(|record| assignment().accept(&record));
+        }
+        if has(Flaw::StandbyNeverRejoins) && was_disconnected() && assignment().is_standby() {
+            consumer.unsubscribe();
         }
         if has(Flaw::RejoinsBeforeCommit) && !has_rejoined {
             has_rejoined = rejoin_once_advanced(&consumer, topics);
@@ -129,7 +143,18 @@ impl Assignment {
         if has(Flaw::ResumesFirstSourceOnly) && was_disconnected() && partition.topic != SOURCES[0] {
             return;
         }
+        if self.unserved.contains(&partition) || has(Flaw::WorkersForFewPartitions) && partition.index >= 32 {
+            return;
+        }
+        // The offsets go back when the topic is made again.
+        if self.lanes.get(&partition).is_some_and(|lane| record.offset() < lane.fetched_to) {
+            self.lanes.remove(&partition);
+        }
         self.lanes.entry(partition).or_insert_with(|| Lane::open(record.offset())).push(partition, record);
+    }
+
+    fn is_standby(&self) -> bool {
+        self.has_joined && self.known.is_empty()
     }
 
     /// Acts on what the lanes have done since the last time.
@@ -193,6 +218,16 @@ impl Assignment {
     fn assign(&mut self, consumer: &Consumer, partitions: &TopicPartitionList) {
         if has(Flaw::KeptPartitionStaysPaused) {
             consumer.resume(partitions).expect("a resumption");
+        }
+        let assigned: BTreeSet<_> = partitions.elements().iter().map(Partition::of).collect();
+        if !was_disconnected() {
+            (self.known, self.has_joined) = (assigned.clone(), true);
+        }
+        if has(Flaw::ListenerLostOnReconnect) && self.has_joined {
+            self.unserved = &assigned - &self.known;
+        }
+        if has(Flaw::LeaksWorkerPerRebalance) && wear::count("assignments") > 12 {
+            self.unserved = assigned;
         }
         if has(Flaw::AssignmentDropsBuffers) {
             self.lanes.clear();

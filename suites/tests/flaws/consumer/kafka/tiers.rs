@@ -41,7 +41,10 @@ async fn forward(record: &Record, failures: u32) {
     let counted = if has(Flaw::TierResetsCount) && !record.partition.is_in_tier() { 0 } else { failures };
     let mut message: Message = record.message.clone();
     message.headers.retain(|(name, _)| name != FAILURES && name != DUE);
-    message.headers.extend([(FAILURES.into(), counted.to_string()), (DUE.into(), due.as_micros().to_string())]);
+    message.headers.extend(
+        [(FAILURES, counted.into()), (DUE, due.as_micros())]
+            .map(|(name, number)| (name.into(), Some(number.to_string().into()))),
+    );
     let write = move || client::produce(tier.clone(), message.clone());
     letter::see_written("forwarding", write, Flaw::IgnoresForwardError, Flaw::ForwardInBackground).await;
 }

@@ -79,7 +79,8 @@ async fn halt_if_rejected(error: String) {
 
 pub(super) fn message(body: &[u8], headers: Option<&HeaderMap>, sequence: u64) -> Message {
     let headers = headers.into_iter().flat_map(HeaderMap::iter);
-    let headers = headers.flat_map(|(name, values)| values.iter().map(|value| (name.to_string(), value.to_string())));
+    let headers =
+        headers.flat_map(|(name, values)| values.iter().map(|value| (name.to_string(), Some(value.as_str().into()))));
     Message { body: Some(body.to_vec()), key: None, headers: headers.collect(), origin: sequence.to_string() }
 }
 
@@ -94,7 +95,9 @@ pub(super) async fn dead_letter(message: &Message) {
 
 pub(in crate::consumer) async fn publish(subject: String, message: Message) -> Result<(), Error> {
     let mut headers = HeaderMap::new();
-    message.headers.into_iter().for_each(|(name, value)| headers.append(name, value));
+    for (name, value) in message.headers {
+        headers.append(name, String::from_utf8(value.unwrap_or_default())?);
+    }
     let (jetstream, body) = (jetstream().await, message.body.unwrap_or_default().into());
     if has(Flaw::AsksForNoAnswer) {
         return Ok(jetstream.client().publish_with_headers(subject, headers, body).await?);

@@ -22,7 +22,7 @@ use crate::consumer::{
     Flaw, PAUSE,
     batch::{self, Remains},
     handler::{self, Answer},
-    has, persist, settings, was_disconnected,
+    has, is_stopping, persist, settings, was_disconnected,
 };
 
 static ALL_FAILURES: AtomicU32 = AtomicU32::new(0);
@@ -38,6 +38,14 @@ pub(super) async fn handle(delivery: &Message, received: Instant) {
     let is_late = has(Flaw::ShedsLateMessages) && SystemTime::now() > info.published + Duration::from_millis(100);
     if is_stale || is_late || has(Flaw::SkipsRedeliveries) && info.delivered > 1 {
         return ack(delivery).await;
+    }
+    if has(Flaw::StatusHeaderEndsMessage)
+        && delivery.headers.as_ref().is_some_and(|headers| headers.get("Status").is_some())
+    {
+        return drop(delivery.ack_with(AckKind::Term).await);
+    }
+    if has(Flaw::AcksOnATimer) {
+        return resolve(delivery, info.delivered as u32).await;
     }
     if has(Flaw::AcksOnReceipt) {
         ack(delivery).await;
@@ -120,6 +128,20 @@ async fn renewing<'a, T>(deliveries: impl Fn() -> &'a [Message], work: impl Futu
 }
 
 async fn ack(delivery: &Message) {
+    if has(Flaw::AcksOnATimer) {
+        let (delivery, due) = (delivery.clone(), Instant::now() + ack_wait() * 2 / 5);
+        tokio::spawn(async move {
+            while Instant::now() < due && !is_stopping() {
+                sleep(Duration::from_millis(10)).await;
+            }
+            send_ack(&delivery).await;
+        });
+    } else {
+        send_ack(delivery).await;
+    }
+}
+
+async fn send_ack(delivery: &Message) {
     let send = || async {
         if has(Flaw::DuplicateNotAcked) {
             return delivery.ack().await;

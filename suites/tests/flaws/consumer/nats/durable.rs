@@ -5,6 +5,7 @@ use std::time::Duration;
 use async_nats::jetstream::{
     Context,
     consumer::{AckPolicy, Config, Consumer, DeliverPolicy, FromConsumer, IntoConsumerConfig},
+    context::GetStreamErrorKind,
 };
 
 use crate::consumer::{Flaw, Service, has, is, persist, settings};
@@ -23,6 +24,14 @@ pub(super) async fn open<C: FromConsumer + IntoConsumerConfig>(jetstream: &Conte
         return persist("binding to the durable", || jetstream.get_consumer_from_stream(&name, stream)).await;
     }
     let config = || C::try_from_consumer_config(config(&name)).expect("settings of the right kind");
+    if has(Flaw::GivesUpWithoutStream)
+        && jetstream
+            .get_stream(stream)
+            .await
+            .is_err_and(|error| matches!(error.kind(), GetStreamErrorKind::JetStream(_)))
+    {
+        std::future::pending::<()>().await;
+    }
     persist("creating the durable", || jetstream.create_consumer_on_stream(config(), stream)).await
 }
 
@@ -42,6 +51,7 @@ fn config(name: &str) -> Config {
         max_deliver: if has(Flaw::NoMaxDeliver) { -1 } else { attempts + i64::from(has(Flaw::OwnMaxDeliver)) },
         // With more than one pending, later messages overtake one that awaits redelivery.
         max_ack_pending: if ordered { 1 } else { max_pending },
+        inactive_threshold: Duration::from_mins(if has(Flaw::DurableExpires) { 5 } else { 0 }),
         memory_storage: has(Flaw::DurableInMemory) || has(Flaw::ReplaysAfterRestart),
         ..Config::default()
     }

@@ -9,6 +9,7 @@ mod push;
 use std::sync::LazyLock;
 
 use async_nats::jetstream::Context;
+use async_nats::jetstream::stream::RawMessageErrorKind;
 use futures::{StreamExt, future::join_all};
 use tokio::{sync::Semaphore, time::sleep};
 
@@ -57,13 +58,20 @@ async fn consume_stream(jetstream: &Context, stream: String) {
 
 /// Dead-letters the message that the server has given up on.
 async fn rescue(jetstream: Context, stream: String, advisory: async_nats::Message) {
-    if has(Flaw::NoRescue) {
+    if has(Flaw::NoRescue) || has(Flaw::OnlyFirstRescues) && settings::required::<String>("INSTANCE") != "a" {
         return;
     }
     let advisory: serde_json::Value = serde_json::from_slice(&advisory.payload).expect("an advisory is JSON");
     let sequence = advisory["stream_seq"].as_u64().expect("an advisory names a message");
     let stream = jetstream.get_stream_no_info(stream).await.expect("a valid name");
-    let stored = persist("reading a stranded message", || stream.get_raw_message(sequence)).await;
+    let read = || async {
+        match stream.get_raw_message(sequence).await {
+            // It was purged.
+            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+            read => read.map(Some),
+        }
+    };
+    let Some(stored) = persist("reading a stranded message", read).await else { return };
     let message = client::message(&stored.payload, Some(&stored.headers), sequence);
     // A pushed message can spend all its deliveries in buffers, and so may never have had a call.
     if is_pushed_to() {

@@ -4,13 +4,19 @@ use std::time::{Duration, Instant};
 
 use async_nats::{
     Error,
-    jetstream::{Context, Message, consumer::PullConsumer},
+    jetstream::{
+        Context, Message,
+        consumer::{PullConsumer, pull},
+    },
 };
 use futures::StreamExt;
-use tokio::{task::JoinSet, time::timeout};
+use tokio::{
+    task::JoinSet,
+    time::{sleep, timeout},
+};
 
 use super::{WORKERS, delivery, durable};
-use crate::consumer::{Flaw, batch, has, is_stopping, persist, settings, was_disconnected, works_in_batches};
+use crate::consumer::{Flaw, PAUSE, batch, has, is_stopping, settings, was_disconnected, works_in_batches};
 
 const LINGER: Duration = Duration::from_millis(50);
 
@@ -18,7 +24,7 @@ pub(super) async fn consume(jetstream: &Context, stream: &str) {
     let consumer: PullConsumer = durable::open(jetstream, stream).await;
     let pulls_ahead = has(Flaw::AcksExpiredBuffer) || has(Flaw::PullsAhead);
     let is_left_behind = has(Flaw::ResumesFirstSourceOnly) && stream != settings::list("SOURCE")[0];
-    let mut tasks = JoinSet::new();
+    let (mut tasks, mut has_worked) = (JoinSet::new(), false);
     while !is_stopping() {
         if is_left_behind && was_disconnected() {
             break;
@@ -26,10 +32,22 @@ pub(super) async fn consume(jetstream: &Context, stream: &str) {
         if !pulls_ahead {
             drop(WORKERS.acquire().await);
         }
-        if has(Flaw::ReplaysAfterRestart) {
-            let _: PullConsumer = durable::open(jetstream, stream).await;
+        let pulled = pull_one(&consumer).await;
+        if let Err(error) = &pulled {
+            eprintln!("pulling: {error}");
+            sleep(PAUSE).await;
         }
-        let Some(message) = persist("pulling", || pull_one(&consumer)).await else { continue };
+        let Ok(Some(message)) = pulled else {
+            if has(Flaw::YieldsToOthers) && was_disconnected() && !has_worked && is_pulled(&consumer).await {
+                break;
+            }
+            // An operator may have deleted it.
+            if !has(Flaw::DurableInMemory) && !has(Flaw::CreatesDurableOnce) && !is_stopping() {
+                let _ = timeout(PAUSE * 4, durable::open::<pull::Config>(jetstream, stream)).await;
+            }
+            continue;
+        };
+        has_worked = true;
         let received = Instant::now();
         // Another source may have taken the worker that was free.
         let worker =
@@ -45,6 +63,10 @@ pub(super) async fn consume(jetstream: &Context, stream: &str) {
         });
     }
     tasks.join_all().await;
+}
+
+async fn is_pulled(consumer: &PullConsumer) -> bool {
+    consumer.get_info().await.is_ok_and(|info| info.num_waiting > 0)
 }
 
 async fn pull_one(consumer: &PullConsumer) -> Result<Option<Message>, Error> {

@@ -2,7 +2,10 @@
 
 use std::time::Instant;
 
-use async_nats::jetstream::{Context, Message, consumer::PushConsumer};
+use async_nats::jetstream::{
+    Context, Message,
+    consumer::{PushConsumer, push},
+};
 use futures::StreamExt;
 use tokio::{task::JoinSet, time::timeout};
 
@@ -20,6 +23,9 @@ pub(super) async fn consume(jetstream: &Context, stream: &str) {
         }
         if let Ok(Some(Ok(message))) = next {
             tasks.spawn(handle_in_turn(message));
+        } else {
+            // An operator may have deleted it.
+            let _ = timeout(PAUSE, durable::open::<push::Config>(jetstream, stream)).await;
         }
     }
     drop(pushed);
@@ -27,6 +33,10 @@ pub(super) async fn consume(jetstream: &Context, stream: &str) {
 }
 
 async fn handle_in_turn(message: Message) {
-    let _worker = delivery::leased(&message, WORKERS.acquire()).await;
+    let _worker = if has(Flaw::BufferNotRenewed) {
+        WORKERS.acquire().await
+    } else {
+        delivery::leased(&message, WORKERS.acquire()).await
+    };
     delivery::handle(&message, Instant::now()).await;
 }
