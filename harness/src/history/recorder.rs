@@ -61,6 +61,8 @@ impl Recorder {
             return;
         }
         log.lives.renumber(&mut event);
+        // Those who wait would answer each stall with more work, and so with the next stall.
+        let is_news = !matches!(event, Event::Stalled { .. });
         // No two events share an instant, so a time names an event and comparisons follow their order.
         let at = log.records.last().map_or(Duration::ZERO, |last| last.at + TICK).max(self.now());
         let trouble = match log.append(Record { at, event }) {
@@ -75,7 +77,7 @@ impl Recorder {
             let _ = log.append(Record { at: at + TICK, event: Event::Voided { reason, trusted: at } });
         }
         drop(log);
-        self.changed.send_replace(());
+        self.changed.send_if_modified(|()| is_news);
     }
 
     pub(crate) fn is_closed(&self) -> bool {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     judge::{Facts, Message},
-    model::{FaultId, Time},
+    model::{FaultId, Span, Time},
     scenario::{Await, Awaited},
 };
 
@@ -18,6 +18,8 @@ use crate::{
 const FETCH_IDLE: Duration = Duration::from_secs(2);
 /// The longest that held calls, the grace and the watch of `auth.halts` can take together.
 const HALT_TIMEOUT: Duration = Duration::from_secs(150);
+
+pub(super) const ABSENT: &str = "an instance did not ask for work again";
 
 fn named<'a>(facts: &'a Facts, name: Option<&'a str>) -> impl Iterator<Item = &'a Message<'a>> {
     facts.messages.iter().filter(move |message| name.is_none_or(|name| message.publication.name == name))
@@ -32,6 +34,10 @@ pub(super) fn is_settled(groups: &[Facts], name: Option<&str>) -> bool {
         let mut due = facts.settleable().into_iter().filter(|(message, _)| message.settled.is_none());
         !due.any(|(message, _)| name.is_none_or(|name| message.publication.name == name))
     })
+}
+
+pub(super) fn are_at_work(groups: &[Facts], now: Time) -> bool {
+    groups.iter().all(|facts| !facts.processes.values().any(|process| facts.is_absent(process, Span::at(now))))
 }
 
 fn calls(groups: &[Facts], name: Option<&str>, answered: bool) -> usize {
@@ -106,6 +112,7 @@ pub(super) async fn awaited(stage: &mut Stage<'_>, step: &Await) -> Result<(), H
             (met, "the fault never fired".to_owned())
         }
         Awaited::Balanced => (stage.wait(recovery, |groups, _| is_balanced(groups)).await?, UNBALANCED.to_owned()),
+        Awaited::AtWork => (stage.wait(recovery, are_at_work).await?, ABSENT.to_owned()),
         Awaited::FetchIdle => {
             let idle = |groups: &[Facts], now| groups.iter().all(|facts| is_fetch_idle(facts, now));
             (stage.wait(recovery, idle).await?, "the subject never stopped fetching".to_owned())

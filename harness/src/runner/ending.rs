@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    conditions::{is_resolved, is_settled},
+    conditions::{ABSENT, are_at_work, is_resolved, is_settled},
     effects::read_effects,
     halt::Halt,
     lifecycle::{await_exit, await_first_positions, restart, send_signal, start},
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     judge::{Facts, Message},
-    model::{Clause, Event, MessageId, NEVER, Signal, Span},
+    model::{Clause, Event, MessageId, NEVER, Signal},
     scenario::{Publish, Start},
 };
 
@@ -128,12 +128,9 @@ async fn is_stuck_in_a_circle(stage: &mut Stage<'_>) -> Result<bool, Halt> {
 
 /// After a fault every instance must come back, even if the others do all the work.
 async fn await_return(stage: &mut Stage<'_>) -> Result<(), Halt> {
-    let are_back = |groups: &[Facts], now| {
-        let is_back = |facts: &Facts| !facts.processes.values().any(|process| facts.is_absent(process, Span::at(now)));
-        groups.iter().all(|facts| facts.faults.is_empty() || is_back(facts))
-    };
+    let are_back = |groups: &[Facts], now| groups[0].faults.is_empty() || are_at_work(groups, now);
     if !stage.wait(Patience::Recovery, are_back).await? {
-        stage.give_up("an instance did not ask for work again");
+        stage.give_up(ABSENT);
     }
     Ok(())
 }

@@ -19,6 +19,7 @@ use crate::{
 
 /// How often the broker is asked for its view, and a condition on time alone is looked at.
 const POLL: Duration = Duration::from_millis(250);
+const LONGEST_REST: Duration = Duration::from_secs(2);
 /// A strict subject may exit over an owed message, and is then restarted, up to this many runs.
 const MAX_RUNS: u32 = 8;
 /// How long a supervisor waits before it starts an instance again.
@@ -84,7 +85,7 @@ impl<'a> Stage<'a> {
                 mind_datastore(&self.venue, &mut self.journal).await?;
                 polled = self.venue.recorder.now();
             }
-            tokio::time::sleep(rest.min(left).min(POLL)).await;
+            tokio::time::sleep(rest.min(left).min(LONGEST_REST)).await;
             let _ = tokio::time::timeout(left.min(POLL), changes.changed()).await;
         }
     }

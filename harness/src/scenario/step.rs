@@ -66,6 +66,7 @@ pub(crate) enum Awaited {
     Settled,
     Fault,
     Balanced,
+    AtWork,
     FetchIdle,
     Exit,
     Halt,

@@ -61,7 +61,8 @@ pub(super) fn survivor(setting: &Setting) -> BoxedStrategy<Episode> {
             table!(inject = fault),
             table!(watch = "1s"),
             table!(heal = "all"),
-            table!(watch = "3s"),
+            table!(await = "at-work"),
+            table!(watch = "2500ms"),
         ];
         let alone = vec![everywhere("alone", 1, partitions), table!(await = "settled")];
         let steps = [before, outage, leave(first), alone].concat();

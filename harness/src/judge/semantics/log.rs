@@ -138,7 +138,7 @@ impl<'h> Rules<'h> for Log<'h> {
         Duration::ZERO
     }
 
-    /// It is connected, and the group has not gone on without it.
+    /// It is connected, has not left the group, and the group has not gone on without it.
     fn is_at_work(&self, trace: &Trace, process: &Process, span: Span) -> bool {
         let latest = process.assignments.iter().rfind(|(at, _)| *at <= span.to);
         let is_left_out = latest.is_some_and(|&(assigned, own)| {
@@ -147,7 +147,10 @@ impl<'h> Rules<'h> for Log<'h> {
             let mut assignments = trace.processes.values().flat_map(|other| &other.assignments);
             assignments.any(|(at, taken)| since < *at && *at <= span.from && taken.iter().any(|one| own.contains(one)))
         });
-        !is_left_out && process.contact.connected.iter().any(|connected| connected.overlaps(span.from, span.to))
+        let has_left = process.joins.iter().any(|join| join.from <= span.from && span.to < join.to);
+        !is_left_out
+            && !has_left
+            && process.contact.connected.iter().any(|connected| connected.overlaps(span.from, span.to))
     }
 }
 

@@ -23,6 +23,7 @@ use std::{
     time::Duration,
 };
 
+use tokio::sync::Notify;
 use tokio::{
     runtime,
     signal::unix::{SignalKind, signal},
@@ -38,6 +39,7 @@ static SERVICE: OnceLock<Service> = OnceLock::new();
 static FLAW: OnceLock<Flaw> = OnceLock::new();
 static STOPPING: AtomicBool = AtomicBool::new(false);
 static WAS_DISCONNECTED: AtomicBool = AtomicBool::new(false);
+static DISCONNECTS: Notify = Notify::const_new();
 
 /// A message of either broker.
 #[derive(Clone)]
@@ -111,6 +113,7 @@ fn note_disconnect() {
         halt("too many disconnects");
     }
     WAS_DISCONNECTED.store(true, Ordering::Relaxed);
+    DISCONNECTS.notify_waiters();
 }
 
 fn was_disconnected() -> bool {

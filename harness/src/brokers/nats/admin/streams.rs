@@ -7,16 +7,23 @@ use async_nats::{
     connection::State,
     jetstream::{self, stream::Stream},
 };
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
 
 use crate::{
     brokers::{
-        nats::launch::{OwnServers, connect},
+        nats::{
+            launch::{OwnServers, connect},
+            wire::headers_in,
+        },
         request::Names,
     },
     rig::{Context, REQUEST, Result, StackError},
     subject::overlap,
     sync::lock,
 };
+
+const READ: &str = "read a stored message";
 
 pub(crate) struct NatsShare {
     client: Mutex<Client>,
@@ -101,14 +108,17 @@ impl NatsShare {
         name: &str,
         describe: impl Fn(&[u8], Vec<(&str, &[u8])>) -> T,
     ) -> Result<Vec<T>> {
-        let (stream, (first, end)) = (self.stream(name).await?, self.range(name).await?);
-        let mut described = Vec::new();
+        let ((first, end), mut described) = (self.range(name).await?, Vec::new());
         for sequence in first..end {
-            let message = stream.get_raw_message(sequence).await.to("read a stored message")?;
-            let headers = message.headers.iter().flat_map(|(name, values)| {
-                values.iter().map(move |value| (AsRef::<str>::as_ref(name), value.as_str().as_bytes()))
-            });
-            described.push(describe(&message.payload, headers.collect()));
+            // The client's own call keeps only the last value of a repeated header.
+            let reply: Value = self
+                .jetstream()?
+                .request(format!("STREAM.MSG.GET.{name}"), &json!({ "seq": sequence }))
+                .await
+                .to(READ)?;
+            let message = reply.get("message").ok_or_else(|| reply["error"].to_string()).to(READ)?;
+            let decode = |field: &str| BASE64_STANDARD.decode(message[field].as_str().unwrap_or_default()).to(READ);
+            described.push(describe(&decode("data")?, headers_in(&decode("hdrs")?).collect()));
         }
         Ok(described)
     }

@@ -39,10 +39,7 @@ pub(super) struct Message {
 
 impl Message {
     pub(super) fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.head.split(|byte| *byte == b'\n').skip(1).filter_map(|line| {
-            let colon = line.iter().position(|byte| *byte == b':')?;
-            Some((str::from_utf8(&line[..colon]).ok()?, line[colon + 1..].trim_ascii()))
-        })
+        headers_in(&self.head)
     }
 
     /// The code and description after the header version, such as `503`.
@@ -50,6 +47,13 @@ impl Message {
         let status = self.head.split(|byte| *byte == b'\n').next()?.strip_prefix(b"NATS/1.0")?.trim_ascii();
         (!status.is_empty()).then(|| String::from_utf8_lossy(status).into_owned())
     }
+}
+
+pub(in crate::brokers::nats) fn headers_in(block: &[u8]) -> impl Iterator<Item = (&str, &[u8])> {
+    block.split(|byte| *byte == b'\n').skip(1).filter_map(|line| {
+        let colon = line.iter().position(|byte| *byte == b':')?;
+        Some((str::from_utf8(&line[..colon]).ok()?, line[colon + 1..].trim_ascii()))
+    })
 }
 
 fn verbs(sender: Sender) -> &'static [&'static str] {

@@ -8,3 +8,4 @@ mod subscriptions;
 mod survey;
 
 pub(crate) use connection::dialect;
+pub(super) use frame::headers_in;

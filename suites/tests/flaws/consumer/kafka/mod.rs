@@ -91,8 +91,8 @@ fn be_member(group: &str, topics: &[&str]) {
     let (mut tended, mut has_rejoined) = (Instant::now(), false);
     while !is_stopping() {
         let buffered: usize = assignment().lanes.values().map(|lane| lane.progress().buffered_bytes).sum();
-        let is_calling = assignment().lanes.values().any(|lane| lane.progress().next < lane.fetched_to);
-        let is_silent = is_calling && (has(Flaw::SilentDuringCalls) || has(Flaw::PollsAfterWholeBatch));
+
+        let is_silent = assignment().is_calling() && (has(Flaw::SilentDuringCalls) || has(Flaw::PollsAfterWholeBatch));
         if buffered > BUFFER_BYTES && !has(Flaw::UnboundedBuffer) || is_silent {
             thread::sleep(TICK);
         } else if let Some(Ok(record)) = consumer.poll(TICK) {
@@ -106,7 +106,7 @@ fn be_member(group: &str, topics: &[&str]) {
         }
         if has(Flaw::RejoinsBeforeCommit) && !has_rejoined {
             has_rejoined = rejoin_once_advanced(&consumer, topics);
-        } else if tended.elapsed() >= TICK {
+        } else if tended.elapsed() >= TICK && !(has(Flaw::PollsAfterWholeBatch) && assignment().is_calling()) {
             assignment().tend(&consumer);
             tended = Instant::now();
         }
@@ -151,6 +151,13 @@ impl Assignment {
             self.lanes.remove(&partition);
         }
         self.lanes.entry(partition).or_insert_with(|| Lane::open(record.offset())).push(partition, record);
+    }
+
+    fn is_calling(&self) -> bool {
+        self.lanes.values().any(|lane| {
+            let progress = lane.progress();
+            progress.next < lane.fetched_to && progress.rewind_to.is_none()
+        })
     }
 
     fn is_standby(&self) -> bool {

@@ -6,6 +6,8 @@ use async_nats::{
     Client, ConnectOptions, Error, Event, HeaderMap,
     jetstream::{self, Context},
 };
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use crate::consumer::{Flaw, Message, PAUSE, halt, has, letter, note_disconnect, settings};
@@ -77,11 +79,26 @@ async fn halt_if_rejected(error: String) {
     }
 }
 
-pub(super) fn message(body: &[u8], headers: Option<&HeaderMap>, sequence: u64) -> Message {
+fn message(body: &[u8], headers: Option<&HeaderMap>, sequence: u64) -> Message {
     let headers = headers.into_iter().flat_map(HeaderMap::iter);
     let headers =
         headers.flat_map(|(name, values)| values.iter().map(|value| (name.to_string(), Some(value.as_str().into()))));
     Message { body: Some(body.to_vec()), key: None, headers: headers.collect(), origin: sequence.to_string() }
+}
+
+/// The client's own call keeps only the last value of a repeated header.
+pub(super) async fn read(jetstream: &Context, stream: &str, sequence: u64) -> Result<Option<Message>, Error> {
+    let reply: Value = jetstream.request(format!("STREAM.MSG.GET.{stream}"), &json!({ "seq": sequence })).await?;
+    if reply["error"]["code"] == 404 {
+        return Ok(None);
+    }
+    let stored = reply.get("message").ok_or_else(|| reply.to_string())?;
+    let decode = |field: &str| BASE64_STANDARD.decode(stored[field].as_str().unwrap_or_default());
+    let mut headers = HeaderMap::new();
+    for (name, value) in String::from_utf8(decode("hdrs")?)?.lines().filter_map(|line| line.split_once(':')) {
+        headers.append(name, value.trim());
+    }
+    Ok(Some(message(&decode("data")?, Some(&headers), sequence)))
 }
 
 pub(super) fn message_of(delivery: &jetstream::Message) -> Message {

@@ -9,7 +9,6 @@ mod push;
 use std::sync::LazyLock;
 
 use async_nats::jetstream::Context;
-use async_nats::jetstream::stream::RawMessageErrorKind;
 use futures::{StreamExt, future::join_all};
 use tokio::{sync::Semaphore, time::sleep};
 
@@ -63,16 +62,11 @@ async fn rescue(jetstream: Context, stream: String, advisory: async_nats::Messag
     }
     let advisory: serde_json::Value = serde_json::from_slice(&advisory.payload).expect("an advisory is JSON");
     let sequence = advisory["stream_seq"].as_u64().expect("an advisory names a message");
-    let stream = jetstream.get_stream_no_info(stream).await.expect("a valid name");
-    let read = || async {
-        match stream.get_raw_message(sequence).await {
-            // It was purged.
-            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
-            read => read.map(Some),
-        }
+    // It may have been purged.
+    let Some(message) = persist("reading a stranded message", || client::read(&jetstream, &stream, sequence)).await
+    else {
+        return;
     };
-    let Some(stored) = persist("reading a stranded message", read).await else { return };
-    let message = client::message(&stored.payload, Some(&stored.headers), sequence);
     // A pushed message can spend all its deliveries in buffers, and so may never have had a call.
     if is_pushed_to() {
         let _worker = WORKERS.acquire().await;

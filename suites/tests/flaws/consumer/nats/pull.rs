@@ -16,7 +16,9 @@ use tokio::{
 };
 
 use super::{WORKERS, delivery, durable};
-use crate::consumer::{Flaw, PAUSE, batch, has, is_stopping, settings, was_disconnected, works_in_batches};
+use crate::consumer::{
+    DISCONNECTS, Flaw, PAUSE, batch, has, is_stopping, settings, was_disconnected, wear, works_in_batches,
+};
 
 const LINGER: Duration = Duration::from_millis(50);
 
@@ -38,7 +40,12 @@ pub(super) async fn consume(jetstream: &Context, stream: &str) {
             sleep(PAUSE).await;
         }
         let Ok(Some(message)) = pulled else {
-            if has(Flaw::YieldsToOthers) && was_disconnected() && !has_worked && is_pulled(&consumer).await {
+            if has(Flaw::YieldsToOthers)
+                && was_disconnected()
+                && !has_worked
+                && wear::count("empty pulls") > 1
+                && is_pulled(&consumer).await
+            {
                 break;
             }
             // An operator may have deleted it.
@@ -73,7 +80,15 @@ async fn pull_one(consumer: &PullConsumer) -> Result<Option<Message>, Error> {
     if has(Flaw::StandbyStaysAway) && was_disconnected() && settings::required::<String>("INSTANCE") != "a" {
         std::future::pending::<()>().await;
     }
-    consumer.batch().max_messages(1).expires(Duration::from_secs(1)).messages().await?.next().await.transpose()
+    let pull = async {
+        consumer.batch().max_messages(1).expires(Duration::from_secs(1)).messages().await?.next().await.transpose()
+    };
+    tokio::select! {
+    biased;
+    pulled = pull => pulled,
+    // The client would wait for seconds on a pull that went with its connection.
+    () = DISCONNECTS.notified() => Ok(None),
+    }
 }
 
 /// The rest of a batch. The first message's lease is running, so this takes what comes soon and no more.
