@@ -72,3 +72,15 @@ fn bad_usage_is_refused_before_anything_runs() {
     assert_has(&desk.ackid(EXPLORE, 2).err, "is not from an earlier run");
     assert_eq!(desk.read("out/found/notes.txt"), "mine");
 }
+
+#[test]
+fn a_soak_reports_what_keeps_growing() {
+    let desk = Desk::new();
+    // A process more for each dead letter in its log, each with a thread and open files of its own.
+    let leak = "\"$@\" 2>&1 | while read -r line; do case $line in *'dead letter stored'*) sleep 600 & ;; esac; done";
+    desk.write_script(leak, "");
+    let said = desk.ackid(&format!("{EXPLORE} --soak --broker nats --for 40s"), 0);
+    assert_has(&said.out, "On nats, threads of instance a keeps growing");
+    let growth = summary(&desk)["growth"].clone();
+    assert!(growth.as_array().unwrap().iter().all(|figure| figure["keeps_growing"] == true), "{growth}");
+}

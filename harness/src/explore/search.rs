@@ -41,7 +41,7 @@ struct Suspect {
 }
 
 impl Phases<'_> {
-    /// Whether it ended on a violation that repeats. A first run is never cut short, since what comes later in a
+    /// Whether it ended on a violation that repeats. A first run is not ended at a violation, since what comes later in a
     /// history can excuse what came before.
     pub(super) async fn search(&mut self, generator: &Generator<'_>) -> Result<bool, Problem> {
         let (mut pool, mut steering, began) = (self.pool(), Steering::new(generator), Instant::now());

@@ -30,6 +30,7 @@ struct Drawn {
     number: u64,
     schedule: Schedule,
     aims: BTreeSet<Aim>,
+    cost: f64,
 }
 
 pub(super) struct Steering<'a> {
@@ -56,11 +57,11 @@ impl<'a> Steering<'a> {
             let number = self.drawn[turn] * brokers as u64 + turn as u64;
             let schedule = self.generator.schedule(number);
             self.drawn[turn] += 1;
-            self.waiting[turn].push_back(Drawn { number, aims: aims(&schedule), schedule });
+            self.waiting[turn].push_back(Drawn { number, aims: aims(&schedule), cost: cost(&schedule), schedule });
         }
         let appeals = self.waiting[turn].iter().map(|drawn| self.appeal(drawn)).enumerate();
         let best = appeals.max_by(|(_, one), (_, other)| one.total_cmp(other)).map_or(0, |(index, _)| index);
-        let Drawn { number, schedule, aims } = self.waiting[turn].remove(best).expect("it was just filled");
+        let Drawn { number, schedule, aims, .. } = self.waiting[turn].remove(best).expect("it was just filled");
         self.waiting[turn].drain(..RENEWED - 1);
         aims.into_iter().for_each(|aim| self.count(schedule.broker, aim, 1.0));
         (number, schedule)
@@ -88,8 +89,17 @@ impl<'a> Steering<'a> {
             novelties.into_iter().take(AIMS_COUNTED).sum::<f64>()
         };
         // There are hundreds of situations, which would crowd the rest out, so the two take turns.
-        newest(self.chosen.div_ceil(self.waiting.len()).is_multiple_of(2))
+        newest(self.chosen.div_ceil(self.waiting.len()).is_multiple_of(2)) / drawn.cost
     }
+}
+
+/// About 1 for a short one. A Kafka of its own takes as much of the machine as a hundred others.
+fn cost(schedule: &Schedule) -> f64 {
+    let Ok(scenario) = schedule.scenario("explore/draft") else { return 1.0 };
+    let has_own_broker = scenario.kills_broker() && schedule.broker == Broker::Kafka;
+    1.0 + schedule.step_count() as f64 / 40.0
+        + f64::from(scenario.messages()) / 2000.0
+        + if has_own_broker { 8.0 } else { 0.0 }
 }
 
 fn aims(schedule: &Schedule) -> BTreeSet<Aim> {

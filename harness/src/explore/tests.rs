@@ -6,6 +6,7 @@ use super::{
     generate::Generator,
     schedule::{Schedule, Table, table},
     shrink::Shrinker,
+    steering::Steering,
 };
 use crate::{
     model::{Broker, Clause, Mode, Nodes},
@@ -32,13 +33,14 @@ fn one_seed_gives_the_same_schedules_with_one_broker_or_both() {
 #[test]
 fn schedules_are_scenario_files_that_use_every_verb_and_overlap_their_faults() {
     let (mut verbs, mut overlaps) = (BTreeSet::new(), 0);
-    for schedule in draw(&subject(), &Broker::ALL, 1, 200) {
+    for schedule in draw(&subject(), &Broker::ALL, 1, 400) {
         schedule.scenario("explore/one").unwrap_or_else(|error| panic!("{error}"));
         verbs.extend(schedule.steps.iter().map(|step| step.0[0].0));
         let faults = |steps: &[Table]| steps.iter().filter(|step| ["inject", "tamper"].contains(&step.0[0].0)).count();
         overlaps += schedule.steps.split(|step| step.get("heal").is_some()).filter(|steps| faults(steps) > 1).count();
     }
-    let expected = "await heal inject kill pause publish release resume start tamper terminate truncate watch";
+    let expected =
+        "await compact grow heal inject kill pause publish release repeat resume start tamper terminate truncate watch";
     assert_eq!(verbs, expected.split(' ').collect());
     assert!(overlaps > 30, "{overlaps}");
 }
@@ -64,6 +66,47 @@ fn faults_of_nodes_and_of_tls_come_only_where_they_can_work() {
     let (plain, full) = (texts(&subject(), Nodes::One), texts(&secure, Nodes::Three));
     for word in ["nodes = 3", "kill-node", "cut-off-node", "tls = true", "untrusted-certificate"] {
         assert!(full.contains(word) && !plain.contains(word), "{word}");
+    }
+}
+
+#[test]
+fn steering_plays_more_kinds_of_fault_than_drawing_does_and_returns_to_what_was_not_shown() {
+    let subject = subject();
+    let generator = Generator { subject: &subject, brokers: &[Broker::Nats], nodes: Nodes::One, seed: 1 };
+    let steered = |learns: bool| -> Vec<Schedule> {
+        let mut steering = Steering::new(&generator);
+        let mut next = || {
+            let (number, schedule) = steering.next();
+            assert_eq!(schedule, generator.schedule(number));
+            if learns {
+                steering.learn(&schedule, &BTreeSet::new());
+            }
+            schedule
+        };
+        (0..16).map(|_| next()).collect()
+    };
+    let kinds = |schedules: &[Schedule]| {
+        let faults = schedules
+            .iter()
+            .flat_map(|schedule| &schedule.steps)
+            .filter(|step| step.get("inject").or(step.get("tamper")).is_some());
+        faults
+            .map(|step| format!("{:?}", [step.text("inject"), step.text("tamper"), step.text("action")]))
+            .collect::<BTreeSet<_>>()
+            .len()
+    };
+    let untaught = steered(false);
+    assert!(kinds(&untaught) > kinds(&draw(&subject, &[Broker::Nats], 1, 16)));
+    assert_ne!(steered(true), untaught);
+}
+
+#[test]
+fn a_soak_repeats_its_turn_and_never_ends_the_first_instance() {
+    let subject = subject();
+    let generator = Generator { subject: &subject, brokers: &Broker::ALL, nodes: Nodes::One, seed: 1 };
+    for soak in (0..8).map(|number| generator.soak(number)) {
+        assert!(soak.steps[0].get("repeat").and_then(|turns| turns.as_integer()) >= Some(8), "{}", soak.text(""));
+        assert!(soak.steps.iter().all(|step| step.text("kill").or(step.text("terminate")) != Some("a")));
     }
 }
 

@@ -53,3 +53,25 @@ impl Lives {
 fn offset_in_life(offset: i64, life: u32) -> i64 {
     Position { partition: 0, offset }.in_life(life).offset
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::SettlementKind;
+
+    #[test]
+    fn a_settlement_belongs_to_the_life_of_its_senders_last_delivery() {
+        let (mut lives, process, first) = (Lives::default(), ProcessId(0), Position { partition: 0, offset: 3 });
+        let wire = |wire| Event::Wire { process, connection: 1, wire };
+        let commit = |position| wire(Wire::SettlementSent { request: 1, position, kind: SettlementKind::Commit });
+        let delivery = |first: Position| {
+            wire(Wire::Delivered { first, last: first.offset, count: 0, requested: Default::default() })
+        };
+        let started = Event::Started { process, instance: "a".into(), group: "group".into(), attempts: None };
+        let mut events = [started, delivery(first), Event::Recreated, commit(first), delivery(first), commit(first)];
+        events.iter_mut().for_each(|event| lives.renumber(event));
+        let second = Position { offset: 1_000_000_000_003, ..first };
+        assert_eq!(events[1..], [delivery(first), Event::Recreated, commit(first), delivery(second), commit(second)]);
+        assert_eq!((second.life(), second.own_offset()), (1, 3));
+    }
+}

@@ -161,3 +161,58 @@ fn spaced(alphabet: &str, broker: Broker) -> BoxedStrategy<String> {
 fn binary() -> BoxedStrategy<Vec<u8>> {
     vec(any::<u8>(), 2..=14).prop_map(|bytes| [&[0, 0xff], &bytes[..]].concat()).boxed()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Content;
+
+    fn drawn(broker: Broker, seed: u32) -> impl Iterator<Item = Oddity> {
+        (0..60).map(move |index| Oddity::draw(Odd::All, broker, seed, index))
+    }
+
+    #[test]
+    fn one_lap_has_every_form_alone_and_the_next_has_pairs() {
+        for broker in Broker::ALL {
+            let (forms, all) = (Odd::All.forms(broker), drawn(broker, 0).collect::<Vec<_>>());
+            assert_eq!(all[..forms.len()].iter().flat_map(|oddity| oddity.forms.clone()).collect::<Vec<_>>(), forms);
+            assert!(all[forms.len()..].iter().any(|oddity| oddity.forms.len() == 2));
+        }
+    }
+
+    #[test]
+    fn a_seed_fixes_the_bytes() {
+        let bytes = |seed| drawn(Broker::Kafka, seed).map(|oddity| (oddity.key, oddity.headers)).collect::<Vec<_>>();
+        assert!(bytes(1) == bytes(1) && bytes(1) != bytes(2));
+    }
+
+    #[test]
+    fn what_is_drawn_for_nats_keeps_to_its_grammar_and_its_limits() {
+        for Oddity { key, headers, .. } in (0..3).flat_map(|seed| drawn(Broker::Nats, seed)) {
+            let subject = String::from_utf8(key.map_or(b"plain".into(), Vec::from)).unwrap();
+            assert!(
+                subject.split('.').all(|token| !token.is_empty() && !token.contains([' ', '\t', '*', '>'])),
+                "{subject}"
+            );
+            let values = || headers.iter().map(|(_, value)| value.as_deref().unwrap());
+            assert!(
+                headers
+                    .iter()
+                    .all(|(name, _)| !name.is_empty()
+                        && name.bytes().all(|byte| byte.is_ascii_graphic() && byte != b':'))
+            );
+            assert!(values().all(
+                |value| value.trim_ascii() == value && value.iter().all(|byte| matches!(byte, b' '..=b'~' | b'\t'))
+            ));
+            assert!(values().map(|value| value.len() + 32).sum::<usize>() < 60_000);
+        }
+    }
+
+    #[test]
+    fn a_history_tells_huge_values_apart_by_their_last_byte() {
+        let huge = Oddity::draw(Odd::HugeKey, Broker::Kafka, 0, 0).key.unwrap();
+        let [whole, changed] =
+            [&huge, &[&huge[..huge.len() - 1], b"!"].concat()[..]].map(|key| Content::of(b"", Some(key), []).key);
+        assert!(whole != changed && whole.unwrap().len() < 256);
+    }
+}

@@ -32,6 +32,11 @@ fn has_overdue(facts: &Facts) -> bool {
     facts.messages.iter().any(|message| facts.overdue(message).is_some())
 }
 
+/// Nothing can excuse an early settlement, so a search need not wait for the deadlines that follow from it.
+fn is_decided(facts: &Facts) -> bool {
+    facts.setup.random && facts.setup.claims.can_judge(Clause::NotEarly) && facts.breaks(Clause::NotEarly)
+}
+
 /// The calls so far of each message that is owed and first in its partition, by the index of its group.
 type Debts = BTreeMap<(usize, MessageId), usize>;
 
@@ -64,6 +69,10 @@ pub(super) async fn ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
     let overdue = stage.journal.look(|groups| groups.iter().any(has_overdue));
     let patience = if overdue { Patience::For(LAST_CHANCE) } else { Patience::Recovery };
     let mut resolved = probe(stage, patience).await?;
+    if stage.journal.look(|groups| groups.iter().any(is_decided)) {
+        stage.give_up("a message was settled early");
+        return read_back(stage).await;
+    }
     if resolved {
         resolved = redeliver_owed(stage).await?;
     } else {
@@ -75,6 +84,10 @@ pub(super) async fn ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
     if !resolved {
         // Marks the time, so that the deadline which passed is on record before the restart.
         stage.give_up("a message was left unresolved");
+        // A search needs one violation. Whether the message is stalled or lost is left to the replays.
+        if stage.venue.setup.random && stage.journal.look(|groups| groups.iter().any(has_overdue)) {
+            return read_back(stage).await;
+        }
         if stage.journal.look(|groups| any_message(groups, may_return)) {
             restart(stage, Signal::Kill).await?;
             stage.wait(Patience::Recovery, |groups, _| !any_message(groups, may_return)).await?;
@@ -139,7 +152,8 @@ async fn probe(stage: &mut Stage<'_>, patience: Patience) -> Result<bool, Halt> 
     await_first_positions(stage).await?;
     let probe = Publish { name: "final probe".to_owned(), ..Publish::default() };
     stage.publisher.publish_to_each_partition(&stage.venue, probe).await?;
-    stage.wait(patience, |groups, _| is_resolved(groups, None)).await
+
+    stage.wait(patience, |groups, _| is_resolved(groups, None) || groups.iter().any(is_decided)).await
 }
 
 /// Each round may fail again, or uncover another owed message further down the partition.

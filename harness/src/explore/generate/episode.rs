@@ -41,7 +41,11 @@ impl Episode {
         policy.0.retain(|(key, _)| {
             self.policy.get("backoff_ms").is_none() || !(key.starts_with("backoff") || *key == "jitter")
         });
-        let own = self.policy.0.iter().filter(|(key, _)| *key != "dead_letter" || drawn.takes_destination);
+        let own = self.policy.0.iter().filter(|(key, _)| match *key {
+            "dead_letter" => drawn.takes_destination,
+            "attempts" => !drawn.has_fixed_attempts,
+            _ => true,
+        });
         Setting {
             partitions: self.partitions.filter(|_| drawn.is_kafka()).unwrap_or(drawn.partitions),
             instances: self.instances.unwrap_or(drawn.instances.max(1)),

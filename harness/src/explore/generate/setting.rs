@@ -27,6 +27,7 @@ pub(super) struct Setting {
     pub(super) claims: Claims,
     /// The subject can be given a dead-letter destination.
     pub(super) takes_destination: bool,
+    pub(super) has_fixed_attempts: bool,
     /// No trouble ends instance `a`, so that it wears.
     pub(super) is_soak: bool,
     pub(super) policy: Table,
@@ -68,6 +69,7 @@ pub(super) fn any(broker: Broker, nodes: Nodes, subject: &Subject) -> impl Strat
     let sources = service.names.feeds(broker).len() as i64;
     let (forwards, certificate) = (!service.names.retry.is_empty(), service.logins.certificate);
     let (claims, takes_destination) = (service.downstreams.claims(), destination(subject) != Some(false));
+    let has_fixed_attempts = subject.policy.attempts.is_some();
     let tls = weighted([(4, false), (when(subject.tls.is_some(), 1), true)]);
     let parts = (
         partitions,
@@ -88,6 +90,7 @@ pub(super) fn any(broker: Broker, nodes: Nodes, subject: &Subject) -> impl Strat
         certificate,
         claims: claims.clone(),
         takes_destination,
+        has_fixed_attempts,
         is_soak: false,
         policy,
     })

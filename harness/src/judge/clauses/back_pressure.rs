@@ -32,6 +32,11 @@ fn in_flight(facts: &Facts, findings: &mut Findings) {
         .attempts()
         .filter(|(_, attempt)| attempt.answer.is_some_and(|answer| answer != Answer::Abandoned))
         .collect();
+    // Nor does it learn of that at all while a fault keeps the call from the database, which then carries it out.
+    let downstream_faults: Vec<_> = facts.faults.iter().filter(|fault| fault.fault.is_on_the_downstream()).collect();
+    attempts.retain(|(_, attempt)| {
+        !downstream_faults.iter().any(|fault| fault.span.overlaps(attempt.started, attempt.ended))
+    });
     let mut batches = HashSet::new();
     attempts.retain(|(_, attempt)| attempt.batch.is_none_or(|batch| batches.insert(batch)));
     attempts.sort_by_key(|(_, attempt)| attempt.started);

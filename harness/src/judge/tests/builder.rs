@@ -133,17 +133,25 @@ impl History {
     }
 
     pub(super) fn launch_in(&self, instance: &str, group: &str, attempts: Option<u16>) -> Self {
+        self.spawn_in(instance, group, attempts).connect()
+    }
+
+    /// The instance starts, and does nothing yet.
+    pub(super) fn spawn(&self, instance: &str) -> Self {
+        self.spawn_in(instance, "group", None)
+    }
+
+    fn spawn_in(&self, instance: &str, group: &str, attempts: Option<u16>) -> Self {
         let next = self.with(|next| {
             next.actor = next.processes.len();
             next.processes.push((instance.to_owned(), next.now));
         });
         let (instance, group) = (instance.to_owned(), group.to_owned());
-        let started = next.event(Event::Started { process: next.process(), instance, group, attempts });
-        started.connect()
+        next.event(Event::Started { process: next.process(), instance, group, attempts })
     }
 
     /// A connection on which it asks for work.
-    fn connect(&self) -> Self {
+    pub(super) fn connect(&self) -> Self {
         self.wire(Wire::Connected { node: 1 }).wire(if self.is_kafka() { Wire::Unassigned } else { Wire::Listening })
     }
 

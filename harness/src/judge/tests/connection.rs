@@ -37,7 +37,8 @@ pairs! {
         [40, 29].map(|seconds| working(on).reset().publish("m").wait(seconds).handle("m"))
     };
     every_instance_must_come_back: Recovers on BOTH, "Instance b was not asking for work", |on| {
-        let cut_off = working(on).launch("b").cut_off();
+        let standby = working(on).launch("b");
+let cut_off = if standby.is_kafka() { standby.assign(&[]) } else { standby }.cut_off();
         [cut_off.clone(), cut_off.reconnect()].map(|b| b.by("a").publish("m").handle("m").wait(60))
     };
     it_resumes_after_an_outage_of_any_length: Recovers on BOTH, "instance a had not resumed", |on| {

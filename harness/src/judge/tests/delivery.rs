@@ -198,8 +198,9 @@ fn a_message_that_the_broker_gave_up_is_lost_and_nothing_else() {
 fn repeating_a_slow_call_is_not_progress() {
     // The group moves on during each call, so no commit is ever sent.
     let round = |history: &History, _| history.deliver("m").hold("m").wait(12).rejoin().assign(&[0, 1]).answer("m", OK);
-    let [brief, endless] =
-        [3, 10].map(|rounds| run(Broker::Kafka, "").publish("m").times(rounds, round).end().outcome());
+    let [brief, endless] = [3, 10].map(|rounds| {
+        run(Broker::Kafka, "max_poll_interval_ms = 10000").publish("m").times(rounds, round).end().outcome()
+    });
     assert_eq!(broken_clauses(&brief), []);
     assert_eq!(broken_clauses(&endless), [Clause::NoRepeat, Clause::Eventually]);
     assert!(endless.violations[1].remedy.contains("heartbeats"), "{:?}", endless.violations[1]);

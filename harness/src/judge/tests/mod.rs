@@ -30,11 +30,14 @@ mod connection;
 mod context;
 mod dead_letter;
 mod delivery;
+mod durability;
 mod effects;
 mod evidence;
 mod excuses;
 mod files;
+mod growth;
 mod inputs;
+mod operators;
 mod order;
 mod properties;
 mod provocations;
@@ -42,6 +45,7 @@ mod redelivery;
 mod retry;
 mod retry_topics;
 mod shutdown;
+mod slowness;
 mod timers;
 mod traffic;
 mod verdict;
@@ -113,6 +117,9 @@ fn all_pairs() -> impl Iterator<Item = &'static Pair> {
         context::PAIRS,
         dead_letter::PAIRS,
         delivery::PAIRS,
+        durability::PAIRS,
+        operators::PAIRS,
+        slowness::PAIRS,
         effects::PAIRS,
         excuses::PAIRS,
         order::PAIRS,

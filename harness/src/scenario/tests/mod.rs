@@ -4,6 +4,7 @@ mod built_in;
 mod fitting;
 mod reading;
 mod refusals;
+mod turns;
 
 use super::{definition::Scenario, file::ScenarioError};
 use crate::input::Source;

@@ -141,10 +141,12 @@ fn dead_letters_are_read_in_every_codec_and_a_duplicate_counts_as_stored() {
 
 #[test]
 fn a_dead_letter_is_unreplicated_unless_it_asks_for_every_replica() {
-    for (acks, unreplicated) in [(0, true), (1, true), (-1, false)] {
+    use crate::model::{Kept, Weakness};
+    for (acks, weakness) in [(0, Some(Weakness::Unconfirmed)), (1, Some(Weakness::OneNode)), (-1, None)] {
         let mut bench = Bench::kafka();
         bench.send(request(7, &produce(batch(0..=0, Compression::None, b"body")).with_acks(acks)));
-        bench.expect([letter(1, unreplicated)]);
+        bench.expect([letter(1, weakness.is_some())]);
+        assert_eq!(bench.choices(), [(Kept::DeadLetter, weakness)]);
     }
 }
 

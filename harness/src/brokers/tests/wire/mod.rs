@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use bytes::BytesMut;
 
+use crate::model::{Kept, Weakness};
 use crate::{
     brokers::registry::driver_of,
     history::Recorder,
@@ -137,9 +138,17 @@ impl Bench {
 
     /// The events since the last call.
     fn events(&mut self) -> Vec<Seen> {
-        let events = seen(&self.scene.config.recorder, self.events_taken);
+        let mut events = seen(&self.scene.config.recorder, self.events_taken);
         self.events_taken += events.len();
+        events.retain(|event| !matches!(event, Seen::Saw(Wire::Durability { .. })));
         events
+    }
+
+    /// The events that `events` leaves out.
+    fn choices(&self) -> Vec<(Kept, Option<Weakness>)> {
+        let choice =
+            |event| if let Seen::Saw(Wire::Durability { of, weakness }) = event { Some((of, weakness)) } else { None };
+        seen(&self.scene.config.recorder, 0).into_iter().filter_map(choice).collect()
     }
 
     #[track_caller]

@@ -257,3 +257,20 @@ fn an_output_is_recorded_if_it_names_a_message_and_is_blind_without_a_reply_subj
     bench.reply(message("in.1 1", r#"{"stream":"out","seq":1,"duplicate":true}"#) + &message("in.2 1", STORED));
     bench.expect([output_sent(1, &[2, 1], false), output_sent(2, &[3], true), answered(1, None, false)]);
 }
+
+#[test]
+fn what_could_cost_the_durable_is_recorded() {
+    use crate::model::{Kept, Weakness};
+    for (setting, weakness) in [
+        (r#""mem_storage":true"#, Some(Weakness::InMemory)),
+        (r#""inactive_threshold":3599000000000"#, Some(Weakness::Expires)),
+        (r#""inactive_threshold":3600000000000"#, None),
+        (r#""num_replicas":0"#, None),
+    ] {
+        let mut bench = Bench::new(Broker::Nats);
+        bench.send("PUB $JS.API.CONSUMER.INFO.orders.billing inbox 0\r\n\r\n");
+        let info = format!(r#"{{"name":"billing","config":{{"ack_policy":"all",{setting}}}}}"#);
+        bench.reply(format!("MSG inbox 1 {}\r\n{info}\r\n", info.len()));
+        assert_eq!(bench.choices(), [(Kept::Durable, weakness)], "{setting}");
+    }
+}

@@ -1,0 +1,28 @@
+//! A slow call excuses a repeat only if it is longer than the subject's own limit.
+
+use super::{builder::*, *};
+use crate::model::{LinkFault, Signal};
+
+impl History {
+    fn slow_call(&self, name: &str, milliseconds: u64) -> Self {
+        self.hold(name).wait_ms(milliseconds).answer(name, OK)
+    }
+}
+
+pairs! {
+    a_call_within_ack_wait_excuses_nothing_behind_it: NoRepeat on NATS, "neither Ackid nor the broker had given cause", |on| {
+        [1500, 2100].map(|length| {
+            let first = run(on, "").publish("first m").deliver("first").deliver("m").slow_call("first", length).settle("first");
+            first.hold("m").wait_ms(600).deliver("m").answer("m", OK).call("m", OK).settle("m")
+        })
+    };
+    a_call_within_the_poll_interval_excuses_no_eviction: NoRepeat on KAFKA, "neither Ackid nor the broker had given cause", |on| {
+        [12_000, 20_000].map(|length| run(on, "").publish("m").deliver("m").slow_call("m", length).rejoin().assign(&[0, 1]).handle("m"))
+    };
+    a_mild_latency_does_not_excuse_a_shutdown: Drains on BOTH, "shut down without settling it", |on| {
+        [100, 3000].map(|delay| {
+            let slowed = run(on, "").publish("m").inject(Fault::Link(LinkFault::Latency(std::time::Duration::from_millis(delay))));
+            slowed.take("m", OK).wait(1).signal(Signal::Terminate).exit().heal().start("a").handle("m")
+        })
+    };
+}
