@@ -39,6 +39,8 @@ def create_app(settings: Settings) -> FastStream:
         # Several loops each redial at this pace, and at the default of 100 ms they storm a broker that is down.
         retry_backoff_ms=500,
         allow_auto_create_topics=False,
+        # The default takes the leader's word alone for a dead letter.
+        acks="all",
         consumer_only=not settings.dead_letter,
     )
     tenure = Tenure()

@@ -98,7 +98,7 @@ func (c consumer) pull(ctx context.Context, receive jetstream.MessageHandler) (j
 	return durable.Consume(receive,
 		jetstream.PullMaxMessages(prefetchPerWorker*c.settings.Concurrency),
 		jetstream.PullHeartbeat(c.settings.IOTimeout),
-		jetstream.ConsumeErrHandler(logError),
+		jetstream.ConsumeErrHandler(c.restoreDurable(ctx, c.durableConfig())),
 	)
 }
 
@@ -107,6 +107,7 @@ func (c consumer) joinQueueGroup(ctx context.Context, receive jetstream.MessageH
 	config := c.durableConfig()
 	config.DeliverSubject = "deliver." + c.settings.Group
 	config.DeliverGroup = c.settings.Group
+	config.IdleHeartbeat = c.settings.IOTimeout
 	if !c.settings.Ordered {
 		// A queue group has no flow control, so only this bounds the client's buffer.
 		config.MaxAckPending = prefetchPerWorker * c.settings.Concurrency
@@ -118,10 +119,27 @@ func (c consumer) joinQueueGroup(ctx context.Context, receive jetstream.MessageH
 	}) {
 		return nil, nil
 	}
-	return durable.Consume(receive, jetstream.ConsumeErrHandler(logError))
+	return durable.Consume(receive, jetstream.ConsumeErrHandler(c.restoreDurable(ctx, config)))
 }
 
-func logError(_ jetstream.ConsumeContext, err error) { log.Print(err) }
+// restoreDurable makes the durable again when heartbeats stop, which is the only sign that it expired in an outage.
+func (c consumer) restoreDurable(ctx context.Context, config jetstream.ConsumerConfig) jetstream.ConsumeErrHandlerFunc {
+	return func(_ jetstream.ConsumeContext, err error) {
+		log.Print(err)
+		if errors.Is(err, jetstream.ErrNoHeartbeat) {
+			go persist(ctx, "creating the durable", func() error { return c.createDurable(ctx, config) })
+		}
+	}
+}
+
+func (c consumer) createDurable(ctx context.Context, config jetstream.ConsumerConfig) (err error) {
+	if *push {
+		_, err = c.js.CreateOrUpdatePushConsumer(ctx, c.settings.Source, config)
+	} else {
+		_, err = c.js.CreateOrUpdateConsumer(ctx, c.settings.Source, config)
+	}
+	return err
+}
 
 func (c consumer) durableConfig() jetstream.ConsumerConfig {
 	config := jetstream.ConsumerConfig{
@@ -150,7 +168,7 @@ func (c consumer) handle(ctx context.Context, message jetstream.Msg) error {
 		return message.Ack()
 	case result == Permanent || delivery >= c.settings.Attempts:
 		if c.settings.DeadLetter == "" || persist(ctx, "storing a dead letter", func() error {
-			return c.storeDeadLetter(ctx, metadata.Sequence.Stream, message.Data(), message.Headers())
+			return c.storeDeadLetter(ctx, metadata.Sequence.Stream, metadata.Timestamp, message.Data(), message.Headers())
 		}) {
 			return message.Term()
 		}

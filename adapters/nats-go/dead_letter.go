@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"log"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 // storeDeadLetter returns nil only once the server has confirmed the write.
-func (c consumer) storeDeadLetter(ctx context.Context, sequence uint64, body []byte, headers nats.Header) error {
+func (c consumer) storeDeadLetter(ctx context.Context, sequence uint64, storedAt time.Time, body []byte, headers nats.Header) error {
 	letter := nats.NewMsg(c.settings.DeadLetter)
 	letter.Data = body
 	for name, values := range headers {
@@ -22,7 +23,8 @@ func (c consumer) storeDeadLetter(ctx context.Context, sequence uint64, body []b
 			letter.Header[name] = values
 		}
 	}
-	id := fmt.Sprintf("%s/%s/%d", c.settings.Source, c.settings.Group, sequence)
+	// A stream that is made again repeats sequences, but not times.
+	id := fmt.Sprintf("%s/%s/%d/%d", c.settings.Source, c.settings.Group, sequence, storedAt.UnixNano())
 	// A message that fails while the buffer drains has no later chance.
 	_, err := c.js.PublishMsg(context.WithoutCancel(ctx), letter, jetstream.WithMsgID(id))
 	return err
@@ -56,5 +58,5 @@ func (c consumer) rescue(ctx context.Context, sequence uint64) error {
 	if err != nil {
 		return err
 	}
-	return c.storeDeadLetter(ctx, sequence, stored.Data, stored.Header)
+	return c.storeDeadLetter(ctx, sequence, stored.Time, stored.Data, stored.Header)
 }

@@ -6,6 +6,8 @@ import { handleDelivery } from "./delivery.js";
 import { persist } from "./persist.js";
 import { settings } from "./settings.js";
 
+const SIGNS_OF_ABSENCE = ["consumer_deleted", "consumer_not_found", "no_responders"];
+
 const stopping = new AbortController();
 process.once("SIGTERM", () => stopping.abort());
 connection.closed().then((error) => {
@@ -18,7 +20,18 @@ async function work(durable) {
   const messages = await durable.consume({ max_messages: 1, expires: settings.ioTimeoutMs });
   if (stopping.signal.aborted) messages.stop();
   stopping.signal.addEventListener("abort", () => messages.stop());
+  restoreDurable(messages).catch(console.warn);
   for await (const message of messages) await handleDelivery(message, stopping.signal);
+}
+
+/**
+ * The client waits for somebody else to make a missing durable again.
+ * @param {import("@nats-io/jetstream").ConsumerMessages} messages
+ */
+async function restoreDurable(messages) {
+  for await (const { type } of messages.status()) {
+    if (SIGNS_OF_ABSENCE.includes(type)) await persist(openDurable, stopping.signal);
+  }
 }
 
 rescueStrandedMessages(stopping.signal);

@@ -8,12 +8,11 @@ import { settings } from "./settings.js";
 
 /**
  * Resolves once the destination, if there is one, has stored the message.
- * @param {number} sequence Its place in the source stream
- * @param {Uint8Array} body
+ * @param {{ seq: number, time: Date, data: Uint8Array }} message As the source stream has it
  * @param {import("@nats-io/transport-node").MsgHdrs | undefined} originalHeaders
  * @param {AbortSignal} stopping
  */
-export async function storeDeadLetter(sequence, body, originalHeaders, stopping) {
+export async function storeDeadLetter({ seq, time, data }, originalHeaders, stopping) {
   const subject = settings.deadLetter;
   if (!subject) return;
   const kept = headers();
@@ -21,9 +20,9 @@ export async function storeDeadLetter(sequence, body, originalHeaders, stopping)
     // Nats-Expected-* was meant for the first publish, and would get this one refused.
     if (!name.startsWith("Nats-")) values.forEach((value) => kept.append(name, value));
   }
-  // The id lets the server drop a second copy.
-  const msgID = `${settings.source}/${settings.group}/${sequence}`;
-  await persist(() => jetstream.publish(subject, body, { headers: kept, msgID }), stopping);
+  // The id lets the server drop a second copy. A stream that is made again repeats sequences, but not times.
+  const msgID = `${settings.source}/${settings.group}/${seq}/${time.getTime()}`;
+  await persist(() => jetstream.publish(subject, data, { headers: kept, msgID }), stopping);
 }
 
 /**
@@ -48,5 +47,5 @@ export function rescueStrandedMessages(stopping) {
 async function rescue(advisory, stopping) {
   const { stream_seq: seq } = /** @type {{ stream_seq: number }} */ (advisory.json());
   const stored = await persist(() => manager.streams.getMessage(settings.source, { seq }), stopping);
-  if (stored) await storeDeadLetter(seq, stored.data, stored.header, stopping);
+  if (stored) await storeDeadLetter(stored, stored.header, stopping);
 }

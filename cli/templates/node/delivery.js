@@ -17,7 +17,7 @@ export async function handleDelivery(message, stopping) {
     if (result === "ok") {
       message.ack();
     } else if (result === "permanent" || attempt >= settings.attempts) {
-      await storeDeadLetter(message.seq, message.data, message.headers, stopping);
+      await storeDeadLetter(message, message.headers, stopping);
       message.term();
     } else if (settings.backoffMs > 0) {
       message.nak(backoffMsAfter(attempt));

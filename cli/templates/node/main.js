@@ -6,8 +6,10 @@ import { connection, openDurable } from "./broker.js";
 import { rescueStrandedMessages } from "./dead-letters.js";
 import { handleDelivery } from "./delivery.js";
 import { persist } from "./persist.js";
+import { settings } from "./settings.js";
 
-const PULL_MS = 1000;
+// The client drops a pull that outlasts this, with whatever is on its way. A shutdown waits for it.
+const PULL_MS = Math.min(Math.max(settings.ioTimeoutMs, 1000), 5000);
 const PAUSE_MS = 500;
 const GRACE_MS = 30_000;
 
@@ -31,6 +33,8 @@ while (!stopping.signal.aborted) {
   } catch (error) {
     console.warn(`The pull failed: ${error}`);
     await sleep(PAUSE_MS);
+    // The durable may have been deleted, or have expired.
+    await openDurable().catch(console.warn);
   }
 }
 // Draining sends the last ack, which may still be in the client's buffer.

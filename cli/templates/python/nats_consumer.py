@@ -6,10 +6,12 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from datetime import datetime
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
+from nats.errors import NoRespondersError
 from nats.js.api import AckPolicy, ConsumerConfig
 
 import handler
@@ -47,12 +49,12 @@ class NatsConsumer:
         if self.settings.dead_letter:
             advisories = f"$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.{source}.{group}"
             await self.client.subscribe(advisories, queue=group, cb=self.on_stranded)
-        await self.persist(lambda: self.jetstream.add_consumer(source, self.consumer_config()))
+        await self.create_durable()
         await self.consume()
         await self.client.close()
 
-    def consumer_config(self) -> ConsumerConfig:
-        return ConsumerConfig(
+    async def create_durable(self) -> None:
+        config = ConsumerConfig(
             durable_name=self.settings.group,
             ack_policy=AckPolicy.EXPLICIT,
             ack_wait=self.settings.ack_wait_ms / 1000,
@@ -60,6 +62,7 @@ class NatsConsumer:
             # With more, later messages overtake one that failed.
             max_ack_pending=1 if self.settings.ordered else 1000,
         )
+        await self.persist(lambda: self.jetstream.add_consumer(self.settings.source, config))
 
     def running(self) -> bool:
         # The client closes itself when the server revokes its login.
@@ -76,6 +79,8 @@ class NatsConsumer:
             except NatsError as error:
                 log.warning("%r", error)
                 await asyncio.sleep(PAUSE_SECONDS)
+                # It may have been deleted, or have expired.
+                await self.create_durable()
 
     async def handle(self, message: Msg) -> None:
         delivery = message.metadata.num_delivered
@@ -87,7 +92,8 @@ class NatsConsumer:
             if result is Result.OK:
                 await self.settle(message, Msg.Ack.Ack)
             elif result is Result.PERMANENT or delivery >= self.settings.attempts:
-                if await self.store_dead_letter(message.metadata.sequence.stream, message.data, message.headers):
+                letter_id = self.letter_id(message.metadata.sequence.stream, message.metadata.timestamp)
+                if await self.store_dead_letter(letter_id, message.data, message.headers):
                     await self.settle(message, Msg.Ack.Term)
             elif self.settings.backoff.first_ms:
                 await message.nak(delay=self.settings.backoff.seconds_after(delivery))
@@ -101,17 +107,26 @@ class NatsConsumer:
                 await message.in_progress()
 
     async def settle(self, message: Msg, kind: bytes) -> None:
-        # As a request, since Msg.ack() and Msg.term() do not notice when they are lost.
-        await self.persist(lambda: self.client.request(message.reply, kind, timeout=self.io_timeout))
+        async def send() -> None:
+            # Nobody answers for a durable that is gone, however often it is asked.
+            with suppress(NoRespondersError):
+                # As a request, since Msg.ack() and Msg.term() do not notice when they are lost.
+                await self.client.request(message.reply, kind, timeout=self.io_timeout)
 
-    async def store_dead_letter(self, sequence: int, body: bytes, headers: Mapping[str, str] | None) -> bool:
+        await self.persist(send)
+
+    def letter_id(self, sequence: int, stored_at: datetime | None) -> str:
+        # The id lets the server drop a second copy. A stream that is made again repeats sequences, but not times.
+        return f"{self.settings.source}/{self.settings.group}/{sequence}/{stored_at:%FT%T.%f}"
+
+    async def store_dead_letter(self, letter_id: str, body: bytes, headers: Mapping[str, str] | None) -> bool:
         """Says whether the message may be settled."""
         subject = self.settings.dead_letter
         if not subject:
             return True
         # Nats-Expected-* was meant for the first publish, and would get this one refused.
         kept = {name: value for name, value in (headers or {}).items() if not name.startswith("Nats-")}
-        kept["Nats-Msg-Id"] = f"{self.settings.source}/{self.settings.group}/{sequence}"
+        kept["Nats-Msg-Id"] = letter_id
         return await self.persist(lambda: self.jetstream.publish(subject, body, headers=kept))
 
     async def on_stranded(self, advisory: Msg) -> None:
@@ -120,7 +135,7 @@ class NatsConsumer:
 
         async def rescue() -> None:
             stored = await self.jetstream.get_msg(self.settings.source, sequence)
-            await self.store_dead_letter(sequence, stored.data or b"", stored.headers)
+            await self.store_dead_letter(self.letter_id(sequence, stored.time), stored.data or b"", stored.headers)
 
         await self.persist(rescue)
 

@@ -11,8 +11,8 @@ INSERT_IF_NEW = INSERT + " ON CONFLICT DO NOTHING"
 
 
 def autocommit(connection: Connection, orders: list[str]) -> None:
-    for order in orders:
-        connection.execute(INSERT_IF_NEW, [order])
+    # One statement, so that a batch that fails leaves no row.
+    connection.execute("INSERT INTO payments (order_id) SELECT unnest(%s::text[]) ON CONFLICT DO NOTHING", [orders])
 
 
 def savepoint(connection: Connection, orders: list[str]) -> None:

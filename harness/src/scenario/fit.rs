@@ -1,5 +1,7 @@
 //! Fits a scenario to a subject whose policy is fixed, or says why it does not fit.
 
+use std::time::Duration;
+
 use serde_json::{Map, Value};
 
 use super::{definition::Scenario, message::Body, need::Need, script::Reply, step::Step};
@@ -13,6 +15,8 @@ use crate::{
 
 const LATEST: &str = "it publishes before the subject has ever run, and the subject starts at the latest message";
 const MOST_ATTEMPTS: usize = 20;
+/// What a subject's own back-off may add to a scenario.
+const LONGEST_DELAY: Duration = Duration::from_secs(120);
 const EXCLUSIVE: &str = "it needs two instances, and the subject has a push consumer without a queue group";
 const NO_FAILURES: &str = "it has a call fail, which a script can do only to the handler and to PostgreSQL";
 const NO_TLS: &str = "the subject does not claim TLS; its file would say `tls = \"supported\"`";
@@ -180,7 +184,23 @@ impl Scenario {
         {
             return Err(format!("it uses a message's attempts up, and the subject's {attempts} would take too long"));
         }
+        let delay = self.held_up(&policy).saturating_sub(self.held_up(&self.policy));
+        if delay > LONGEST_DELAY && subject.deployment.names.retry.is_empty() {
+            return Err(format!("its failed calls would spend {} s more in the subject's back-off", delay.as_secs()));
+        }
         Ok(policy)
+    }
+
+    /// The sum of all back-offs, where a message that awaits its retry holds up those behind it.
+    fn held_up(&self, policy: &Policy) -> Duration {
+        let attempts = policy.attempts(self.broker);
+        let waits = self.steps.iter().filter_map(|step| {
+            let Step::Publish(publish) = step else { return None };
+            let fails =
+                |nth: &u32| publish.calls.entry(*nth as usize - 1, attempts).reply.answer() == Answer::Retryable;
+            Some((1..attempts).take_while(fails).map(|nth| policy.gap(nth)).sum::<Duration>() * publish.messages())
+        });
+        if policy.is_ordered(self.broker) { waits.sum() } else { Duration::ZERO }
     }
 
     /// Whether it still tests what it is for with these settings fixed, or why not.

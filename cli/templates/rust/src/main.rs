@@ -4,7 +4,10 @@ use std::{env, process, time::Duration};
 
 use async_nats::{
     ConnectOptions, Error, Event, HeaderMap,
-    jetstream::{self, AckKind, Context, Message, consumer::PullConsumer, consumer::pull},
+    jetstream::{
+        self, AckKind, Context, Message,
+        consumer::{PullConsumer, pull},
+    },
 };
 use futures::StreamExt;
 use tokio::{
@@ -103,10 +106,15 @@ impl Worker {
             ..pull::Config::default()
         };
         let create = async || Ok(self.jetstream.create_consumer_on_stream(config.clone(), &stream).await?);
-        let consumer: PullConsumer = persist("creating the consumer", create).await;
+        let consumer: PullConsumer = persist("creating the consumer", &create).await;
         let pull = async || {
             let mut batch = consumer.batch().max_messages(1).expires(Duration::from_secs(1)).messages().await?;
-            batch.next().await.transpose()
+            let pulled = batch.next().await.transpose();
+            if pulled.is_err() {
+                // The durable may have been deleted, or have expired.
+                create().await?;
+            }
+            pulled
         };
         while !*stopping.borrow() {
             if let Some(message) = persist("pulling", &pull).await {

@@ -38,7 +38,8 @@ pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
         }
         for healed in faults.map(|fault| fault.span.to).filter(|&healed| healed < NEVER) {
             let fresh = || facts.messages.iter().filter(|message| message.published > healed);
-            let is_own = |caller| caller == *id || facts.setup.supervised && facts.instance(caller) == process.instance;
+            let may_restart = facts.setup.supervised || facts.operations().next().is_some();
+            let is_own = |caller| caller == *id || may_restart && facts.instance(caller) == process.instance;
             findings.exercised |= fresh().flat_map(|message| &message.attempts).any(|attempt| is_own(attempt.process));
             let Some(deadline) = facts.lapse_after(healed) else { continue };
             // Calls for what was fetched before the fault show no recovery, if newer messages are waiting.

@@ -50,6 +50,12 @@ pairs! {
 }
 
 #[test]
+fn the_successor_of_an_instance_that_exited_over_its_durable_shows_the_recovery() {
+    let history = rewound(&worked(Broker::Nats)).exit().start("a").publish("new").handle("new");
+    assert!(history.end().outcome().exercised.contains(&Clause::Recovers));
+}
+
+#[test]
 fn a_replay_is_reported_with_its_cause() {
     let outcome = rewound(&worked(Broker::Nats)).signal(Signal::Kill).exit().start("a").handle("old").end().outcome();
     let [replay] = &outcome.excused[..] else { panic!("{:?}", outcome.excused) };

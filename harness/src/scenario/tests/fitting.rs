@@ -66,6 +66,14 @@ fn a_script_needs_attempts_for_its_fixed_answers_only() {
 }
 
 #[test]
+fn hundreds_of_failures_are_skipped_where_a_long_back_off_holds_up_the_rest() {
+    let flaky = "policy.attempts = 5\nsteps = [{ publish = 'm', count = 100, calls = ['retryable', 'reset', 'ok'] }]";
+    let skipped = "its failed calls would spend 300 s more in the subject's back-off";
+    assert_eq!(reasons(flaky, &fixed("backoff_ms = 1000\nbackoff_factor = 2")), [skipped, ""]);
+    assert_eq!(reasons(flaky, &fixed("backoff_ms = 100")), [""; 2]);
+}
+
+#[test]
 fn a_scenario_runs_while_the_subject_claims_any_of_its_clauses() {
     let mut subject = fixed("");
     subject.unsupported = [Clause::Jitter, Clause::Routed].into();

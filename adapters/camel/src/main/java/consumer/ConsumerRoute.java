@@ -71,6 +71,8 @@ final class ConsumerRoute extends RouteBuilder {
     options.setAutoCommitEnable(false);
     options.setAllowManualCommit(true);
     options.setBreakOnFirstError(true);
+    // All the calls for one poll have to fit into the poll interval.
+    options.setMaxPollRecords(1);
     options.setPollOnError(PollOnError.RECONNECT);
     options.setIsolationLevel("read_committed");
     options.setMetadataMaxAgeMs(5000);

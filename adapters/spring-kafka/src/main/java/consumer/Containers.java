@@ -33,8 +33,10 @@ final class Containers {
     client.put("metadata.max.age.ms", 5000);
 
     ContainerProperties properties = new ContainerProperties(settings.source());
-    // A benchmark keeps the default, a commit per poll, or it would measure only commits.
+    // A benchmark keeps the defaults, or it would measure only polls and commits.
     if (BulkHandler.URL.isEmpty()) {
+      // All the calls for one poll have to fit into the poll interval.
+      client.put("max.poll.records", 1);
       properties.setAckMode(ContainerProperties.AckMode.RECORD);
     }
     properties.setStopImmediate(true);
