@@ -184,15 +184,17 @@ impl Scenario {
         {
             return Err(format!("it uses a message's attempts up, and the subject's {attempts} would take too long"));
         }
-        let delay = self.held_up(&policy).saturating_sub(self.held_up(&self.policy));
-        if delay > LONGEST_DELAY && subject.deployment.names.retry.is_empty() {
+        // Without an order to keep, a message waits aside, unless it is retried from memory.
+        let is_blocking = policy.is_ordered(self.broker) || waives(&Clause::AckWait);
+        let delay = self.backoffs(&policy).saturating_sub(self.backoffs(&self.policy));
+        if is_blocking && delay > LONGEST_DELAY && subject.deployment.names.retry.is_empty() {
             return Err(format!("its failed calls would spend {} s more in the subject's back-off", delay.as_secs()));
         }
         Ok(policy)
     }
 
-    /// The sum of all back-offs, where a message that awaits its retry holds up those behind it.
-    fn held_up(&self, policy: &Policy) -> Duration {
+    /// The sum of the waits before all its retries.
+    fn backoffs(&self, policy: &Policy) -> Duration {
         let attempts = policy.attempts(self.broker);
         let waits = self.steps.iter().filter_map(|step| {
             let Step::Publish(publish) = step else { return None };
@@ -200,7 +202,7 @@ impl Scenario {
                 |nth: &u32| publish.calls.entry(*nth as usize - 1, attempts).reply.answer() == Answer::Retryable;
             Some((1..attempts).take_while(fails).map(|nth| policy.gap(nth)).sum::<Duration>() * publish.messages())
         });
-        if policy.is_ordered(self.broker) { waits.sum() } else { Duration::ZERO }
+        waits.sum()
     }
 
     /// Whether it still tests what it is for with these settings fixed, or why not.

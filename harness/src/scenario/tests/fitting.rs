@@ -69,7 +69,10 @@ fn a_script_needs_attempts_for_its_fixed_answers_only() {
 fn hundreds_of_failures_are_skipped_where_a_long_back_off_holds_up_the_rest() {
     let flaky = "policy.attempts = 5\nsteps = [{ publish = 'm', count = 100, calls = ['retryable', 'reset', 'ok'] }]";
     let skipped = "its failed calls would spend 300 s more in the subject's back-off";
-    assert_eq!(reasons(flaky, &fixed("backoff_ms = 1000\nbackoff_factor = 2")), [skipped, ""]);
+    let mut slow = fixed("backoff_ms = 1000\nbackoff_factor = 2");
+    assert_eq!(reasons(flaky, &slow), [skipped, ""]);
+    slow.unsupported = [Clause::AckWait].into();
+    assert_eq!(reasons(flaky, &slow), [skipped; 2]);
     assert_eq!(reasons(flaky, &fixed("backoff_ms = 100")), [""; 2]);
 }
 
