@@ -112,7 +112,7 @@ flaws! {
     }
     Instances {
         StandbyNeverRejoins "restores its subscription after a disconnect only if it had partitions"
-            "kafka/instances/standby-cut-off" => "reconnect.recovers"
+            "kafka/instances/standby-cut-off-cooperative" => "reconnect.recovers"
         ListenerLostOnReconnect "loses its rebalance listener at a disconnect, and so starts no worker for a new partition"
             "kafka/instances/three-after-outage" => "delivery.progress"
         YieldsToOthers "was idle at a disconnect, sees another's open pull, and takes that for its own"

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::judge::{cause::BlowKind, excuses::Repeat};
+
 use super::{
     breach::{Findings, seconds},
     dead_letter::{REPLICATE, UNREPLICATED},
@@ -130,6 +132,11 @@ pub(super) fn no_repeat(facts: &Facts, findings: &mut Findings) {
                 &format!("was called again after an ok call, {excuse}."),
             );
         }
+    }
+    // Where nothing was done to the subject, such a repeat may be the very one that the scenario looks for.
+    let is_by_stall = |repeat: Repeat| repeat.excuse.is_some_and(|excuse| excuse.cause.blow.kind == BlowKind::Stall);
+    if facts.faults.is_empty() && facts.blows.is_empty() {
+        findings.exercised &= !facts.messages.iter().flat_map(repeats).any(is_by_stall);
     }
 }
 

@@ -90,5 +90,5 @@ fn held_up<'h>(trace: &Trace, span: Span) -> Option<Blow<'h>> {
         Some(Blow { at: hold.span.from, process: Some(id), kind: BlowKind::HeldCall })
     });
     let is_stalled = trace.stall(span.from, span.to) >= trace.policy.session_timeout() / 2;
-    held.or(is_stalled.then_some(Blow { at: span.to, process: None, kind: BlowKind::Stall }))
+    is_stalled.then_some(Blow { at: span.to, process: None, kind: BlowKind::Stall }).or(held)
 }

@@ -26,3 +26,13 @@ pairs! {
         })
     };
 }
+
+#[test]
+fn a_repeat_that_only_a_stall_excuses_is_no_pass() {
+    let called = run(Broker::Kafka, "").publish("m").deliver("m").call("m", OK).stall(10);
+    let exercised = [called.settle("m"), called.rejoin().assign(&[0, 1]).handle("m")].map(|history| {
+        let outcome = history.end().outcome();
+        (outcome.violations.len(), outcome.exercised.contains(&Clause::NoRepeat))
+    });
+    assert_eq!(exercised, [(0, true), (0, false)]);
+}

@@ -73,6 +73,8 @@ pub(super) async fn consume(jetstream: &Context, stream: &str) {
 }
 
 async fn is_pulled(consumer: &PullConsumer) -> bool {
+    // Pulls that began together end together.
+    sleep(PAUSE).await;
     consumer.get_info().await.is_ok_and(|info| info.num_waiting > 0)
 }
 
