@@ -79,7 +79,7 @@ fn a_soak_reports_what_keeps_growing() {
     // A process more for each dead letter in its log, each with a thread and open files of its own.
     let leak = "\"$@\" 2>&1 | while read -r line; do case $line in *'dead letter stored'*) sleep 600 & ;; esac; done";
     desk.write_script(leak, "");
-    let said = desk.ackid(&format!("{EXPLORE} --soak --broker nats --for 40s"), 0);
+    let said = desk.ackid(&format!("{EXPLORE} --soak --broker nats --for 1s"), 0);
     assert_has(&said.out, "On nats, threads of instance a keeps growing");
     let growth = summary(&desk)["growth"].clone();
     assert!(growth.as_array().unwrap().iter().all(|figure| figure["keeps_growing"] == true), "{growth}");

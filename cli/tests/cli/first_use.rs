@@ -46,7 +46,7 @@ fn every_clause_is_explained_with_scenarios_that_exist() {
         desk.write("subject.toml", format!("name = 'a'\ncommand = ['sh']\nbrokers = ['kafka', 'nats']\n{tables}"));
         scenarios += &desk.ackid("list --subject subject.toml", 0).out;
     }
-    assert_eq!(clauses.lines().count(), 31);
+    assert_eq!(clauses.lines().count(), 33);
     for clause in clauses.lines().map(|line| line.split(' ').next().unwrap()) {
         let said = desk.ackid(&format!("explain {}", clause.to_uppercase()), 0).out;
         assert!(said.starts_with(clause), "{said}");

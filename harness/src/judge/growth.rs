@@ -4,7 +4,7 @@ use super::facts::Facts;
 use crate::model::{Event, Footprint, Growth};
 
 /// Two for each quarter.
-const FEWEST_SAMPLES: usize = 8;
+pub(crate) const FEWEST_SAMPLES: usize = 8;
 
 /// Its name, how to read it, and the least rise that counts.
 type Figure = (&'static str, fn(&Footprint) -> Option<u64>, u64);

@@ -21,5 +21,6 @@ mod trace;
 mod verdict;
 
 pub(crate) use facts::Facts;
+pub(crate) use growth::FEWEST_SAMPLES;
 pub(crate) use trace::Message;
 pub(crate) use verdict::judge;

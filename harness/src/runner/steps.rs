@@ -11,7 +11,7 @@ use super::{
     stage::Stage,
 };
 use crate::{
-    judge::Facts,
+    judge::{FEWEST_SAMPLES, Facts},
     model::{Event, Fault, Inputs},
     scenario::{Healing, Need, Publish, Scenario, Start, Step, Turns},
 };
@@ -51,7 +51,7 @@ async fn steps(stage: &mut Stage<'_>, scenario: &Scenario) -> Result<(), Halt> {
         play_all(stage, scenario, &turns.steps(turn)).await?;
         measure(stage).await;
         let (Some(length), spent) = (scenario.repeat_for, stage.venue.recorder.now() - began) else { continue };
-        if spent >= length {
+        if spent >= length && turn as usize >= FEWEST_SAMPLES {
             break;
         }
         stage.wait(Patience::For((length * turn / turns.count).saturating_sub(spent)), |_, _| false).await?;

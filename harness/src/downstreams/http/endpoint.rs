@@ -35,7 +35,7 @@ const SHOWN_PATH_CHARS: usize = 200;
 const MAX_REPORT_BYTES: usize = 64 << 20;
 pub(crate) const BULK_PATH: &str = "/ackid-bulk";
 /// A subject may pass on all the headers of an odd message, and its key.
-const MAX_HEAD_BYTES: usize = 256 << 10;
+const MAX_HEAD_BYTES: usize = 96 << 10;
 const MAX_HEADERS: usize = 512;
 const MAX_CONNECTIONS: usize = 1024;
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
