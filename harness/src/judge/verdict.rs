@@ -80,6 +80,9 @@ pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
         && let Some((verdict, reason)) = unfinished.or_else(|| unproven(setup, &groups, waiver_used, &mut outcome))
     {
         (outcome.verdict, outcome.reason, outcome.exercised) = (verdict, Some(reason), BTreeSet::new());
+        // It was played to its end, so only the evidence fell short.
+        let is_stalled = groups.iter().any(|facts| facts.stall(Time::ZERO, facts.end) > facts.end / 10);
+        outcome.may_tell_in_calm = outcome.finished && verdict == Verdict::Inconclusive && is_stalled;
         outcome.finished = false;
     }
     if !outcome.violations.is_empty() {

@@ -50,6 +50,9 @@ pub(crate) struct Outcome {
     pub(crate) situations: BTreeSet<Situation>,
     #[serde(skip)]
     pub(crate) growth: Vec<Growth>,
+    /// It is inconclusive, and the machine was busy enough to be the cause.
+    #[serde(skip)]
+    pub(crate) may_tell_in_calm: bool,
 }
 
 impl Outcome {
@@ -69,6 +72,7 @@ impl Outcome {
             faults: BTreeSet::new(),
             situations: BTreeSet::new(),
             growth: Vec::new(),
+            may_tell_in_calm: false,
         }
     }
 

@@ -22,6 +22,8 @@ use crate::{
     subject::Subject,
 };
 
+/// More at once would not find the machine calm.
+const SECOND_TRIES: usize = 8;
 const INTERRUPTED: &str = "the run was interrupted";
 
 pub(crate) struct Execution<'a> {
@@ -124,7 +126,13 @@ impl Execution<'_> {
         }
         let mut tasks = JoinSet::new();
         let mut running: Vec<(task::Id, &Slot)> = Vec::new();
+        let (mut put_off, mut second_tries) = (Vec::new(), SECOND_TRIES);
         let reason = loop {
+            if running.is_empty() && waiting.is_empty() && !put_off.is_empty() {
+                self.terminal.note("Running again what the busy machine left inconclusive");
+                waiting.extend(put_off.drain(..));
+                second_tries = 0;
+            }
             while running.len() < jobs
                 && let Some(slot) = waiting.pop_front()
             {
@@ -143,7 +151,13 @@ impl Execution<'_> {
                 }
             };
             let index = running.iter().position(|(task, _)| *task == id).expect("every task has a slot");
-            let entry = entry_of(running.remove(index).1, result);
+            let (_, slot) = running.remove(index);
+            if second_tries > 0 && result.as_ref().is_ok_and(|outcome| outcome.may_tell_in_calm) {
+                second_tries -= 1;
+                put_off.push(slot);
+                continue;
+            }
+            let entry = entry_of(slot, result);
             let stop = self.fail_fast && entry.fails_the_run();
             self.finish(entry, entries);
             if stop {
@@ -151,7 +165,7 @@ impl Execution<'_> {
             }
         };
         tasks.shutdown().await;
-        waiting.extend(running.into_iter().map(|(_, slot)| slot));
+        waiting.extend(running.into_iter().map(|(_, slot)| slot).chain(put_off));
         reason
     }
 

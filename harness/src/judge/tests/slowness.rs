@@ -36,3 +36,11 @@ fn a_repeat_that_only_a_stall_excuses_is_no_pass() {
     });
     assert_eq!(exercised, [(0, true), (0, false)]);
 }
+
+#[test]
+fn only_a_busy_machine_earns_an_untested_scenario_a_second_try() {
+    let idle = run(Broker::Nats, "").set(|setup| setup.targets = vec![Clause::Jitter]).publish("m").handle("m");
+    let outcomes = [idle.wait(10), idle.stall(10)].map(|history| history.end().outcome());
+    assert!(outcomes.iter().all(|outcome| outcome.verdict == Verdict::Inconclusive));
+    assert_eq!(outcomes.map(|outcome| outcome.may_tell_in_calm), [false, true]);
+}
