@@ -25,6 +25,10 @@ impl Position {
         Self { offset: self.offset.saturating_add(OFFSETS_PER_LIFE.saturating_mul(life.into())), ..self }
     }
 
+    pub(crate) fn next(self) -> Self {
+        Self { offset: self.offset.saturating_add(1), ..self }
+    }
+
     pub(crate) fn life(self) -> u32 {
         (self.offset / OFFSETS_PER_LIFE).try_into().unwrap_or_default()
     }

@@ -102,7 +102,7 @@ pub(super) fn in_range(facts: &Facts, findings: &mut Findings) {
         let last = log[..log.partition_point(|message| message.published < commit.sent)].last();
         let end =
             last.map_or(0, |last| last.position.offset.saturating_add(1 + i64::from(last.publication.transactional)));
-        let next = Position { offset: commit.position.offset.saturating_add(1), ..commit.position };
+        let next = commit.position.next();
         // A source that was made again ends where it begins, until something is published.
         if next.offset > end && next.own_offset() > 0 {
             let end = Position { offset: end, ..next }.own_offset();
@@ -124,7 +124,7 @@ pub(super) fn monotonic(facts: &Facts, findings: &mut Findings) {
         let in_order = earlier.connection == commit.connection || earlier.confirmed < Some(commit.sent);
         let was_reset = facts.operations().any(|operation| operation.span.overlaps(earlier.sent, commit.sent));
         if commit.position < earlier.position && in_order && !was_reset {
-            let from = earlier.position.own_offset().saturating_add(1);
+            let from = earlier.position.next().own_offset();
             findings.report(
                 commit.sent,
                 "A commit takes the offset back",
@@ -135,6 +135,6 @@ pub(super) fn monotonic(facts: &Facts, findings: &mut Findings) {
 }
 
 fn name(facts: &Facts, commit: &Settlement) -> String {
-    let next = Position { offset: commit.position.offset.saturating_add(1), ..commit.position }.own_offset();
+    let next = commit.position.next().own_offset();
     format!("The commit {} = {next}", facts.setup.inputs.partition(commit.position.partition))
 }

@@ -36,10 +36,10 @@ pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
             );
             continue;
         }
+        let may_restart = facts.setup.supervised || facts.was_uprooted(process, NEVER);
+        let is_own = |caller| caller == *id || may_restart && facts.instance(caller) == process.instance;
         for healed in faults.map(|fault| fault.span.to).filter(|&healed| healed < NEVER) {
             let fresh = || facts.messages.iter().filter(|message| message.published > healed);
-            let may_restart = facts.setup.supervised || facts.operations().next().is_some();
-            let is_own = |caller| caller == *id || may_restart && facts.instance(caller) == process.instance;
             findings.exercised |= fresh().flat_map(|message| &message.attempts).any(|attempt| is_own(attempt.process));
             let Some(deadline) = facts.lapse_after(healed) else { continue };
             // Calls for what was fetched before the fault show no recovery, if newer messages are waiting.

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use crate::judge::{cause::BlowKind, excuses::Repeat};
-
 use super::{
     breach::{Findings, seconds},
     dead_letter::{REPLICATE, UNREPLICATED},
@@ -12,8 +10,8 @@ use super::{
 use crate::{
     judge::{
         broker_loss::gambled_letter,
-        cause::{Cause, Route},
-        excuses::repeats,
+        cause::{BlowKind, Cause, Route},
+        excuses::{Repeat, repeats},
         facts::Facts,
         trace::Message,
     },

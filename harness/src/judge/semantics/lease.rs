@@ -181,12 +181,10 @@ fn expiry<'h>(
     };
     let slowed = faults.clone().next().filter(|_| ran_out(ack_wait / 2)).map(Injected::blow);
     let held_up = || {
-        let held = trace
-            .overlong_hold(delivery.process, Span { from, to: at }, ack_wait)
-            .map(|hold| (hold.span.from, BlowKind::HeldCall));
-        let (began, kind) =
-            held.or_else(|| (trace.stall(from, at) > ack_wait / 4).then_some((from, BlowKind::Stall)))?;
-        (at <= done && ran_out(Duration::ZERO)).then_some(Blow { at: began, process: Some(delivery.process), kind })
+        let held = trace.overlong_hold(delivery.process, Span { from, to: at }, ack_wait).map(|(_, blow)| blow);
+        let stall = Blow { at: from, process: Some(delivery.process), kind: BlowKind::Stall };
+        let blow = held.or_else(|| (trace.stall(from, at) > ack_wait / 4).then_some(stall));
+        blow.filter(|_| at <= done && ran_out(Duration::ZERO))
     };
     let blow = slowed.or_else(held_up)?;
     (trace.has_retry_topics() || !message.failed_within(from..at)).then_some(blow.reaching(at, Route::Expiry))

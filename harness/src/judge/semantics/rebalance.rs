@@ -84,10 +84,10 @@ fn follows_own_exit(trace: &Trace, process: &Process) -> bool {
 }
 
 /// A stall can keep a member from its heartbeats, and a call from its next poll. Heartbeats must go on during a call.
-fn held_up<'h>(trace: &Trace, span: Span) -> Option<Blow<'h>> {
+fn held_up<'h>(trace: &Trace<'h>, span: Span) -> Option<Blow<'h>> {
     let held = trace.processes.keys().find_map(|&id| {
-        let hold = trace.overlong_hold(id, span, trace.policy.max_poll_interval()).filter(|hold| !hold.is_circling)?;
-        Some(Blow { at: hold.span.from, process: Some(id), kind: BlowKind::HeldCall })
+        let (hold, blow) = trace.overlong_hold(id, span, trace.policy.max_poll_interval())?;
+        (!hold.is_circling).then_some(blow)
     });
     let is_stalled = trace.stall(span.from, span.to) >= trace.policy.session_timeout() / 2;
     is_stalled.then_some(Blow { at: span.to, process: None, kind: BlowKind::Stall }).or(held)

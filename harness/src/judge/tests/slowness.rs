@@ -38,6 +38,17 @@ fn a_repeat_that_only_a_stall_excuses_is_no_pass() {
 }
 
 #[test]
+fn a_call_that_only_a_stall_made_overlong_is_no_pass() {
+    let exercised = [1500, 2100].map(|length| {
+        let first = run(Broker::Nats, "").publish("first m").deliver("first").deliver("m").stall(1);
+        let late = first.slow_call("first", length).settle("first").hold("m").deliver("m").answer("m", OK);
+        let outcome = late.call("m", OK).settle("m").end().outcome();
+        (outcome.violations.len(), outcome.exercised.contains(&Clause::NoRepeat))
+    });
+    assert_eq!(exercised, [(0, false), (0, true)]);
+}
+
+#[test]
 fn only_a_busy_machine_earns_an_untested_scenario_a_second_try() {
     let idle = run(Broker::Nats, "").set(|setup| setup.targets = vec![Clause::Jitter]).publish("m").handle("m");
     let outcomes = [idle.wait(10), idle.stall(10)].map(|history| history.end().outcome());

@@ -110,13 +110,15 @@ impl<'h> Trace<'h> {
     }
 
     /// A call that was kept waiting in this time for about as long as the subject's own limit allows, or longer.
-    pub(crate) fn overlong_hold(&self, process: ProcessId, within: Span, limit: Duration) -> Option<&Hold> {
-        self.holds.iter().find(|hold| {
-            let Span { from, to } = hold.span;
-            let to = to.min(self.end);
-            hold.process == process
-                && hold.span.overlaps(within.from, within.to)
-                && to.saturating_sub(from) + self.stall(from.min(within.from), to) >= limit * 7 / 8
+    /// If only stalls took it that far, they are to blame.
+    pub(crate) fn overlong_hold(&self, process: ProcessId, within: Span, limit: Duration) -> Option<(&Hold, Blow<'h>)> {
+        let holds = self.holds.iter();
+        holds.filter(|hold| hold.process == process && hold.span.overlaps(within.from, within.to)).find_map(|hold| {
+            let (from, to) = (hold.span.from, hold.span.to.min(self.end));
+            let (length, overlong) = (to.saturating_sub(from), limit * 7 / 8);
+            let kind = if length >= overlong { BlowKind::HeldCall } else { BlowKind::Stall };
+            let blow = Blow { at: from, process: Some(process), kind };
+            (length + self.stall(from.min(within.from), to) >= overlong).then_some((hold, blow))
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{injected::Injected, process::Process, sorted::Trace};
+use super::{Message, injected::Injected, process::Process, sorted::Trace};
 use crate::model::{Fault, OperatorFault, Time};
 
 impl<'h> Trace<'h> {
@@ -11,30 +11,28 @@ impl<'h> Trace<'h> {
     }
 
     /// An operator took its source or its durable away. To exit and be started again is one sound way to go on.
-    pub(super) fn was_uprooted(&self, process: &Process, by: Time) -> bool {
+    pub(crate) fn was_uprooted(&self, process: &Process, by: Time) -> bool {
         self.operations().any(|operation| operation.span.overlaps(process.started, by))
+    }
+
+    fn published_before(&mut self, at: Time) -> impl DoubleEndedIterator<Item = &mut Message<'h>> {
+        self.messages.iter_mut().filter(move |message| message.published < at)
     }
 
     pub(super) fn delete_all(&mut self, at: Time) {
         self.source_changes.push(at);
-        self.messages
-            .iter_mut()
-            .filter(|message| message.published < at)
-            .for_each(|own| _ = own.gone.get_or_insert(at));
+        self.published_before(at).for_each(|message| _ = message.gone.get_or_insert(at));
     }
 
     pub(super) fn close_all(&mut self, at: Time) {
         self.delete_all(at);
-        self.messages
-            .iter_mut()
-            .filter(|message| message.published < at)
-            .for_each(|own| _ = own.closed.get_or_insert(at));
+        self.published_before(at).for_each(|message| _ = message.closed.get_or_insert(at));
     }
 
     pub(super) fn compact(&mut self, at: Time) {
         self.source_changes.push(at);
         let mut later_keys = HashSet::new();
-        for message in self.messages.iter_mut().rev().filter(|own| own.published < at && !own.publication.aborted) {
+        for message in self.published_before(at).rev().filter(|own| !own.publication.aborted) {
             let content = &message.publication.content;
             let is_latest =
                 content.key.as_ref().is_some_and(|key| later_keys.insert((message.position.partition, key)));
