@@ -88,17 +88,16 @@ func (c consumer) run(ctx context.Context) error {
 
 // pull returns no subscription and no error if it is told to stop first.
 func (c consumer) pull(ctx context.Context, receive jetstream.MessageHandler) (jetstream.ConsumeContext, error) {
-	var durable jetstream.Consumer
-	if !persist(ctx, "creating the durable", func() (err error) {
-		durable, err = c.js.CreateOrUpdateConsumer(ctx, c.settings.Source, c.durableConfig())
-		return err
-	}) {
+	durable, restore := keepDurable(ctx, func() (jetstream.Consumer, error) {
+		return c.js.CreateOrUpdateConsumer(ctx, c.settings.Source, c.durableConfig())
+	})
+	if restore == nil {
 		return nil, nil
 	}
 	return durable.Consume(receive,
 		jetstream.PullMaxMessages(prefetchPerWorker*c.settings.Concurrency),
 		jetstream.PullHeartbeat(c.settings.IOTimeout),
-		jetstream.ConsumeErrHandler(c.restoreDurable(ctx, c.durableConfig())),
+		jetstream.ConsumeErrHandler(restore),
 	)
 }
 
@@ -112,33 +111,35 @@ func (c consumer) joinQueueGroup(ctx context.Context, receive jetstream.MessageH
 		// A queue group has no flow control, so only this bounds the client's buffer.
 		config.MaxAckPending = prefetchPerWorker * c.settings.Concurrency
 	}
-	var durable jetstream.PushConsumer
-	if !persist(ctx, "creating the durable", func() (err error) {
-		durable, err = c.js.CreateOrUpdatePushConsumer(ctx, c.settings.Source, config)
-		return err
-	}) {
+	durable, restore := keepDurable(ctx, func() (jetstream.PushConsumer, error) {
+		return c.js.CreateOrUpdatePushConsumer(ctx, c.settings.Source, config)
+	})
+	if restore == nil {
 		return nil, nil
 	}
-	return durable.Consume(receive, jetstream.ConsumeErrHandler(c.restoreDurable(ctx, config)))
+	return durable.Consume(receive, jetstream.ConsumeErrHandler(restore))
 }
 
-// restoreDurable makes the durable again when heartbeats stop, which is the only sign that it expired in an outage.
-func (c consumer) restoreDurable(ctx context.Context, config jetstream.ConsumerConfig) jetstream.ConsumeErrHandlerFunc {
-	return func(_ jetstream.ConsumeContext, err error) {
+// keepDurable creates the durable. The error handler, nil if it is told to stop first, creates it again when
+// heartbeats stop, which is the only sign that it expired in an outage.
+func keepDurable[D any](ctx context.Context, create func() (D, error)) (D, jetstream.ConsumeErrHandlerFunc) {
+	ensure := func() (durable D, created bool) {
+		created = persist(ctx, "creating the durable", func() (err error) {
+			durable, err = create()
+			return err
+		})
+		return durable, created
+	}
+	durable, created := ensure()
+	if !created {
+		return durable, nil
+	}
+	return durable, func(_ jetstream.ConsumeContext, err error) {
 		log.Print(err)
 		if errors.Is(err, jetstream.ErrNoHeartbeat) {
-			go persist(ctx, "creating the durable", func() error { return c.createDurable(ctx, config) })
+			go ensure()
 		}
 	}
-}
-
-func (c consumer) createDurable(ctx context.Context, config jetstream.ConsumerConfig) (err error) {
-	if *push {
-		_, err = c.js.CreateOrUpdatePushConsumer(ctx, c.settings.Source, config)
-	} else {
-		_, err = c.js.CreateOrUpdateConsumer(ctx, c.settings.Source, config)
-	}
-	return err
 }
 
 func (c consumer) durableConfig() jetstream.ConsumerConfig {

@@ -143,7 +143,7 @@ func (c consumer) settle(ctx context.Context, message jetstream.Msg, failure err
 	switch {
 	case strings.HasPrefix(state, "22") || strings.HasPrefix(state, "23") || delivery >= c.settings.Attempts:
 		if c.settings.DeadLetter == "" || persist(ctx, "storing a dead letter", func() error {
-			return c.storeDeadLetter(ctx, metadata.Sequence.Stream, message.Data(), message.Headers())
+			return c.storeDeadLetter(ctx, metadata.Sequence.Stream, metadata.Timestamp, message.Data(), message.Headers())
 		}) {
 			return message.Term()
 		}
