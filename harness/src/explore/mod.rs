@@ -14,6 +14,7 @@ mod search;
 mod shrink;
 mod steering;
 mod summary;
+mod suspects;
 #[cfg(test)]
 mod tests;
 

@@ -40,6 +40,11 @@ impl Phases<'_> {
     pub(super) async fn pursue(&mut self, has_repeated: bool) -> Result<(), Problem> {
         let Some(mut finding) = self.summary.finding.clone() else { return Ok(()) };
         if has_repeated {
+            self.terminal.note(&format!(
+                "Shrinking the {} of schedule {}",
+                counted(finding.steps, "step"),
+                finding.schedule
+            ));
             self.shrink(&mut finding).await?;
         }
         self.replay(&mut finding).await

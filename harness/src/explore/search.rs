@@ -1,6 +1,6 @@
-//! The search: plays schedules until one breaks a clause, and does so again.
+//! The search: plays schedules until one breaks a clause, and does so in most of its runs.
 
-use std::{collections::VecDeque, path::Path};
+use std::path::Path;
 
 use tokio::time::Instant;
 
@@ -13,32 +13,23 @@ use super::{
     schedule::Schedule,
     steering::Steering,
     summary::Unrepeated,
+    suspects::{CHANCES, Suspects, Weight},
 };
 use crate::{
     command::{Problem, Slot},
-    model::{Outcome, Verdict},
-    report::{Wording, counted},
+    model::{Clause, Outcome, Verdict},
+    report::Wording,
     scenario::Scenario,
 };
 
 const INCONCLUSIVE_KEPT: usize = 20;
-/// How often a violation is given the chance to show again.
-const CHANCES: usize = 4;
-/// A plain bug shows in most schedules, and their further runs must not swamp the machine.
-const SUSPECTS_AT_ONCE: usize = 3;
 
 enum Run {
     First(u64, Schedule),
-    Again(u64),
+    Again(u64, Clause),
 }
 
-/// A violation that has shown once.
-struct Suspect {
-    finding: Finding,
-    outcome: Outcome,
-    /// How many of its further runs have yet to end, once they are started.
-    running: Option<usize>,
-}
+type Suspect = (Finding, Outcome);
 
 impl Phases<'_> {
     /// Whether it ended on a violation that repeats. A first run is not ended at a violation, since what comes later in a
@@ -46,9 +37,9 @@ impl Phases<'_> {
     pub(super) async fn search(&mut self, generator: &Generator<'_>) -> Result<bool, Problem> {
         let (mut pool, mut steering, began) = (self.pool(), Steering::new(generator), Instant::now());
         let usual = if self.options.soak { generator.brokers.len() as u64 } else { u64::MAX };
-        let (mut starts, mut suspects) = (0..self.options.schedules.unwrap_or(usual), VecDeque::new());
-        let (mut kept, mut first, mut repeated) = (0, None, None);
-        while repeated.is_none() && !self.summary.coverage.is_stuck() {
+        let (mut starts, mut suspects) = (0..self.options.schedules.unwrap_or(usual), Suspects::default());
+        let (mut kept, mut first) = (0, None);
+        while !suspects.has_steady() && !self.summary.coverage.is_stuck() {
             self.try_again(&mut pool, &mut suspects)?;
             while pool.has_room()
                 && began.elapsed() < self.options.search_for
@@ -62,9 +53,11 @@ impl Phases<'_> {
             let Some(Finished { tag, folder, outcome: Some(outcome) }) = pool.next().await else { break };
             let (number, schedule) = match tag {
                 Run::First(number, schedule) => (number, schedule),
-                Run::Again(number) => {
+                Run::Again(number, clause) => {
                     discard(&folder);
-                    repeated = self.weigh(&mut suspects, number, &outcome);
+                    if let Some(weight) = suspects.weigh(number, outcome.violates(clause)) {
+                        self.announce(number, clause, weight);
+                    }
                     continue;
                 }
             };
@@ -79,7 +72,7 @@ impl Phases<'_> {
                     self.save(&finding)?;
                     first = Some((finding.clone(), outcome.clone()));
                 }
-                suspects.push_back(Suspect { finding, outcome, running: None });
+                suspects.add(number, (finding, outcome));
             } else if outcome.verdict == Verdict::Inconclusive && kept < INCONCLUSIVE_KEPT {
                 kept += 1;
                 let reason = outcome.reason.unwrap_or_default();
@@ -94,9 +87,9 @@ impl Phases<'_> {
             }
         }
         pool.wind_up().await;
+        let repeated = suspects.into_most_repeated();
         let has_repeated = repeated.is_some();
-        if let Some((finding, outcome)) = repeated.map(|suspect: Suspect| (suspect.finding, suspect.outcome)).or(first)
-        {
+        if let Some((finding, outcome)) = repeated.or(first) {
             let folder = self.folder.path.join(VIOLATIONS).join(finding.schedule.to_string());
             let finding = self.keep(finding, &outcome, &folder, FOUND)?;
             self.save(&finding)?;
@@ -104,38 +97,26 @@ impl Phases<'_> {
         Ok(has_repeated)
     }
 
-    fn try_again(&mut self, pool: &mut Pool<Run>, suspects: &mut VecDeque<Suspect>) -> Result<(), Problem> {
-        for suspect in suspects.iter_mut().take(SUSPECTS_AT_ONCE).filter(|suspect| suspect.running.is_none()) {
-            let Finding { schedule: number, shrunk, clause, .. } = &suspect.finding;
+    fn try_again(&mut self, pool: &mut Pool<Run>, suspects: &mut Suspects<Suspect>) -> Result<(), Problem> {
+        while let Some((Finding { schedule: number, shrunk, clause, .. }, _)) = suspects.next_to_try() {
             for _ in 0..CHANCES {
-                pool.start(
-                    Run::Again(*number),
-                    self.scenario(*number, shrunk)?,
-                    &self.folder.for_a_run(),
-                    Some(*clause),
-                );
+                let run = Run::Again(*number, *clause);
+                pool.start(run, self.scenario(*number, shrunk)?, &self.folder.for_a_run(), Some(*clause));
             }
-            suspect.running = Some(CHANCES);
         }
         Ok(())
     }
 
-    /// Gives the suspect, if this further run of it showed the violation again.
-    fn weigh(&mut self, suspects: &mut VecDeque<Suspect>, number: u64, outcome: &Outcome) -> Option<Suspect> {
-        let index = suspects.iter().position(|suspect| suspect.finding.schedule == number)?;
-        let Suspect { finding, running, .. } = &mut suspects[index];
-        *running = running.map(|running| running - 1);
-        if outcome.violates(finding.clause) {
-            self.terminal
-                .note(&format!("Schedule {number} does so again; shrinking its {}", counted(finding.steps, "step")));
-            return suspects.remove(index);
-        }
-        if *running == Some(0) {
-            self.terminal.note(&format!("Schedule {number} did not do so again in {CHANCES} runs"));
-            self.summary.unrepeated.push(Unrepeated { schedule: number, clause: finding.clause });
-            suspects.remove(index);
-        }
-        None
+    fn announce(&mut self, number: u64, clause: Clause, weight: Weight) {
+        let did = match weight {
+            Weight::Steady => "does so again".to_owned(),
+            Weight::Seldom(hits) => format!("did so again in only {hits} of {CHANCES} runs"),
+            Weight::Unrepeated => {
+                self.summary.unrepeated.push(Unrepeated { schedule: number, clause });
+                format!("did not do so again in {CHANCES} runs")
+            }
+        };
+        self.terminal.note(&format!("Schedule {number} {did}"));
     }
 
     fn scenario(&self, number: u64, schedule: &Schedule) -> Result<Scenario, Problem> {
