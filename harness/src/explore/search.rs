@@ -32,7 +32,7 @@ enum Run {
 type Suspect = (Finding, Outcome);
 
 impl Phases<'_> {
-    /// Whether it ended on a violation that repeats. A first run is not ended at a violation, since what comes later in a
+    /// Whether it ended on a violation that repeats. No run is ended at a violation, since what comes later in a
     /// history can excuse what came before.
     pub(super) async fn search(&mut self, generator: &Generator<'_>) -> Result<bool, Problem> {
         let (mut pool, mut steering, began) = (self.pool(), Steering::new(generator), Instant::now());
@@ -101,7 +101,7 @@ impl Phases<'_> {
         while let Some((Finding { schedule: number, shrunk, clause, .. }, _)) = suspects.next_to_try() {
             for _ in 0..CHANCES {
                 let run = Run::Again(*number, *clause);
-                pool.start(run, self.scenario(*number, shrunk)?, &self.folder.for_a_run(), Some(*clause));
+                pool.start(run, self.scenario(*number, shrunk)?, &self.folder.for_a_run(), None);
             }
         }
         Ok(())
