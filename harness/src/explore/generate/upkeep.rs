@@ -13,7 +13,8 @@ pub(super) fn operator(setting: &Setting) -> BoxedStrategy<Episode> {
     let (kafka, partitions) = (setting.is_kafka(), setting.partitions);
     let work = |name: &str| everywhere(name, 3, partitions);
     let rejected = |name: &str| work(name).and(answered(&["permanent"]));
-    let old = || vec![work("old"), rejected("old and rejected"), table!(await = "settled")];
+    // The new messages and the last probe together must stay short of where the old ones ended.
+    let old = || vec![everywhere("old", 8, partitions), rejected("old and rejected"), table!(await = "settled")];
     let (delete, pause, heal) = (table!(inject = "delete-source"), table!(watch = "1s"), table!(heal = "all"));
     let recreated = vec![
         delete.clone(),
@@ -23,7 +24,7 @@ pub(super) fn operator(setting: &Setting) -> BoxedStrategy<Episode> {
         rejected("new and rejected"),
         settled(),
     ];
-    let late = vec![delete, table!(start = "a"), pause.clone(), heal.clone(), work("new")];
+    let late = vec![delete, table!(start = "a"), pause.clone(), heal.clone(), work("in a late source")];
     let while_away = |change| {
         Episode::of([old(), leave("a"), vec![change, everywhere("new", 1, 6), table!(start = "a")]].concat())
             .with_instances(1)
