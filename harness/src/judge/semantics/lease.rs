@@ -18,6 +18,8 @@ use crate::{
 const UNWRITTEN: Duration = Duration::from_secs(2);
 /// The broker redelivers within about 4 ms of a lease's end; the rest is room for a busy machine.
 const REDELIVERY_LAG: Duration = Duration::from_millis(500);
+/// A queue group's member is drawn at random. A deaf one gets this many deliveries in a row once in a million.
+const UNLUCKY_DRAWS: u32 = 20;
 
 pub(crate) struct Leases;
 
@@ -123,7 +125,8 @@ impl<'h> Rules<'h> for Leases {
 
     /// The first redelivery may go to a pull that the subject has forgotten, or the broker may have forgotten one.
     fn handover(&self, trace: &Trace) -> Duration {
-        (self.lease(trace) * 2).max(trace.timers.get(Timer::Fetch))
+        let has_deaf_member = trace.processes.values().any(|process| process.contact.has_deaf_member);
+        (self.lease(trace) * if has_deaf_member { UNLUCKY_DRAWS } else { 2 }).max(trace.timers.get(Timer::Fetch))
     }
 
     fn hands_over(&self, trace: &Trace, _: Range<Time>) -> bool {

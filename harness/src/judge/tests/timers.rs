@@ -46,6 +46,13 @@ pairs! {
     a_pull_that_a_fault_cut_may_run_out_first: Progress on NATS, "was still unresolved after 80.000 s", |on| {
         [81, 79].map(|seconds| waiting(on).timer(Timer::Fetch, 50).reset().wait(seconds).handle("m"))
     };
+    a_queue_group_may_go_on_pushing_to_a_half_open_member: Progress on NATS, "was still unresolved after 99.000 s", |on| {
+        [false, true].map(|is_shared| {
+            let member = waiting(on).durable("group", 30_000).wire(Wire::Pushed { is_shared });
+            let silent = member.inject(Fault::Connection(ConnectionFault::HalfOpen)).heal();
+            silent.with(|next| next.connection += 1).reconnect().wait(150).handle("m")
+        })
+    };
     ack_wait_is_that_of_the_subjects_own_durable: Progress on NATS, "was still unresolved after 32.000 s", |on| {
         ["other", "group"].map(|name| {
             waiting(on).durable(name, 60_000).fail("m", 1).retry_after(60_000, "m", OK).settle("m")

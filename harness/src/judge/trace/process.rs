@@ -75,6 +75,9 @@ pub(crate) struct Contact {
     pub(crate) connected: Vec<Span>,
     /// When it had one on which it had asked for messages.
     pub(crate) listening: Vec<Span>,
+    /// The broker may take a half-open connection of it for a member of a queue group, and push messages there.
+    pub(crate) has_deaf_member: bool,
+    is_in_queue_group: bool,
     /// Each working connection, and whether it listens.
     open: HashMap<u64, bool>,
     half_open: HashSet<u64>,
@@ -87,6 +90,7 @@ impl Contact {
             _ if self.half_open.contains(&connection) => return,
             Wire::Listening => _ = self.open.insert(connection, true),
             Wire::Connected { .. } => _ = self.open.insert(connection, false),
+            Wire::Pushed { is_shared } => self.is_in_queue_group |= is_shared,
             _ => return,
         }
         self.update(at);
@@ -94,6 +98,7 @@ impl Contact {
 
     /// Nothing will cross its present connections any more.
     pub(super) fn sever(&mut self, at: Time) {
+        self.has_deaf_member |= self.is_in_queue_group;
         self.half_open.extend(self.open.drain().map(|(connection, _)| connection));
         self.update(at);
     }
