@@ -65,7 +65,7 @@ fn on_holders<'h>(trace: &Trace<'h>, message: &Message, open: Span) -> Vec<Cause
     for fault in trace.faults.iter().filter(|fault| fault.is_blanket()) {
         let since = holders.iter().filter(|(id, _)| fault.is_aimed_at(**id)).map(|(_, since)| *since).min();
         let at = since.filter(|&since| since < fault.span.to).map(|since| fault.span.from.max(since + TICK));
-        let route = if fault.is_mild(&trace.policy) { Route::Slowed } else { Route::Direct };
+        let route = if trace.is_mild(fault) { Route::Slowed } else { Route::Direct };
         found.extend(at.map(|at| fault.blow().reaching(at, route)));
     }
     for (id, taken) in deliveries.chain(holders) {
@@ -84,7 +84,7 @@ fn kept_back<'h>(trace: &Trace<'h>, message: &Message, delivery: &Delivery, done
         let hits_fetches = matches!(fault.fault, Fault::Request(RequestFault { request: Request::Fetch, .. }));
         let healed = fault.span.to;
         let slack = FLUSH + trace.stall(healed.min(delivery.at), healed.max(delivery.at).min(trace.end));
-        (fault.may_delay() && !fault.is_mild(&trace.policy) || hits_fetches && !fault.fired.is_empty())
+        (fault.may_delay() && !trace.is_mild(fault) || hits_fetches && !fault.fired.is_empty())
             && fault.is_aimed_at(delivery.process)
             && fault.span.from < done.min(delivery.at)
             && message.published < healed
@@ -233,9 +233,10 @@ fn doubted_writes<'w, 'h>(
         // A client may keep writes that have timed out, and send them together once it is connected again.
         let failed = message.attempts.iter().map(|attempt| attempt.ended).rfind(|&ended| ended < letter.sent);
         let waiting = failed.filter(|_| next.sent < answered).unwrap_or(letter.sent);
-        let slowed = trace.faults.iter().find(|fault| {
-            fault.is_blanket() && !fault.is_mild(&trace.policy) && fault.span.overlaps(waiting, answered)
-        });
+        let slowed = trace
+            .faults
+            .iter()
+            .find(|fault| fault.is_blanket() && !trace.is_mild(fault) && fault.span.overlaps(waiting, answered));
         let blow = faulted.or(frozen).or(cut).or(slowed.map(Injected::blow));
         found.extend(blow.map(|blow| blow.reaching(letter.sent, Route::Direct)));
     }

@@ -32,7 +32,8 @@ pub(super) fn first_miss(facts: &Facts) -> Option<(Breach, bool)> {
 /// The ways in which the subject's policy differs from the scenario's, by its file or by the wire.
 pub(super) fn departures(facts: &Facts) -> BTreeSet<Departure> {
     let pace = |policy: &Policy| (policy.session_timeout(), policy.ack_wait());
-    let by_wire = (pace(&facts.policy) != pace(&facts.setup.policy)).then_some(Departure::Pace);
+    let is_hit_harder = facts.faults.iter().any(|fault| fault.is_mild_under(&facts.policy) && !facts.is_mild(fault));
+    let by_wire = (pace(&facts.policy) != pace(&facts.setup.policy) || is_hit_harder).then_some(Departure::Pace);
     let Setup { batches, inputs, claims, .. } = facts.setup;
     let is_batched = *batches || !claims.is_empty() && has_batches(facts);
     let by_shape = (is_batched || inputs.names().count() > 1).then_some(Departure::Shape);

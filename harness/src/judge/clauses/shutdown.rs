@@ -20,7 +20,7 @@ pub(super) fn drains(facts: &Facts, findings: &mut Findings) {
         let deadline = facts.shutdown_deadline(*id, told);
         let stopped = process.signals.iter().map(|(at, _)| *at).find(|&at| at > told).unwrap_or(NEVER);
         let exited = process.exited.unwrap_or(NEVER);
-        let mut faults = facts.faults.iter().filter(|fault| !fault.is_mild(&facts.policy));
+        let mut faults = facts.faults.iter().filter(|fault| !facts.is_mild(fault));
         if faults.any(|fault| fault.span.overlaps(told, exited.min(deadline))) || process.rejected().is_some() {
             continue;
         }

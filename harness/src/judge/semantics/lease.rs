@@ -147,7 +147,7 @@ impl<'h> Rules<'h> for Leases {
 }
 
 fn latest_blow<'h>(trace: &Trace<'h>, by: Time) -> Option<Blow<'h>> {
-    let faults = trace.faults.iter().filter(|fault| fault.span.from <= by && !fault.is_mild(&trace.policy));
+    let faults = trace.faults.iter().filter(|fault| fault.span.from <= by && !trace.is_mild(fault));
     let on_a_process = trace.blows_within(Span { from: Time::ZERO, to: by }).last().copied();
     faults.map(Injected::blow).chain(on_a_process).max_by_key(|blow| blow.at)
 }
@@ -172,7 +172,7 @@ fn expiry<'h>(
             && fault.span.overlaps(from, until.min(done).max(from))
     });
     let faults = faults.filter(|fault| fault.span.from < done);
-    if let Some(fault) = faults.clone().find(|fault| !fault.is_mild(&trace.policy)) {
+    if let Some(fault) = faults.clone().find(|fault| !trace.is_mild(fault)) {
         return Some(fault.blow().reaching(fault.span.from.max(from + TICK), Route::Direct));
     }
     let is_acked_by = |by: Time| {

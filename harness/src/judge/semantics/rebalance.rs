@@ -58,7 +58,7 @@ fn provocations<'h>(trace: &Trace<'h>) -> Vec<(Blow<'h>, Time)> {
     let length = trace.policy.session_timeout() * 2;
     let wake = |end: Time| end + length + trace.stall(end, end + length);
     let mut found: Vec<_> = trace.blows.iter().map(|blow| (*blow, wake(blow.at))).collect();
-    let faults = trace.faults.iter().filter(|fault| fault.is_blanket() && !fault.is_mild(&trace.policy));
+    let faults = trace.faults.iter().filter(|fault| fault.is_blanket() && !trace.is_mild(fault));
     found.extend(faults.map(|fault| (fault.blow(), wake(fault.span.to))));
     let mut add = |at, process, kind, wake| found.push((Blow { at, process, kind }, wake));
     for (&id, process) in &trace.processes {

@@ -63,7 +63,7 @@ fn swallowed<'h>(trace: &Trace<'h>, message: &Message) -> Option<Cause<'h>> {
     let fault = trace
         .faults
         .iter()
-        .find(|fault| !fault.is_mild(&trace.policy) && (fault.span.to > last_seen || fault.leaves_silence()))?;
+        .find(|fault| !trace.is_mild(fault) && (fault.span.to > last_seen || fault.leaves_silence()))?;
     let given_up = trace.observations.iter().find(|(at, state)| {
         *at > last_seen + trace.policy.ack_wait()
             && state.next.iter().all(|next| next.partition == message.position.partition)

@@ -1,7 +1,7 @@
 //! A slow call excuses a repeat only if it is longer than the subject's own limit.
 
 use super::{builder::*, *};
-use crate::model::{LinkFault, Signal};
+use crate::model::{GroupProtocol, LinkFault, Signal, Wire};
 
 impl History {
     fn slow_call(&self, name: &str, milliseconds: u64) -> Self {
@@ -22,6 +22,14 @@ pairs! {
     a_mild_latency_does_not_excuse_a_shutdown: Drains on BOTH, "shut down without settling it", |on| {
         [100, 3000].map(|delay| {
             let slowed = run(on, "").publish("m").inject(Fault::Link(LinkFault::Latency(std::time::Duration::from_millis(delay))));
+            slowed.take("m", OK).wait(1).signal(Signal::Terminate).exit().heal().start("a").handle("m")
+        })
+    };
+    no_latency_is_mild_that_the_brokers_heartbeats_run_into: Drains on KAFKA, "shut down without settling it", |on| {
+        [GroupProtocol::Cooperative, GroupProtocol::Consumer].map(|protocol| {
+            let member = run(on, "io_timeout_ms = 10000\nack_wait_ms = 10000").publish("m");
+            let member = member.wire(Wire::Assigned { generation: 1, partitions: vec![0, 1], protocol });
+            let slowed = member.inject(Fault::Link(LinkFault::Latency(std::time::Duration::from_secs(1))));
             slowed.take("m", OK).wait(1).signal(Signal::Terminate).exit().heal().start("a").handle("m")
         })
     };

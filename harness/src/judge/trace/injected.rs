@@ -1,9 +1,18 @@
 //! A fault, as one scenario injected it.
 
+use std::time::Duration;
+
+use super::Trace;
 use crate::{
     judge::cause::{Blow, BlowKind},
-    model::{BrokerFault, ConnectionFault, DownstreamFault, Fault, FaultId, LinkFault, Policy, ProcessId, Span, Time},
+    model::{
+        BrokerFault, ConnectionFault, DownstreamFault, Fault, FaultId, GroupProtocol, LinkFault, Policy, ProcessId,
+        Span, Time,
+    },
 };
+
+/// Under the `consumer` protocol the broker sets this, and librdkafka drops a coordinator that takes longer to answer.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(crate) struct Injected<'h> {
     pub(crate) id: FaultId,
@@ -23,10 +32,13 @@ impl<'h> Injected<'h> {
         self.process.is_none_or(|aimed| aimed == process)
     }
 
-    /// A latency under which a login's four round trips still fit into the shortest timer.
-    pub(crate) fn is_mild(&self, policy: &Policy) -> bool {
-        let shortest = policy.io_timeout().min(policy.ack_wait());
-        matches!(self.fault, Fault::Link(LinkFault::Latency(delay)) if *delay < shortest / 8)
+    /// A latency under which a login's four round trips still fit into that timer.
+    fn fits_into(&self, timer: Duration) -> bool {
+        matches!(self.fault, Fault::Link(LinkFault::Latency(delay)) if *delay < timer / 8)
+    }
+
+    pub(crate) fn is_mild_under(&self, policy: &Policy) -> bool {
+        self.fits_into(policy.io_timeout().min(policy.ack_wait()))
     }
 
     /// It hinders all traffic while it lasts, not just chosen requests.
@@ -51,6 +63,14 @@ impl<'h> Injected<'h> {
                 | Fault::Broker(_)
                 | Fault::Operator(_)
         )
+    }
+}
+
+impl Trace<'_> {
+    /// A latency that delays the subject's work, and runs into none of its timers.
+    pub(crate) fn is_mild(&self, fault: &Injected) -> bool {
+        let is_paced = self.processes.values().any(|process| process.protocol == Some(GroupProtocol::Consumer));
+        fault.is_mild_under(&self.policy) && (!is_paced || fault.fits_into(HEARTBEAT_INTERVAL))
     }
 }
 
