@@ -200,6 +200,8 @@ pub(crate) enum Timer {
     BackOff,
     /// Kafka: how long a transaction may stay open.
     Transaction,
+    /// Kafka: the pace that the `consumer` protocol sets. librdkafka drops a coordinator that takes longer to answer.
+    Heartbeat,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! A slow call excuses a repeat only if it is longer than the subject's own limit.
 
 use super::{builder::*, *};
-use crate::model::{GroupProtocol, LinkFault, Signal, Wire};
+use crate::model::{LinkFault, Signal, Timer, Wire};
 
 impl History {
     fn slow_call(&self, name: &str, milliseconds: u64) -> Self {
@@ -26,9 +26,9 @@ pairs! {
         })
     };
     no_latency_is_mild_that_the_brokers_heartbeats_run_into: Drains on KAFKA, "shut down without settling it", |on| {
-        [GroupProtocol::Cooperative, GroupProtocol::Consumer].map(|protocol| {
+        [10_000, 500].map(|ms| {
             let member = run(on, "io_timeout_ms = 10000\nack_wait_ms = 10000").publish("m");
-            let member = member.wire(Wire::Assigned { generation: 1, partitions: vec![0, 1], protocol });
+            let member = member.wire(Wire::Timer { timer: Timer::Heartbeat, ms });
             let slowed = member.inject(Fault::Link(LinkFault::Latency(std::time::Duration::from_secs(1))));
             slowed.take("m", OK).wait(1).signal(Signal::Terminate).exit().heal().start("a").handle("m")
         })

@@ -2,17 +2,10 @@
 
 use std::time::Duration;
 
-use super::Trace;
 use crate::{
     judge::cause::{Blow, BlowKind},
-    model::{
-        BrokerFault, ConnectionFault, DownstreamFault, Fault, FaultId, GroupProtocol, LinkFault, Policy, ProcessId,
-        Span, Time,
-    },
+    model::{BrokerFault, ConnectionFault, DownstreamFault, Fault, FaultId, LinkFault, Policy, ProcessId, Span, Time},
 };
-
-/// Under the `consumer` protocol the broker sets this, and librdkafka drops a coordinator that takes longer to answer.
-const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(crate) struct Injected<'h> {
     pub(crate) id: FaultId,
@@ -33,7 +26,7 @@ impl<'h> Injected<'h> {
     }
 
     /// A latency under which a login's four round trips still fit into that timer.
-    fn fits_into(&self, timer: Duration) -> bool {
+    pub(super) fn fits_into(&self, timer: Duration) -> bool {
         matches!(self.fault, Fault::Link(LinkFault::Latency(delay)) if *delay < timer / 8)
     }
 
@@ -63,14 +56,6 @@ impl<'h> Injected<'h> {
                 | Fault::Broker(_)
                 | Fault::Operator(_)
         )
-    }
-}
-
-impl Trace<'_> {
-    /// A latency that delays the subject's work, and runs into none of its timers.
-    pub(crate) fn is_mild(&self, fault: &Injected) -> bool {
-        let is_paced = self.processes.values().any(|process| process.protocol == Some(GroupProtocol::Consumer));
-        fault.is_mild_under(&self.policy) && (!is_paced || fault.fits_into(HEARTBEAT_INTERVAL))
     }
 }
 

@@ -12,6 +12,7 @@ use crate::{
     judge::cause::{Blow, BlowKind},
     model::{
         Answer, Content, Downstream, GroupState, MessageId, Policy, Position, ProcessId, Record, Setup, Span, Time,
+        Timer,
     },
 };
 
@@ -146,6 +147,12 @@ impl<'h> Trace<'h> {
     pub(crate) fn blow_on_request(&self, process: ProcessId, at: Time, tampered: bool) -> Blow<'h> {
         let fault = self.faults.iter().rfind(|fault| tampered && fault.span.from <= at && fault.is_aimed_at(process));
         fault.map_or(Blow { at, process: Some(process), kind: BlowKind::Refusal }, Injected::blow)
+    }
+
+    /// A latency that delays the subject's work, and runs into none of its timers.
+    pub(crate) fn is_mild(&self, fault: &Injected) -> bool {
+        let heartbeat = self.timers.get(Timer::Heartbeat);
+        fault.is_mild_under(&self.policy) && (heartbeat.is_zero() || fault.fits_into(heartbeat))
     }
 
     pub(crate) fn is_faulted(&self, from: Time, to: Time) -> bool {

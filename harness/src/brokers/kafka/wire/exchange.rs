@@ -199,7 +199,7 @@ pub(super) fn enlist(link: &Link, request: u64, transaction: &str) {
     }
 }
 
-fn record_timer(link: &Link, timer: Timer, ms: i32) {
+pub(super) fn record_timer(link: &Link, timer: Timer, ms: i32) {
     link.record(Wire::Timer { timer, ms: ms.try_into().unwrap_or_default() });
 }
 

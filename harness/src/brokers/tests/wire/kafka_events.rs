@@ -227,7 +227,8 @@ fn the_consumer_protocol_assigns_with_heartbeats() {
     let mut bench = Bench::kafka();
     for (sent, reply, events) in [
         (0, epoch(1).with_assignment(share), vec![Wire::Unassigned, assigned(1)]),
-        (1, epoch(1), vec![]),
+        (1, epoch(1).with_heartbeat_interval_ms(5000), vec![Wire::Timer { timer: Timer::Heartbeat, ms: 5000 }]),
+        (1, epoch(1).with_heartbeat_interval_ms(5000), vec![]),
         (1, epoch(2), vec![assigned(2)]),
         (2, epoch(0).with_error_code(16), vec![]),
         (2, epoch(0).with_error_code(110), vec![Wire::Unassigned]),

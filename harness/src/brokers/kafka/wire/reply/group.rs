@@ -5,12 +5,13 @@ use kafka_protocol::{ResponseError, messages as kafka};
 use super::reading::Reading;
 use crate::{
     brokers::kafka::wire::{
+        exchange::record_timer,
         memory::Memory,
         reader::Reader,
         request,
         topics::{numbered, of_inputs},
     },
-    model::{GroupProtocol, Wire},
+    model::{GroupProtocol, Timer, Wire},
 };
 
 /// Kafka Streams has rebalanced cooperatively since 2.4.
@@ -64,6 +65,9 @@ impl Reading<'_> {
         self.throttle(0, &mut reply.throttle_time_ms);
         if self.exchange.generation.is_none() {
             return;
+        }
+        if reply.heartbeat_interval_ms > 0 {
+            record_timer(self.link, Timer::Heartbeat, reply.heartbeat_interval_ms);
         }
         let share = reply.assignment.as_ref().map(|assignment| {
             assignment.topic_partitions.iter().map(|topic| (topic.topic_id, topic.partitions.clone())).collect()
