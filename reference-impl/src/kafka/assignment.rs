@@ -24,7 +24,7 @@ use super::{
     lease::Lease,
     ownership::Ownership,
     partition::{self, ByPartition, Partition},
-    poll_error::{is_failed_dial, is_unavailable_topic},
+    poll_error::{is_failed_dial, is_unavailable_topic, overlooks_an_address},
     worker::Spawn,
 };
 use crate::sync::lock;
@@ -86,7 +86,10 @@ impl Assignment {
     /// `None` if no strategy need hear of it.
     pub(super) fn explain(&self, error: &KafkaError) -> Option<PollError> {
         let reason = std::mem::take(&mut *lock(&self.last_reason));
-        if is_failed_dial(error, &reason) {
+        let settings = self.config.client_config();
+        let servers = settings.get("bootstrap.servers").unwrap_or_default();
+        // Later on the client counts the cluster's brokers, which may be fewer than the addresses.
+        if is_failed_dial(error, &reason) || !self.has_joined() && overlooks_an_address(error, &reason, servers) {
             warn!(reason, "a broker is out of reach");
             return None;
         }

@@ -1,5 +1,7 @@
 //! Errors that polling reports, sorted by what can be done about them.
 
+use std::collections::HashSet;
+
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use crate::login::CERTIFICATE_ALERTS;
@@ -63,6 +65,15 @@ pub(super) fn is_failed_dial(error: &KafkaError, reason: &str) -> bool {
         && !refuses_certificate(reason)
 }
 
+/// Whether it calls every broker down without having tried all bootstrap `servers`. A starting client adds them one by
+/// one, and the first can refuse before the next is added. Its text then counts too few: "1/1 brokers are down".
+pub(super) fn overlooks_an_address(error: &KafkaError, reason: &str, servers: &str) -> bool {
+    let addresses: HashSet<&str> = servers.split([',', ' ']).filter(|address| !address.is_empty()).collect();
+    let counted = reason.split_once('/').and_then(|(count, _)| count.parse::<usize>().ok());
+    error.rdkafka_error_code() == Some(RDKafkaErrorCode::AllBrokersDown)
+        && counted.is_some_and(|count| count < addresses.len())
+}
+
 /// Whether it only says that one topic is missing or denied, in a way that the client gets over by itself once that
 /// ends. It does not get over a denied lookup of offsets.
 pub(super) fn is_unavailable_topic(error: &KafkaError, reason: &str) -> bool {
@@ -87,7 +98,7 @@ fn refuses_certificate(reason: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use PollErrorKind::{LoginRejected, Transient};
-    use RDKafkaErrorCode::{Authentication, BrokerTransportFailure, SSL, TopicAuthorizationFailed};
+    use RDKafkaErrorCode::{AllBrokersDown, Authentication, BrokerTransportFailure, SSL, TopicAuthorizationFailed};
 
     use super::*;
 
@@ -126,6 +137,20 @@ mod tests {
             assert_eq!(PollError::classify(&lost, &first_read(cause)).kind, kind, "{cause}");
             assert_eq!(PollError::classify(&KafkaError::Global(SSL), &handshake(cause)).kind, kind, "{cause}");
             assert_eq!(is_failed_dial(&lost, &first_read(cause)), kind == Transient, "{cause}");
+        }
+    }
+
+    #[test]
+    fn brokers_are_not_all_down_while_a_bootstrap_address_is_untried() {
+        for (reason, servers, overlooks) in [
+            ("1/1 brokers are down", "a:9092,b:9092", true),
+            ("2/2 brokers are down", "a:9092, b:9092, c:9092", true),
+            ("2/2 brokers are down", "a:9092, b:9092,", false),
+            ("1/1 brokers are down", "a:9092,a:9092", false),
+            ("3/3 brokers are down", "a:9092", false),
+        ] {
+            let error = KafkaError::Global(AllBrokersDown);
+            assert_eq!(overlooks_an_address(&error, reason, servers), overlooks, "{reason} of {servers}");
         }
     }
 
