@@ -20,7 +20,7 @@ pub(crate) enum BlowKind<'h> {
     /// The process exited after a fault or a failed attempt.
     Exit,
     Start,
-    /// The source got more partitions.
+    /// The source got more partitions, or was made again.
     Growth,
     /// The broker closed a connection.
     Disconnect,

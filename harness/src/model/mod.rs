@@ -64,7 +64,7 @@ pub(crate) use setup::{HISTORY_FORMAT, Publication, Setup};
 pub(crate) use several::Several;
 pub(crate) use situation::{MessageState, Situation};
 pub(crate) use time::{NEVER, Span, TICK, Time};
-pub(crate) use timeouts::Timeouts;
+pub(crate) use timeouts::{DISCOVERY, Timeouts};
 pub(crate) use varint::varint;
 pub(crate) use wire::Usage;
 pub(crate) use wire::{AckPolicy, Closer, SettlementKind, Timer, Wire};

@@ -7,6 +7,9 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use super::policy::HOUR_MS;
 
+/// For a client to notice a new topic or partition. The slowest of the common ones looks every 10 minutes.
+pub(crate) const DISCOVERY: Duration = Duration::from_secs(11 * 60);
+
 /// How long a subject has. Its file may raise each of these, to an hour at most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]

@@ -11,14 +11,12 @@ use super::{
 };
 use crate::{
     judge::{Facts, Message},
-    model::{Event, Fault, FaultId, OperatorFault, Semantics, Signal},
+    model::{DISCOVERY, Event, Fault, FaultId, OperatorFault, Semantics, Signal},
     scenario::Publish,
 };
 
-/// How long a group gets to notice a new topic or partition, before it is restarted.
+/// How long a group gets to notice a new topic or partition before it is restarted, unless the scenario is patient.
 const GLANCE: Duration = Duration::from_secs(2);
-/// The same in a patient scenario. The slowest of the common clients looks every 10 minutes.
-const VIGIL: Duration = Duration::from_secs(11 * 60);
 /// The cleaner of a broker that Ackid did not start looks for work every 15 s.
 const CLEANING_TRIES: u32 = 60;
 const CLEANING_PAUSE: Duration = Duration::from_millis(700);
@@ -81,7 +79,7 @@ async fn await_discovery(stage: &mut Stage<'_>, has_found: impl Fn(&Facts) -> bo
     {
         return Ok(false);
     }
-    let patience = Patience::For(if stage.is_patient { VIGIL } else { GLANCE });
+    let patience = Patience::For(if stage.is_patient { DISCOVERY } else { GLANCE });
     let is_found = stage.wait(patience, |groups, _| groups.iter().all(&has_found)).await?;
     if !is_found && !stage.is_patient {
         restart(stage, Signal::Terminate).await?;

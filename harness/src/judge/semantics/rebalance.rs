@@ -5,7 +5,7 @@ use crate::{
         cause::{Blow, BlowKind},
         trace::{Message, Process, Trace},
     },
-    model::{Event, ProcessId, Signal, Span, Time},
+    model::{DISCOVERY, Event, NEVER, ProcessId, Signal, Span, Time},
 };
 
 /// A process left its generation, or was assigned in a new one.
@@ -67,13 +67,19 @@ fn provocations<'h>(trace: &Trace<'h>) -> Vec<(Blow<'h>, Time)> {
             add(process.started, Some(id), BlowKind::Start, process.started);
         }
     }
-    for record in trace.records.iter().filter(|record| matches!(record.event, Event::Grown { .. })) {
-        add(record.at, None, BlowKind::Growth, record.at);
+    for record in trace.records.iter().filter(|record| matches!(record.event, Event::Grown { .. } | Event::Recreated)) {
+        add(record.at, None, BlowKind::Growth, noticed_by_all(trace, record.at));
     }
     // Joining afresh is one way to return to a message.
     trace.messages.iter().filter_map(Message::owed).for_each(|owed| add(owed.from, None, BlowKind::UsedUp, owed.to));
     found.sort_by_key(|(blow, _)| blow.at);
     found
+}
+
+/// Each member that ran before a change of the source finds it in its own time, and may then rejoin a stable group.
+fn noticed_by_all(trace: &Trace, changed: Time) -> Time {
+    let unaware = trace.processes.values().filter(|process| process.started < changed);
+    unaware.map(|process| process.exited.unwrap_or(NEVER)).fold(changed, Time::max).min(changed + DISCOVERY)
 }
 
 /// It replaces a process that exited with nothing done to it.

@@ -12,7 +12,28 @@ fn worked(on: Broker) -> History {
     run(on, "").publish("old").handle("old")
 }
 
+fn grown(on: Broker) -> History {
+    worked(on).event(Event::Grown { partitions: 3 }).rejoin().assign(&[0, 1, 2])
+}
+
+fn repeats_after_rejoining(history: History) -> History {
+    history.publish("m").take("m", OK).rejoin().assign(&[0, 1, 2]).handle("m")
+}
+
 pairs! {
+    each_member_finds_new_partitions_in_its_own_time: NoRepeat on KAFKA, "had given cause", |on| {
+        [661, 600].map(|seconds| repeats_after_rejoining(grown(on).wait(seconds)))
+    };
+    a_member_that_started_later_has_none_to_find: NoRepeat on KAFKA, "had given cause", |on| {
+        let replaced = grown(on).terminate().exit().launch("a").assign(&[0, 1, 2]);
+        [replaced, grown(on)].map(|history| repeats_after_rejoining(history.wait(60)))
+    };
+    a_topic_that_is_made_again_is_found_likewise: NoRepeat on KAFKA, "had given cause", |on| {
+        let deleted = worked(on).arm(Fault::Operator(OperatorFault::DeleteSource));
+        let found = deleted.event(Event::Recreated).rejoin().assign(&[0, 1]).heal();
+        let again = |history: History| history.rejoin().assign(&[0, 1]).handle("m");
+        [661, 600].map(|seconds| again(found.wait(seconds).publish("m").take("m", OK)))
+    };
     a_rewind_allows_the_old_messages_again: NoRepeat on BOTH, "called again", |on| {
         [worked(on), rewound(&worked(on))].map(|history| history.restart().handle("old").publish("new").handle("new"))
     };

@@ -120,7 +120,7 @@ fn some(additions: impl Strategy<Value = Addition>) -> impl Strategy<Value = Vec
 fn is_untouched(history: &History) -> bool {
     history.processes.len() == 1
         && history.records.iter().all(|record| match &record.event {
-            Event::FaultBegan { .. } | Event::Signalled { .. } | Event::Stalled { .. } => false,
+            Event::FaultBegan { .. } | Event::Signalled { .. } | Event::Stalled { .. } | Event::Grown { .. } => false,
             // Joining afresh is one way to return to a used-up message.
             Event::CallEnded { answer, .. } => *answer != Retryable,
             Event::Wire { wire, .. } => !matches!(wire, Wire::Disconnected { by: Closer::Upstream }),
