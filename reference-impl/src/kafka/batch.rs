@@ -43,7 +43,9 @@ impl Batch {
             Some(start..self.bytes.len())
         };
         let (payload, key, mut headers) = (copy(fetched.payload()), copy(fetched.key()), Vec::new());
-        if let Some(own) = fetched.headers() {
+        // Asked once: for a message without headers, librdkafka parses anew each time.
+        let own = fetched.headers();
+        if let Some(own) = own {
             // rdkafka panics on a header name that is not UTF-8, and has no other way to read one.
             for header in
                 (0..own.count()).filter_map(|index| catch_unwind(AssertUnwindSafe(|| own.try_get(index))).ok()?)
@@ -52,7 +54,7 @@ impl Batch {
                 headers.push((header.key.to_owned(), copy(header.value)));
             }
         }
-        let incomplete = fetched.headers().filter(|own| own.count() > headers.len());
+        let incomplete = own.filter(|own| own.count() > headers.len());
         let raw_headers = incomplete.map(|own| Arc::new(RawHeaders::Kafka(own.detach())));
         self.entries.push(Entry { offset: fetched.offset(), payload, key, headers, raw_headers });
     }

@@ -58,6 +58,10 @@ pub struct Config {
     pub order: Order,
     /// Default cooperative.
     pub protocol: GroupProtocol,
+    /// Makes it a static member. A process that comes back under this name within the session timeout has its
+    /// partitions at once, but one that stops leaves them idle for that long. No two running processes may share a name.
+    /// Default none.
+    pub instance_id: Option<String>,
     /// Default 45 s. Under [`GroupProtocol::Consumer`] the broker decides: give its value here.
     pub session_timeout: Duration,
     /// Default 3 s. Under [`GroupProtocol::Consumer`] the broker decides: give its value here.
@@ -89,6 +93,7 @@ impl Config {
             calls: Calls::default(),
             order: Order::default(),
             protocol: GroupProtocol::default(),
+            instance_id: None,
             session_timeout: Duration::from_secs(45),
             heartbeat_interval: Duration::from_secs(3),
             max_poll_interval: Duration::from_secs(300),
@@ -127,6 +132,7 @@ impl Config {
         require(self.dead_letter_topic.as_deref().is_none_or(is_topic), "dead_letter_topic", topic_rule)?;
         let loops = self.dead_letter_topic.as_deref().is_some_and(|topic| self.topics().contains(&topic));
         require(!loops, "dead_letter_topic", "it must differ from every topic that is read")?;
+        require(self.instance_id.as_deref().is_none_or(is_topic), "instance_id", topic_rule)?;
         require(!self.group.is_empty(), "group", "it must not be empty")?;
         require(self.policy.attempts > 0, "attempts", "it must be at least 1")?;
         require_timeout(self.session_timeout, "session_timeout")?;
@@ -161,8 +167,12 @@ impl Config {
             // Without that pause, going back to the bootstrap servers is a busy loop. A new client does it instead.
             ("metadata.recovery.strategy", "none"),
             ("reconnect.backoff.ms", "100"),
-            ("reconnect.backoff.max.ms", "250"),
+            // Two connections go to the coordinator's broker, so it is dialled up to 14 times a second in an outage.
+            ("reconnect.backoff.max.ms", "150"),
+            // A fetch that a lost connection failed would otherwise rest for 500 ms.
+            ("fetch.error.backoff.ms", "50"),
         ];
+        role.extend(self.instance_id.as_deref().map(|name| ("group.instance.id", name)));
         let classic = |assignor| {
             [
                 ("partition.assignment.strategy", assignor),

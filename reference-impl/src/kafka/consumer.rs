@@ -10,7 +10,7 @@ use tracing::{info, warn};
 use super::cycle::{self, HALT, Running, SHUTDOWN_COMMIT};
 use super::supervisor::Supervisor;
 use super::worker::Workers;
-use super::{Config, PollErrorStrategy, Reconnect};
+use super::{Config, PollErrorStrategy, Recover};
 use crate::policy::Backoff;
 use crate::{Error, Handler};
 
@@ -27,9 +27,9 @@ pub struct Consumer<H> {
 }
 
 impl<H: Handler> Consumer<H> {
-    /// A consumer with the [`Reconnect`] strategy. Nothing connects before [`run`](Self::run).
+    /// A consumer with the [`Recover`] strategy. Nothing connects before [`run`](Self::run).
     pub fn new(config: Config, handler: H) -> Self {
-        Self { config, handler, strategy: Box::new(Reconnect::default()) }
+        Self { config, handler, strategy: Box::new(Recover::default()) }
     }
 
     /// Replaces the poll-error strategy.

@@ -44,7 +44,7 @@ struct Cycle {
     supervisor: Arc<Supervisor>,
     shutdown: CancellationToken,
     failed: CancellationToken,
-    /// When every broker was reported down.
+    /// When every broker was reported down, unless a message has come since.
     cut_off_at: Cell<Option<Instant>>,
 }
 
@@ -89,7 +89,10 @@ impl Cycle {
                 assignment.flush(&self.client);
                 self.client.poll(timeout)
             }) {
-                Some(Ok(message)) => assignment.dispatch(&self.client, &message),
+                Some(Ok(message)) => {
+                    self.cut_off_at.set(None);
+                    assignment.dispatch(&self.client, &message);
+                }
                 Some(Err(error)) => {
                     if error.rdkafka_error_code() == Some(RDKafkaErrorCode::AllBrokersDown) {
                         self.cut_off_at.set(self.cut_off_at.get().or(Some(Instant::now())));
@@ -126,9 +129,10 @@ impl Cycle {
     }
 
     /// Only a new client goes back to the bootstrap servers, so one whose brokers have all moved is beyond repair.
+    /// It is kept for as long as its membership can last, since a short outage is far more common.
     fn check_contact(&self, now: Instant) -> Result<(), PollError> {
         let config = &self.client.context().config;
-        if self.cut_off_at.get().is_none_or(|since| now < since + config.connection.io_timeout) {
+        if self.cut_off_at.get().is_none_or(|since| now < since + config.session_timeout) {
             return Ok(());
         }
         self.cut_off_at.set(None);

@@ -1,19 +1,19 @@
 //! Writes dead letters, in a form that the topic will take.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rdkafka::error::RDKafkaErrorCode::{
-    InvalidRecord, InvalidTopic, MessageBatchTooLarge, MessageSizeTooLarge, UnsupportedCompressionType,
+    InvalidRecord, InvalidTopic, MessageBatchTooLarge, MessageSizeTooLarge, MessageTimedOut, UnsupportedCompressionType,
 };
 use rdkafka::message::{Header, OwnedHeaders};
 use tokio::runtime::Handle;
-use tokio::sync::OnceCell;
 
 use super::publisher::native_headers;
 use super::supervisor::Supervisor;
 use super::{Connection, Publisher};
 use crate::dead_letter::{self, Refusal};
 use crate::message::RawHeaders;
+use crate::sync::lock;
 use crate::{Error, Message};
 
 /// A topic's limit is on compressed bytes, so a record may fit only as tightly packed as its producer sent it.
@@ -27,8 +27,13 @@ const PACKINGS: [[(&str, &str); 3]; 3] = [
 pub(super) struct DeadLetters {
     connection: Connection,
     supervisor: Arc<Supervisor>,
-    /// One for each packing, opened when it is first needed.
-    publishers: [OnceCell<Publisher>; PACKINGS.len()],
+    /// One for each packing, opened when it is needed.
+    writers: [Mutex<Option<Arc<Writer>>>; PACKINGS.len()],
+}
+
+/// A publisher that is closed off the runtime's threads, since that blocks.
+struct Writer {
+    publisher: Option<Publisher>,
     runtime: Handle,
 }
 
@@ -41,7 +46,7 @@ struct Form<'a> {
 
 impl DeadLetters {
     pub(super) fn new(connection: Connection, supervisor: Arc<Supervisor>) -> Self {
-        Self { connection, supervisor, publishers: Default::default(), runtime: Handle::current() }
+        Self { connection, supervisor, writers: Default::default() }
     }
 
     pub(super) async fn store(&self, topic: &str, message: &Message, attempts: u32, error: &str) -> Result<(), Error> {
@@ -57,11 +62,19 @@ impl DeadLetters {
         dead_letter::store(message, topic, forms, |form| self.write(topic, message, form)).await
     }
 
+    fn writer(&self, packing: usize) -> Result<Arc<Writer>, Error> {
+        let mut open = lock(&self.writers[packing]);
+        if let Some(writer) = &*open {
+            return Ok(Arc::clone(writer));
+        }
+        let publisher =
+            Publisher::for_dead_letters(&self.connection, &PACKINGS[packing], Arc::clone(&self.supervisor))?;
+        Ok(Arc::clone(open.insert(Arc::new(Writer { publisher: Some(publisher), runtime: Handle::current() }))))
+    }
+
     async fn write(&self, topic: &str, message: &Message, form: Form<'_>) -> Result<(), Refusal> {
-        let supervisor = Arc::clone(&self.supervisor);
-        let open = || async { Publisher::for_dead_letters(&self.connection, &PACKINGS[form.packing], supervisor) };
-        let publisher = self.publishers[form.packing].get_or_try_init(open).await;
-        let publisher = publisher.map_err(|error| Refusal::ForGood(error.to_string()))?;
+        let writer = self.writer(form.packing).map_err(|error| Refusal::ForGood(error.to_string()))?;
+        let publisher = writer.publisher.as_ref().expect("it is taken only by the drop");
         let own = match message.raw_headers.as_deref() {
             Some(RawHeaders::Kafka(headers)) => OwnedHeaders::clone(headers),
             _ => native_headers(&message.headers),
@@ -70,6 +83,10 @@ impl DeadLetters {
         let Err(error) = publisher.send(topic, form.key, message.payload.as_deref(), headers).await else {
             return Ok(());
         };
+        if error.rdkafka_error_code() == Some(MessageTimedOut) {
+            // Its brokers may have moved, and only a new one asks the bootstrap servers.
+            lock(&self.writers[form.packing]).take_if(|open| Arc::ptr_eq(open, &writer));
+        }
         let too_large = |limit| {
             let size = message.payload.as_ref().map_or(0, |payload| payload.len());
             Refusal::ForGood(format!("a payload of {size} bytes passes the topic's `{limit}`, even when compressed"))
@@ -83,11 +100,9 @@ impl DeadLetters {
     }
 }
 
-impl Drop for DeadLetters {
+impl Drop for Writer {
     fn drop(&mut self) {
-        // Closing a producer blocks.
-        for publisher in self.publishers.iter_mut().filter_map(OnceCell::take) {
-            self.runtime.spawn_blocking(move || drop(publisher));
-        }
+        let publisher = self.publisher.take();
+        self.runtime.spawn_blocking(move || drop(publisher));
     }
 }

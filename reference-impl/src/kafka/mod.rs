@@ -27,4 +27,4 @@ pub use connection::{Connection, Mechanism};
 pub use consumer::Consumer;
 pub use poll_error::{PollError, PollErrorKind};
 pub use publisher::{Published, Publisher};
-pub use strategy::{Discard, PollErrorStrategy, Reconnect, Retry, Stop};
+pub use strategy::{Discard, PollErrorStrategy, Reconnect, Recover, Retry, Stop};

@@ -27,16 +27,21 @@ pub struct PollError {
     pub kind: PollErrorKind,
     /// librdkafka's description.
     pub reason: String,
+    /// It only says that connections were lost, which the client mends by itself.
+    pub is_disconnect: bool,
 }
 
 impl PollError {
     /// An error, for example to test a strategy with.
     pub fn new(kind: PollErrorKind, reason: impl Into<String>) -> Self {
-        Self { kind, reason: reason.into() }
+        Self { kind, reason: reason.into(), is_disconnect: false }
     }
 
     pub(super) fn classify(error: &KafkaError, reason: &str) -> Self {
-        use RDKafkaErrorCode::{Authentication, Fatal, SSL, SaslAuthenticationFailed, UnsupportedSASLMechanism};
+        use RDKafkaErrorCode::{
+            AllBrokersDown, Authentication, BrokerTransportFailure, Fatal, SSL, SaslAuthenticationFailed,
+            UnsupportedSASLMechanism,
+        };
         // librdkafka gives a login that was cut short the same code as a wrong password. Only the text differs.
         let cut_short =
             ["failed: Local:", "Disconnected", "Failed to acquire"].iter().any(|sign| reason.contains(sign));
@@ -50,7 +55,9 @@ impl PollError {
             _ if matches!(error, KafkaError::MessageConsumptionFatal(_)) => PollErrorKind::Fatal,
             _ => PollErrorKind::Transient,
         };
-        Self::new(kind, if reason.is_empty() { error.to_string() } else { reason.to_owned() })
+        let is_disconnect = kind == PollErrorKind::Transient
+            && matches!(error.rdkafka_error_code(), Some(AllBrokersDown | BrokerTransportFailure));
+        Self { kind, reason: if reason.is_empty() { error.to_string() } else { reason.to_owned() }, is_disconnect }
     }
 }
 

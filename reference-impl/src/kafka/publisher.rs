@@ -36,7 +36,7 @@ impl Publisher {
     /// An idempotent producer: its own retries neither repeat nor reorder records.
     pub fn new(connection: &Connection) -> Result<Self, Error> {
         connection.validate()?;
-        Self::open(connection, &client_config(connection, ("enable.idempotence", "true")), None)
+        Self::open(connection, &client_config(connection, &[("enable.idempotence", "true")]), None)
     }
 
     /// Not idempotent, because such a producer can fail for good, and dead letters are at least once anyway.
@@ -45,7 +45,9 @@ impl Publisher {
         packing: &[(&str, &str)],
         supervisor: Arc<Supervisor>,
     ) -> Result<Self, Error> {
-        let mut config = client_config(connection, ("linger.ms", "0"));
+        // A partition waits for each letter, and going back to the bootstrap servers costs up to a second for each reset.
+        let role = [("linger.ms", "0"), ("metadata.recovery.strategy", "none"), ("reconnect.backoff.max.ms", "300")];
+        let mut config = client_config(connection, &role);
         // No property may lose a dead letter. Alone in its batch, one that is too large takes no other with it.
         for (name, value) in [("acks", "all"), ("batch.num.messages", "1")].iter().chain(packing) {
             config.set(*name, *value);
@@ -91,15 +93,15 @@ impl Publisher {
     }
 }
 
-fn client_config(connection: &Connection, role: (&str, &str)) -> ClientConfig {
-    connection.client_config(&[
+fn client_config(connection: &Connection, role: &[(&str, &str)]) -> ClientConfig {
+    let shared = [
         // librdkafka's default hashes with CRC32, which sends a key elsewhere than Java does.
         ("partitioner", "murmur2_random"),
         ("acks", "all"),
         ("request.timeout.ms", &millis(connection.io_timeout)),
         ("message.timeout.ms", &millis(connection.io_timeout * 3)),
-        role,
-    ])
+    ];
+    connection.client_config(&[&shared, role].concat())
 }
 
 pub(super) fn native_headers(headers: &[Header]) -> OwnedHeaders {

@@ -31,7 +31,7 @@ pub trait PollErrorStrategy: Send + 'static {
     }
 }
 
-/// Replaces the client after any error but a rejected login. The default.
+/// Replaces the client after any error but a rejected login.
 #[derive(Clone, Debug)]
 pub struct Reconnect {
     reconnect: bool,
@@ -71,6 +71,30 @@ pub struct Discard(Reconnect);
 impl PollErrorStrategy for Discard {
     fn handle(&mut self, error: &PollError) {
         if error.kind != PollErrorKind::Transient {
+            self.0.handle(error);
+        }
+    }
+
+    fn reset(&mut self) {
+        self.0.reset();
+    }
+
+    fn can_continue(&self) -> bool {
+        self.0.can_continue()
+    }
+
+    fn reconnect(&self) -> bool {
+        self.0.reconnect()
+    }
+}
+
+/// Keeps the client through lost connections, and replaces it after any other error but a rejected login. The default.
+#[derive(Clone, Debug, Default)]
+pub struct Recover(Reconnect);
+
+impl PollErrorStrategy for Recover {
+    fn handle(&mut self, error: &PollError) {
+        if !error.is_disconnect {
             self.0.handle(error);
         }
     }
@@ -184,6 +208,14 @@ mod tests {
             assert_eq!(after(Retry::default(), &[kind]), state);
             assert_eq!(after(Discard::default(), &[kind]), state);
         }
+    }
+
+    #[test]
+    fn recover_keeps_the_client_through_a_disconnect_alone() {
+        let mut strategy = Recover::default();
+        strategy.handle(&PollError { is_disconnect: true, ..PollError::new(Transient, "1/1 brokers are down") });
+        assert!(strategy.can_continue());
+        assert_eq!(after(strategy, &[Transient]), (true, false, false));
     }
 
     #[test]

@@ -73,6 +73,9 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
             ("consumer", GroupProtocol::Consumer),
         ];
         config.protocol = self.choice("ACKID_GROUP_PROTOCOL", &protocols)?.unwrap_or_default();
+        if self.optional("ACKID_REFERENCE_STATIC")?.unwrap_or(false) {
+            config.instance_id = Some(self.required("ACKID_INSTANCE")?);
+        }
         config.session_timeout = self.millis("ACKID_SESSION_TIMEOUT_MS")?.unwrap_or(config.session_timeout);
         config.max_poll_interval = self.millis("ACKID_MAX_POLL_INTERVAL_MS")?.unwrap_or(config.max_poll_interval);
         // Scenarios last seconds, so the waits that no variable sets are short too.

@@ -10,7 +10,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use ackid_harness::workbench::BareBroker;
-use ackid_reference::kafka::{Config, Connection, Consumer, PollErrorStrategy, Reconnect};
+use ackid_reference::kafka::{Config, Connection, Consumer, PollErrorStrategy, Recover};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::consumer::{Consumer as _, StreamConsumer};
 use rdkafka::message::OwnedMessage;
@@ -88,7 +88,7 @@ impl Topics {
 }
 
 fn run(config: Config) -> Running {
-    run_with(Reconnect::default(), config)
+    run_with(Recover::default(), config)
 }
 
 fn run_with(strategy: impl PollErrorStrategy, config: Config) -> Running {

@@ -57,3 +57,20 @@ async fn a_mechanism_that_is_not_built_in_is_refused_with_those_that_are() {
         assert_names(&error, &["sasl.mechanism", "PLAIN", "SCRAM-SHA-512"]);
     }
 }
+
+/// The session timeout is longer than this test may take.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_static_member_that_comes_back_has_its_partitions_at_once() {
+    let topics = Topics::new("static").await;
+    for word in ["before", "after"] {
+        let mut config = topics.config();
+        (config.instance_id, config.session_timeout) = (Some("billing-0".into()), Duration::from_secs(290));
+        topics.publish("none", word.as_bytes()).await;
+        let mut running = run(config);
+        assert_eq!(running.call().await.word, word);
+        running.stop().await;
+        let (reader, _) = topics.reader(topics.source);
+        let groups = reader.fetch_group_list(Some(topics.source), REQUEST).unwrap();
+        assert_eq!(groups.groups()[0].members().len(), 1, "it left the group");
+    }
+}

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use ackid_harness::Broker;
 use ackid_harness::workbench::Detour;
 use ackid_reference::Error;
-use ackid_reference::kafka::{Discard, PollError, Retry, Stop};
+use ackid_reference::kafka::{Discard, PollError, Reconnect, Retry, Stop};
 use tokio::net::TcpStream;
 
 use super::settings::refusing;
@@ -71,6 +71,16 @@ async fn new_clients_after_a_reset(source: &'static str, strategy: impl PollErro
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn recover_keeps_its_client_through_a_reset() {
+    assert_eq!(new_clients_after_a_reset("recover", Recover::default()).await, 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn reconnect_replaces_its_client_at_a_reset() {
+    assert_ne!(new_clients_after_a_reset("reconnect", Reconnect::default()).await, 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn retry_keeps_its_client_through_a_reset() {
     assert_eq!(new_clients_after_a_reset("retry", Retry::default()).await, 0);
 }
@@ -91,7 +101,7 @@ async fn stop_ends_the_run_at_a_reset() {
 
 /// The bootstrap address stays, as a DNS name would, and the broker behind it moves.
 #[tokio::test(flavor = "multi_thread")]
-async fn a_client_that_is_kept_goes_back_to_the_bootstrap_address_when_every_broker_has_moved() {
+async fn the_consumer_and_its_dead_letters_go_back_to_the_bootstrap_address_when_every_broker_has_moved() {
     let topics = Topics::new("moved").await;
     let tap = Detour::tap(Broker::Kafka, topics.address).await.unwrap();
     let (socket, bootstrap) = refusing();
@@ -104,9 +114,12 @@ async fn a_client_that_is_kept_goes_back_to_the_bootstrap_address_when_every_bro
             });
         }
     });
-    let mut running = at_work(&topics, bootstrap.to_string(), Retry::default()).await;
+    let mut running = at_work(&topics, bootstrap.to_string(), Recover::default()).await;
+    topics.publish("none", b"bad").await;
+    until("a dead letter's commit", async || (topics.committed() == Offset::Offset(2)).then_some(())).await;
     target.send_replace(topics.address);
     drop(tap);
+    topics.publish("none", b"bad again").await;
     topics.publish("none", b"after").await;
-    assert_eq!(running.call().await.word, "after");
+    assert_eq!(running.words(3).await, ["bad", "bad", "after"]);
 }
