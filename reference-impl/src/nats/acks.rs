@@ -1,5 +1,6 @@
 //! What the server is told about held messages: acks until they are confirmed, naks, and signs of life.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_nats::jetstream::AckKind;
@@ -28,26 +29,21 @@ impl<H: Handler> Deliveries<H> {
         }
     }
 
-    /// Acks that are ready together share one confirmation. The first to be ready sends them all.
-    pub(super) async fn acknowledge(&self, id: MessageId, delivery: u32) {
+    /// Acks that are ready together share one confirmation.
+    pub(super) fn acknowledge(self: &Arc<Self>, id: MessageId, delivery: u32) {
         // No redelivery would make up for the loss of this one.
         if delivery >= self.policy().max_deliver {
-            return self.settle(&[id], AckKind::Ack).await;
-        }
-        if lock(&self.holdings).queue_ack(id) {
-            tokio::task::yield_now().await;
-            let ids = lock(&self.holdings).take_acks();
-            self.settle(&ids, AckKind::Ack).await;
+            self.spawn(async move |this| this.settle(&[id], AckKind::Ack).await);
+        } else if lock(&self.holdings).queue_ack(id) {
+            self.spawn(async |this| {
+                let ids = lock(&this.holdings).take_acks();
+                this.settle(&ids, AckKind::Ack).await;
+            });
         }
     }
 
     /// Repeats the acks or terms until the server confirms the last, which it takes last, then lets the messages go.
     pub(super) async fn settle(&self, ids: &[MessageId], kind: AckKind) {
-        // Boxed, as few messages' tasks come here.
-        Box::pin(self.insist(ids, kind)).await;
-    }
-
-    async fn insist(&self, ids: &[MessageId], kind: AckKind) {
         ids.iter().for_each(|&id| lock(&self.holdings).resolve(id));
         self.room.notify_one();
         let mut failures = 0u32;

@@ -15,6 +15,7 @@ use super::api::insist;
 use super::durable::Terms;
 use super::holdings::{Admission, Holdings, MessageId, Receipt};
 use super::ledger::{Ledger, Progress};
+use super::line::Line;
 use super::link::Link;
 use super::{Config, dead_letters, feedback};
 use crate::halt::Halt;
@@ -42,8 +43,15 @@ pub(super) struct Deliveries<H> {
     pub(super) answered: Mutex<Option<Instant>>,
     /// Held while in-progress acks go out: one that followed a nak would undo its delay.
     pub(super) renewing: tokio::sync::Mutex<()>,
+    line: Mutex<Line<Waiting>>,
     stream: Arc<str>,
     abort: CancellationToken,
+}
+
+struct Waiting {
+    id: MessageId,
+    message: Message,
+    delivery: u32,
 }
 
 impl<H: Handler> Deliveries<H> {
@@ -56,6 +64,7 @@ impl<H: Handler> Deliveries<H> {
     ) -> Self {
         Self {
             stream: config.stream.as_str().into(),
+            line: Line::new(config.calls.concurrency).into(),
             caller,
             ledger: Ledger::new(&config, link.clone()),
             config,
@@ -97,28 +106,44 @@ impl<H: Handler> Deliveries<H> {
             raw_headers: None,
         };
         let delivery = receipt.delivery;
-        self.start(id, receipt, message, move |this, message| async move { this.handle(id, &message, delivery).await });
+        if self.hold(id, receipt, &message) && lock(&self.line).join(Waiting { id, message, delivery }) {
+            self.spawn(Self::work);
+        }
         Some(id.sequence)
     }
 
-    /// Holds the message, and gives it a task: `work` if it is owed a call, or an ack if that is all it lacks.
-    pub(super) fn start<F: Future<Output = ()> + Send>(
-        self: &Arc<Self>,
-        id: MessageId,
-        receipt: Receipt,
-        message: Message,
-        work: impl FnOnce(Arc<Self>, Message) -> F + Send + 'static,
-    ) {
-        let (admission, this) = (self.admit(id, receipt, &message), Arc::clone(self));
-        let task = async move {
-            match admission {
-                Admission::Call => work(Arc::clone(&this), message).await,
-                Admission::Acknowledge => this.settle(&[id], AckKind::Ack).await,
-                Admission::Merged => {}
-            }
+    /// Says whether the message is owed a call. If all it lacks is an ack, that is sent.
+    pub(super) fn hold(self: &Arc<Self>, id: MessageId, receipt: Receipt, message: &Message) -> bool {
+        let admission = self.admit(id, receipt, message);
+        if admission == Admission::Acknowledge {
+            self.spawn(async move |this| this.settle(&[id], AckKind::Ack).await);
+        }
+        admission == Admission::Call
+    }
+
+    /// Starts a task that a shutdown waits for.
+    pub(super) fn spawn<F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let (this, work) = (Arc::clone(self), work(Arc::clone(self)));
+        self.tasks.spawn(self.abort.clone().run_until_cancelled_owned(async move {
+            work.await;
             this.room.notify_one();
-        };
-        self.tasks.spawn(self.abort.clone().run_until_cancelled_owned(task));
+        }));
+    }
+
+    /// Makes calls until none waits. What follows a call gets a task of its own if it may take time.
+    async fn work(self: Arc<Self>) {
+        loop {
+            let Some(Waiting { id, message, delivery }) = lock(&self.line).next() else { return };
+            match self.call(id, &message, delivery).await {
+                Ok(()) => self.acknowledge(id, delivery),
+                Err(failure) => self.spawn(async move |this| this.follow_up(id, &message, &failure).await),
+            }
+            // A handler that never waits must not keep the thread from the acks.
+            tokio::task::coop::consume_budget().await;
+        }
     }
 
     pub(super) fn admit(&self, id: MessageId, receipt: Receipt, message: &Message) -> Admission {
@@ -127,10 +152,13 @@ impl<H: Handler> Deliveries<H> {
 
     pub(super) async fn call(&self, id: MessageId, message: &Message, attempt: u32) -> Result<(), Failure> {
         if self.config.ordered {
-            // Boxed, here and below, or every message's task would be as large as these rare steps need.
-            Box::pin(self.await_earlier_rescues(id)).await;
+            self.await_earlier_rescues(id).await;
         }
-        self.caller.call(self.caller.slot().await, message, attempt).await
+        let slot = match self.caller.free_slot() {
+            Some(slot) => slot,
+            None => self.caller.slot().await,
+        };
+        self.caller.call(slot, message, attempt).await
     }
 
     /// The server moves on when it gives a message up, and the next one must not overtake it.
@@ -142,20 +170,17 @@ impl<H: Handler> Deliveries<H> {
         }
     }
 
-    async fn handle(&self, id: MessageId, message: &Message, delivery: u32) {
-        let Err(failure) = self.call(id, message, delivery).await else {
-            return self.acknowledge(id, delivery).await;
-        };
-        let Some((step, receipt)) = self.decide(id, &failure) else { return };
+    async fn follow_up(&self, id: MessageId, message: &Message, failure: &Failure) {
+        let Some((step, receipt)) = self.decide(id, failure) else { return };
         warn!(origin = %message.origin, delivery = receipt.delivery, %failure, ?step, "call failed");
         match step {
             Step::Retry(None) => {}
             Step::Retry(Some(delay)) => self.nak(receipt, delay).await,
             Step::Leave => {
-                Box::pin(insist("write to the ledger", || self.ledger.mark(id, Progress::UsedUp))).await;
+                insist("write to the ledger", || self.ledger.mark(id, Progress::UsedUp)).await;
                 lock(&self.holdings).release(id);
             }
-            Step::GiveUp => Box::pin(self.give_up(id, message, receipt.delivery, &failure)).await,
+            Step::GiveUp => self.give_up(id, message, receipt.delivery, failure).await,
         }
     }
 

@@ -14,6 +14,7 @@ mod durable;
 mod feedback;
 mod holdings;
 mod ledger;
+mod line;
 mod link;
 mod login;
 mod publisher;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use async_nats::jetstream::consumer::pull::BatchConfig;
 use async_nats::{StatusCode, Subscriber};
 use futures::{FutureExt, StreamExt};
+use tokio::task::unconstrained;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
@@ -23,6 +24,7 @@ use crate::{Error, Handler};
 const EXPIRY: Duration = Duration::from_secs(1);
 /// The server counts subjects toward a pull's bytes as well.
 const ENVELOPE_BYTES: usize = 16 << 10;
+const ARRIVALS_AT_ONCE: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
 enum Trouble {
@@ -118,7 +120,7 @@ impl<H: Handler> Puller<H> {
     }
 
     fn accept_arrived(&mut self) {
-        while let Some(Some(message)) = self.inbox.next().now_or_never() {
+        while let Some(Some(message)) = unconstrained(self.inbox.next()).now_or_never() {
             if message.reply.is_some() {
                 self.latest = self.deliveries.accept(message).unwrap_or(self.latest);
             }
@@ -166,17 +168,27 @@ impl<H: Handler> Puller<H> {
                 self.send(request).await?;
             }
             let patience = EXPIRY + if wanted > earlier { deliveries.config.io_timeout } else { Duration::ZERO };
+            let (mut arrivals, mut refusal) = (self.inbox.by_ref().ready_chunks(ARRIVALS_AT_ONCE), Ok(()));
             tokio::select! {
                 biased;
                 // Also with no pull open, since one from before a reconnect may still deliver.
-                // A stored message can have a status too, but only a delivery has a reply subject.
-                Some(message) = self.inbox.next() => if message.reply.is_some() {
-                    wanted = wanted.saturating_sub(1);
-                    self.note_answer();
-                    self.latest = deliveries.accept(message).unwrap_or(self.latest);
-                } else if wanted > 0 && self.ends_latest_pull(message)? {
-                    wanted = 0;
-                    self.note_answer();
+                Some(arrived) = arrivals.next() => for message in arrived {
+                    // A stored message can have a status too, but only a delivery has a reply subject.
+                    if message.reply.is_some() {
+                        wanted = wanted.saturating_sub(1);
+                        self.note_answer();
+                        self.latest = deliveries.accept(message).unwrap_or(self.latest);
+                    } else if wanted > 0 {
+                        match self.ends_latest_pull(message) {
+                            Ok(false) => {}
+                            Ok(true) => {
+                                wanted = 0;
+                                self.note_answer();
+                            }
+                            // The deliveries behind it must not be dropped.
+                            Err(trouble) => refusal = Err(trouble),
+                        }
+                    }
                 },
                 () = deliveries.room.notified() => {}
                 () = stop.cancelled(), if !stopping => {}
@@ -188,6 +200,7 @@ impl<H: Handler> Puller<H> {
                     wanted = 0;
                 }
             }
+            refusal?;
         }
     }
 

@@ -59,7 +59,9 @@ impl<H: Handler> Deliveries<H> {
 
     fn adopt(self: &Arc<Self>, Stored { id, message, .. }: Stored) {
         let receipt = self.receipt_without_delivery(id);
-        self.start(id, receipt, message, move |this, message| async move { this.try_in_process(id, &message).await });
+        if self.hold(id, receipt, &message) {
+            self.spawn(async move |this| this.try_in_process(id, &message).await);
+        }
     }
 
     async fn try_in_process(&self, id: MessageId, message: &Message) {
