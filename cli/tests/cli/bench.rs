@@ -1,5 +1,7 @@
 //! `bench`, on NATS. The figures depend on the machine, so only counts and verdicts are asserted.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::{AFTER_THE_SURVEY, Desk, assert_has};
@@ -19,8 +21,9 @@ fn every_fault_at_once_loses_nothing_and_is_marked() {
     let runs = results["runs"].as_array().unwrap();
     assert_eq!(runs.iter().map(|run| &run["broker"]).collect::<Vec<_>>(), ["kafka", "nats"]);
     for run in runs {
-        let faults: Vec<_> = run["faults"].as_array().unwrap().iter().map(|fault| &fault["name"]).collect();
-        assert_eq!(faults, ["outage", "reset", "kill"]);
+        let faults = run["faults"].as_array().unwrap().iter().map(|fault| fault["name"].as_str().unwrap());
+        assert_eq!(faults.collect::<BTreeSet<_>>(), ["kill", "outage", "reset"].into());
+        assert!(run["seed"] == 1 && run["still_seconds"].as_f64() > Some(0.0), "{run}");
         assert!(run["lost"] == 0 && run["bulk"] == true && run["dead_letters"].as_u64() > Some(0), "{run}");
         assert!(run["latency_ms"]["p999"].is_f64() && run["peak_memory_mb"].as_f64() > Some(0.0), "{run}");
     }
@@ -49,7 +52,7 @@ fn a_lost_message_fails_the_run() {
 fn a_baseline_fails_a_slower_run_and_refuses_another_kind() {
     let desk = Desk::new();
     desk.write_subject("");
-    let bench = format!("{BENCH} --load backlog --profile clean --messages 500");
+    let bench = format!("{BENCH} --load backlog --profile clean --messages 500 --repeat 1");
     desk.ackid(&bench, 0);
     let against = |goodput: f64, options: &str, code| {
         let mut earlier = results(&desk);
@@ -62,6 +65,43 @@ fn a_baseline_fails_a_slower_run_and_refuses_another_kind() {
     assert_has(&against(1.0, "--size 512", 2).err, "was measured with other options");
     assert_has(&against(1.0, "--profile resets", 2).err, "has no run of nats/resets/backlog");
     assert_has(&desk.ackid(&format!("{bench} --baseline subject.toml"), 2).err, "is no baseline");
+}
+
+#[test]
+fn a_second_subject_of_the_same_name_is_a_baseline() {
+    let desk = Desk::new();
+    desk.write_script("export ACKID_CONCURRENCY=1; exec \"$@\"", "");
+    std::fs::rename(desk.path("subject.toml"), desk.path("narrow.toml")).unwrap();
+    desk.write_subject("");
+    let options = "--load backlog --profile clean --messages 200 --concurrency 200 --handler-time 300ms --duration 1s";
+    let said =
+        desk.ackid(&format!("bench --subject narrow.toml --baseline-subject subject.toml --out out {options}"), 1);
+    assert_has(&said.out, "FAIL nats/clean/backlog of mine: goodput fell by");
+    let results = results(&desk);
+    let seeds: Vec<_> = results["runs"].as_array().unwrap().iter().map(|run| &run["seed"]).collect();
+    assert_eq!(seeds, [1, 1, 2, 2, 3, 3]);
+    assert!(results["runs"][1]["subject"] == "mine (baseline)" && results["comparisons"][0]["noise"].is_f64());
+}
+
+/// Two calls of 20 ms at once make at most 100 a second.
+const SLOW: &str = "bench --out out --broker nats --load rate --profile clean --concurrency 2 --handler-time 20ms";
+
+#[test]
+fn the_rate_suits_a_slow_subject() {
+    let desk = Desk::new();
+    assert_has(&desk.ackid(&format!("{SLOW} --duration 1s"), 0).err, "reference handles about ");
+    let run = &results(&desk)["runs"][0];
+    assert!((1..=55).contains(&run["rate"].as_u64().unwrap()) && run["unchecked"] == 0, "{run}");
+}
+
+#[test]
+fn a_rate_beyond_the_subject_is_called_a_queue_and_not_drained_to_its_end() {
+    let desk = Desk::new();
+    let said = desk.ackid(&format!("{SLOW} --duration 3s --rate 2000"), 0);
+    assert_has(&said.out, "QUEUE nats/clean/rate of reference: ");
+    assert_has(&said.err, "draining: ");
+    let run = &results(&desk)["runs"][0];
+    assert!(run["queued"] == true && run["unchecked"].as_u64() > Some(0) && run["lost"] == 0, "{run}");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! An earlier benchmark, and what has become slower since.
+//! What a benchmark is held against: an earlier one, or one of its own subjects.
 
 use std::{
     fs::File,
@@ -9,15 +9,19 @@ use std::{
 use serde::Deserialize;
 
 use super::{
+    case::Case,
+    comparison::{Comparison, Sample},
     options::Settings,
-    results::{Case, FORMAT, Results, median},
+    profile::Load,
+    results::{FORMAT, Results},
 };
+use crate::model::Broker;
 
 const MAX_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BaselineError {
-    #[error("{}: is no baseline: {cause}; name a bench.json of up to 256 MiB that `ackid bench` wrote", path.display())]
+    #[error("{}: is no baseline: {cause}; name a bench.json of up to 256 MiB that `ackid bench` wrote, or give a subject file to --baseline-subject", path.display())]
     Unreadable { path: PathBuf, cause: String },
     #[error("{}: has format {format}, which this version of Ackid does not read; upgrade Ackid", path.display())]
     LaterFormat { path: PathBuf, format: u32 },
@@ -38,6 +42,8 @@ pub(crate) struct Baseline {
 struct Earlier {
     #[serde(flatten)]
     case: Case,
+    seed: Option<u64>,
+    rate: Option<u32>,
     goodput: f64,
 }
 
@@ -50,33 +56,67 @@ impl Baseline {
         match parsed {
             Err(cause) => Err(BaselineError::Unreadable { path, cause: cause.to_string() }),
             Ok(Self { format, .. }) if format > FORMAT => Err(BaselineError::LaterFormat { path, format }),
-            Ok(earlier) if earlier.settings != *settings => {
+            Ok(earlier) if !earlier.was_measured_with(settings) => {
                 Err(BaselineError::OtherSettings { path, settings: serde_json::json!(earlier.settings).to_string() })
             }
-            Ok(earlier) => match cases.iter().find(|case| earlier.goodput(case).is_none()) {
+            Ok(earlier) => match cases.iter().find(|case| earlier.samples(case).iter().all(|it| it.goodput <= 0.0)) {
                 Some(&case) => Err(BaselineError::Lacks { path, case: case.clone() }),
                 None => Ok(earlier),
             },
         }
     }
 
-    /// A baseline of one subject serves any, since a name often holds a version.
-    fn goodput(&self, case: &Case) -> Option<f64> {
-        let first = &self.runs.first()?.case.subject;
-        let is_single = self.runs.iter().all(|run| run.case.subject == *first);
-        let wanted = Case { subject: if is_single { first } else { &case.subject }.clone(), ..*case };
-        median(self.runs.iter().filter(|run| run.case == wanted).map(|run| run.goodput))
+    /// The runs of one subject in this benchmark.
+    pub(crate) fn of_subject(name: &str, results: &Results) -> Self {
+        let own = results.runs.iter().filter(|run| run.case.subject == name);
+        let runs = own.map(|run| Earlier {
+            case: run.case.clone(),
+            seed: Some(run.seed),
+            rate: run.rate,
+            goodput: run.goodput,
+        });
+        Self { format: FORMAT, settings: results.settings, runs: runs.collect() }
     }
 
-    pub(crate) fn regressions(&self, results: &Results, allowed_percent: u8) -> Vec<String> {
-        let fallen = results.by_case().into_iter().filter_map(|runs| {
-            let case = &runs[0].case;
-            let (before, now) = (self.goodput(case)?, median(runs.iter().map(|run| run.goodput))?);
-            let fall = (1.0 - now / before) * 100.0;
-            (fall > allowed_percent.into()).then(|| {
-                format!("{case}: goodput fell by {fall:.1}%, from {before:.0} to {now:.0} a second; {allowed_percent}% is allowed")
-            })
-        });
-        fallen.collect()
+    fn was_measured_with(&self, settings: &Settings) -> bool {
+        let is_offered = |broker| self.rate(broker).zip(settings.rate).is_none_or(|(then, now)| then == now);
+        Settings { rate: settings.rate, ..self.settings } == *settings && Broker::ALL.into_iter().all(is_offered)
+    }
+
+    /// What it offered under the load `rate`. Goodput there compares only at the same rate.
+    pub(crate) fn rate(&self, broker: Broker) -> Option<u32> {
+        let run = self.runs.iter().find(|run| (run.case.broker, run.case.load) == (broker, Load::Rate))?;
+        run.rate.or(self.settings.rate).map(|rate| rate.clamp(1, Settings::HIGHEST_RATE))
+    }
+
+    /// A baseline of one subject serves any, since a name often holds a version.
+    fn samples(&self, case: &Case) -> Vec<Sample> {
+        let first = self.runs.first().map(|run| &run.case.subject);
+        let single = first.filter(|first| self.runs.iter().all(|run| run.case.subject == **first));
+        let wanted = Case { subject: single.unwrap_or(&case.subject).clone(), ..*case };
+        let runs = self.runs.iter().filter(|run| run.case == wanted);
+        runs.map(|run| Sample { seed: run.seed, goodput: run.goodput }).collect()
+    }
+
+    /// `None` if either side has no goodput to compare.
+    pub(crate) fn compare(&self, case: &Case, results: &Results, allowed_percent: u8) -> Option<Comparison> {
+        let runs = results.runs.iter().filter(|run| run.case == *case);
+        let now: Vec<_> = runs.map(|run| Sample { seed: Some(run.seed), goodput: run.goodput }).collect();
+        Comparison::of(case, &self.samples(case), &now, allowed_percent)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bench::{profile::Profile, workload::Workload};
+
+    #[test]
+    fn a_file_from_before_seeds_lends_its_rate_and_refuses_another() {
+        let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../cli/tests/saved/format-1-bench.json");
+        let case = Case { subject: "mine".into(), broker: Broker::Nats, profile: Profile::Clean, load: Load::Rate };
+        let read = |options| Baseline::read(&file, &Workload::of(options).settings, &[&case]);
+        assert_eq!(read("--duration 1s").unwrap().rate(Broker::Nats), Some(2000));
+        assert!(matches!(read("--duration 1s --rate 50"), Err(BaselineError::OtherSettings { .. })));
     }
 }

@@ -13,7 +13,9 @@ use hdrhistogram::Histogram;
 use tokio::sync::watch;
 
 use super::{
-    results::{Latency, Run, SLICE, median},
+    case::median,
+    pauses::{longest_pause, standing_still},
+    results::{Latency, Run, SLICE},
     workload::Workload,
 };
 use crate::{
@@ -22,6 +24,20 @@ use crate::{
     scenario::Reply,
     sync::lock,
 };
+
+/// A shorter pause, beyond what the workload explains, is no standstill.
+const HICCUP: Duration = Duration::from_millis(100);
+/// A subject that ends its run further behind than this has not kept up.
+const BEHIND: Duration = Duration::from_millis(500);
+
+/// Which messages should be done.
+pub(crate) enum Due {
+    All,
+    /// Those that the subject has committed, been delivered or gone past.
+    Passed(Vec<GroupState>),
+    /// Those below its commits or its ack floor.
+    Settled(Vec<GroupState>),
+}
 
 pub(crate) struct Ledger {
     workload: Workload,
@@ -104,6 +120,11 @@ impl Ledger {
         Some(Duration::from_millis(first as u64)..Duration::from_millis(tally.fresh.len() as u64))
     }
 
+    /// How many messages have had an ok call.
+    pub(crate) fn handled(&self) -> usize {
+        self.tally().fresh.iter().map(|&count| count as usize).sum()
+    }
+
     /// Whether nothing is left but what can never have an ok call.
     pub(crate) fn is_drained(&self) -> bool {
         let tally = self.tally();
@@ -117,24 +138,29 @@ impl Ledger {
         }
     }
 
-    /// The messages that are not done. With `passed`, only those that the subject has gone past.
-    pub(crate) fn missing(&self, passed: Option<&[GroupState]>) -> Vec<u32> {
+    /// The messages that are due and not done, in order.
+    pub(crate) fn missing(&self, due: &Due) -> Vec<u32> {
         let tally = self.tally();
         let open = tally.done.zeroes().map(|number| number as u32);
-        let Some(states) = passed else { return open.collect() };
+        let (Due::Passed(states) | Due::Settled(states)) = due else { return open.collect() };
+        let is_settled = matches!(due, Due::Settled(_));
         let partitions = self.workload.partitions() as usize;
         // NATS counts from 1, and its ack floor stops at the first message that awaits an ack.
         let mut taken = vec![0; partitions * self.workload.inputs as usize];
         for (state, next) in states.iter().flat_map(|state| state.next.iter().map(move |next| (state, next))) {
             let (input, partition) = Inputs::split(next.partition);
-            let count = if self.workload.broker == Broker::Kafka { next.offset } else { state.delivered };
+            let count = match self.workload.broker {
+                Broker::Kafka => next.offset,
+                Broker::Nats if is_settled => next.offset - 1,
+                Broker::Nats => state.delivered,
+            };
             taken.get_mut(input * partitions + partition as usize).into_iter().for_each(|taken| *taken = count);
         }
         let mut frontier = vec![0; taken.len()];
         for number in 0..tally.ok.len() as u32 {
             let partition = self.workload.lane(number);
             taken[partition] -= 1;
-            if taken[partition] >= 0 || tally.ok[number as usize] {
+            if taken[partition] >= 0 || !is_settled && tally.ok[number as usize] {
                 frontier[partition] = number + 1;
             }
         }
@@ -160,6 +186,15 @@ impl Ledger {
         run.goodput_over_time =
             fresh.chunks(SLICE.as_millis() as usize).map(|slice| per_second(slice, SLICE)).collect();
         run.goodput_over_time.resize(length.div_duration_f64(SLICE) as usize, 0.0);
+        let mut usual = HICCUP + self.workload.longest_work();
+        if tally.offered_from.is_some() {
+            let rate = self.workload.rate();
+            let overdue = self.workload.due_before(length.saturating_sub(BEHIND + usual));
+            let expected = (0..overdue).filter(|&number| self.workload.first_reply(number) != Reply::Permanent);
+            (run.rate, run.queued) = (Some(rate), (fresh.iter().sum::<u32>() as usize) < expected.count());
+            usual += Duration::from_secs(1) / rate;
+        }
+        run.still_seconds = standing_still(fresh, length, usual);
         run.latency_ms_over_time = tally.worst.iter().copied().map(milliseconds).collect();
         run.latency_ms = (!tally.latencies_us.is_empty()).then(|| {
             let [p50, p99, p999] =
@@ -223,19 +258,6 @@ impl Tally for Ledger {
         self.reports.send_modify(|reports| *reports.entry(process).or_default() += 1);
         true
     }
-}
-
-/// Of the pauses that begin in the first `within` milliseconds. A subject may work off its buffer before it pauses.
-fn longest_pause(counts: &[u32], within: usize) -> f64 {
-    let (mut longest, mut begins) = (0, 0);
-    for pause in counts.split(|count| *count > 0) {
-        longest = longest.max(pause.len());
-        begins += pause.len() + 1;
-        if begins >= within {
-            break;
-        }
-    }
-    longest as f64
 }
 
 impl Counts {

@@ -1,12 +1,20 @@
 //! `ackid bench`: throughput under faults.
 
+mod aftermath;
 mod baseline;
+mod capacity;
+mod case;
+mod cases;
 mod command;
+mod comparison;
 mod ledger;
 mod options;
 mod page;
+mod pauses;
 mod profile;
+mod queue;
 mod results;
+mod schedule;
 mod sources;
 mod table;
 mod trial;

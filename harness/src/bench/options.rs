@@ -28,16 +28,22 @@ pub struct BenchOptions {
     pub(crate) load: Option<Load>,
     #[command(flatten)]
     pub(crate) settings: Settings,
-    /// Measure everything this many times, and show the medians
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=100))]
-    pub(crate) repeat: u32,
+    /// Measure everything this many times, and show the medians and the spread [default: 1, or 3 with a baseline]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100))]
+    repeat: Option<u32>,
+    /// Draws the times of the faults. Each repetition takes the next number
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u32,
     /// The folder for bench.json, bench.html and the logs [default: a new one in ./ackid-runs]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
     /// An earlier bench.json. Fail if goodput has fallen
     #[arg(long, value_name = "FILE")]
     pub(crate) baseline: Option<PathBuf>,
-    /// The fall against the baseline that is still allowed
+    /// A subject file, measured in turn with the others. Fail if their goodput is below its own
+    #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
+    pub(crate) baseline_subject: Option<PathBuf>,
+    /// The fall against the baseline that is allowed, beyond the spread of the runs
     #[arg(long, value_name = "PERCENT", default_value_t = 10, value_parser = percent)]
     pub(crate) max_regression: u8,
 }
@@ -71,9 +77,9 @@ pub(crate) struct Settings {
     /// How long a call takes: a time, or a range such as 0ms..5ms
     #[arg(long, value_name = "TIME", default_value = "0ms", value_parser = handler_time)]
     pub(crate) handler_time: HandlerTime,
-    /// Messages a second, under the load `rate`
-    #[arg(long, value_name = "N", default_value_t = 2000, value_parser = value_parser!(u32).range(1..=200_000))]
-    pub(crate) rate: u32,
+    /// Messages a second, under the load `rate` [default: half of what the subject handles, up to 2000]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(Settings::HIGHEST_RATE)))]
+    pub(crate) rate: Option<u32>,
     /// The size of the backlog [default: enough to last]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000_000))]
     pub(crate) messages: Option<u32>,
@@ -85,7 +91,18 @@ pub(crate) struct HandlerTime {
     pub(crate) most_us: u32,
 }
 
+impl BenchOptions {
+    /// One for each repetition.
+    pub(crate) fn seeds(&self) -> impl Iterator<Item = u64> {
+        // A gate that knows no spread would fail by chance.
+        let has_baseline = self.baseline.is_some() || self.baseline_subject.is_some();
+        (u64::from(self.seed)..).take(self.repeat.unwrap_or(if has_baseline { 3 } else { 1 }) as usize)
+    }
+}
+
 impl Settings {
+    pub(crate) const HIGHEST_RATE: u32 = 200_000;
+
     /// Before the subject's own is laid over it.
     pub(crate) fn policy(&self) -> Policy {
         let (attempts, backoff_ms, concurrency) = (Some(10), Some(5), Some(self.concurrency.into()));

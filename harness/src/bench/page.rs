@@ -25,7 +25,7 @@ pub(crate) fn bench_page(results: &Results) -> String {
                 @for row in rows(results) { tr { @for cell in row { td { (cell) } } } }
             }
         }
-        p.quiet { "Figures are medians of the repetitions, and losses their sum. CPU is in cores." }
+        p.quiet { "Figures are medians of the repetitions, and losses their sum. The spread is from the least goodput to the most. CPU is in cores." }
         .plots {
             @for run in &results.runs {
                 figure {

@@ -1,4 +1,4 @@
-//! The profiles: what breaks in a run, and when.
+//! The profiles: what breaks in a run, and how long it takes.
 
 use std::{fmt, time::Duration};
 
@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::LinkFault;
 
-const RESET_PERIOD: Duration = Duration::from_secs(5);
-const OUTAGE: Duration = Duration::from_secs(5);
+pub(super) const OUTAGE: Duration = Duration::from_secs(5);
 /// A short run is made long enough to show this much after its outage.
-const AFTERMATH: Duration = Duration::from_secs(2);
+pub(super) const AFTERMATH: Duration = Duration::from_secs(2);
 /// Either broker has a new leader well within this.
 const ELECTION: Duration = Duration::from_secs(15);
 const LATENCY_EACH_WAY: Duration = Duration::from_millis(10);
@@ -48,18 +47,8 @@ pub(crate) enum Load {
     Rate,
 }
 
-/// Something that is done at a set time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Blow {
-    Reset,
-    BeginOutage,
-    EndOutage,
-    Kill,
-    KillNode,
-}
-
 impl Profile {
-    fn has(self, part: Self) -> bool {
+    pub(super) fn has(self, part: Self) -> bool {
         self == part || self == Self::All
     }
 
@@ -82,25 +71,6 @@ impl Profile {
             _ => duration,
         }
     }
-
-    /// In order of time. No reset falls in the outage, where it would meet no connection.
-    pub(crate) fn schedule(self, duration: Duration) -> Vec<(Duration, Blow)> {
-        let (length, lead) = (self.length(duration), duration / 5);
-        let outage = self.has(Self::Outage).then_some(lead..=lead + OUTAGE);
-        let mut blows = Vec::new();
-        blows.extend(
-            outage.iter().flat_map(|span| [(*span.start(), Blow::BeginOutage), (*span.end(), Blow::EndOutage)]),
-        );
-        blows.extend(self.has(Self::Kill).then_some((length - duration + lead, Blow::Kill)));
-        blows.extend((self == Self::Failover).then_some((lead, Blow::KillNode)));
-        if self.has(Self::Resets) {
-            let times = (0..).map(|index| (duration / 4).min(RESET_PERIOD / 2) + RESET_PERIOD * index);
-            let times = times.take_while(|at| *at < length).filter(|at| outage.iter().all(|span| !span.contains(at)));
-            blows.extend(times.map(|at| (at, Blow::Reset)));
-        }
-        blows.sort_by_key(|(at, _)| *at);
-        blows
-    }
 }
 
 fn name(value: &impl ValueEnum, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -116,29 +86,5 @@ impl fmt::Display for Profile {
 impl fmt::Display for Load {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         name(self, formatter)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{Blow::*, *};
-
-    fn schedule(profile: Profile, seconds: u64) -> Vec<(u128, Blow)> {
-        profile.schedule(Duration::from_secs(seconds)).into_iter().map(|(at, blow)| (at.as_millis(), blow)).collect()
-    }
-
-    #[test]
-    fn all_has_every_blow_and_no_reset_inside_the_outage() {
-        let expected =
-            [(2000, BeginOutage), (7000, EndOutage), (7500, Reset), (12_000, Kill), (12_500, Reset), (17_500, Reset)];
-        assert_eq!(schedule(Profile::All, 10), expected);
-        assert_eq!(schedule(Profile::Clean, 10), []);
-    }
-
-    #[test]
-    fn a_short_run_still_meets_its_faults() {
-        assert_eq!(schedule(Profile::Resets, 1), [(250, Reset)]);
-        assert_eq!(schedule(Profile::Outage, 1), [(200, BeginOutage), (5200, EndOutage)]);
-        assert_eq!(Profile::Outage.length(Duration::from_secs(1)), Duration::from_millis(7200));
     }
 }

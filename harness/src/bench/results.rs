@@ -1,14 +1,11 @@
 //! What `bench.json` holds.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{
-    options::Settings,
-    profile::{Load, Profile},
-};
-use crate::model::{Broker, Verdict};
+use super::{case::Case, comparison::Comparison, options::Settings};
+use crate::model::Verdict;
 
 pub(super) const FORMAT: u32 = 1;
 /// The step of the series over time.
@@ -21,25 +18,22 @@ pub(crate) struct Results {
     pub(crate) settings: Settings,
     pub(crate) runs: Vec<Run>,
     pub(crate) unmeasured: Vec<Unmeasured>,
+    pub(crate) comparisons: Vec<Comparison>,
     pub(crate) regressions: Vec<String>,
-}
-
-/// What the repetitions of a run share.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Case {
-    pub(crate) subject: String,
-    pub(crate) broker: Broker,
-    pub(crate) profile: Profile,
-    pub(crate) load: Load,
 }
 
 #[derive(Serialize)]
 pub(crate) struct Run {
     #[serde(flatten)]
     pub(crate) case: Case,
+    pub(crate) seed: u64,
+    pub(crate) rate: Option<u32>,
     pub(crate) bulk: bool,
     pub(crate) seconds: f64,
     pub(crate) goodput: f64,
+    pub(crate) still_seconds: f64,
+    /// It did not keep up with the rate, so its latencies grow with the length of the run.
+    pub(crate) queued: bool,
     pub(crate) latency_ms: Option<Latency>,
     pub(crate) recovery_ms: Option<f64>,
     pub(crate) duplicates: u64,
@@ -47,6 +41,8 @@ pub(crate) struct Run {
     pub(crate) lost: usize,
     /// The ids of the first few.
     pub(crate) lost_ids: Vec<String>,
+    /// Due, and neither handled nor settled when the wait for them ended.
+    pub(crate) unchecked: usize,
     pub(crate) cpu_cores: Option<f64>,
     pub(crate) peak_memory_mb: f64,
     pub(crate) harness_cpu_cores: Option<f64>,
@@ -84,7 +80,15 @@ pub(crate) struct Unmeasured {
 
 impl Results {
     pub(crate) fn new(settings: Settings) -> Self {
-        Self { format: FORMAT, stack: String::new(), settings, runs: vec![], unmeasured: vec![], regressions: vec![] }
+        Self {
+            format: FORMAT,
+            stack: String::new(),
+            settings,
+            runs: vec![],
+            unmeasured: vec![],
+            comparisons: vec![],
+            regressions: vec![],
+        }
     }
 
     /// The repetitions of each case, in the order of the first ones.
@@ -99,7 +103,7 @@ impl Results {
         cases
     }
 
-    /// A line for each loss, each regression and each run that was not measured.
+    /// A line for each queue, each comparison, each loss and each run that was not measured.
     pub(crate) fn remarks(&self) -> Vec<String> {
         let losses = self.runs.iter().filter(|run| run.lost > 0).map(|Run { case, lost, lost_ids, folder, .. }| {
             let ids = lost_ids.join(", ");
@@ -108,7 +112,21 @@ impl Results {
         let unmeasured = self.unmeasured.iter().map(|Unmeasured { case, verdict, reason }| {
             format!("{} {case}: {reason}", if *verdict == Verdict::Skipped { "SKIP" } else { "INCONCLUSIVE" })
         });
-        losses.chain(self.regressions.iter().map(|text| format!("FAIL {text}"))).chain(unmeasured).collect()
+        let queues = self.runs.iter().filter(|run| run.queued).map(|Run { case, goodput, rate, .. }| {
+            format!(
+                "QUEUE {case}: it handled {goodput:.0} of the {} offered a second, so its latencies (*) are those of a \
+                 queue. Lower --rate, or give it a longer --duration to make up for a fault.",
+                rate.unwrap_or_default()
+            )
+        });
+        let unchecked = self.runs.iter().filter(|run| run.unchecked > 0).map(|Run { case, unchecked, .. }| {
+            format!(
+                "NOTE {case}: {unchecked} messages still waited at the end, and are in no latency or check for loss"
+            )
+        });
+        let compared =
+            self.comparisons.iter().map(|it| format!("{} {it}", if it.is_regression() { "FAIL" } else { "PASS" }));
+        queues.chain(unchecked).chain(compared).chain(losses).chain(unmeasured).collect()
     }
 
     pub(crate) fn exit_code(&self) -> u8 {
@@ -123,19 +141,30 @@ impl Results {
     }
 }
 
+impl Unmeasured {
+    pub(crate) fn inconclusive(case: &Case, reason: String) -> Self {
+        Self { case: case.clone(), verdict: Verdict::Inconclusive, reason }
+    }
+}
+
 impl Run {
-    pub(crate) fn empty(case: Case) -> Self {
+    pub(crate) fn empty(case: Case, seed: u64) -> Self {
         Self {
             case,
+            seed,
+            rate: None,
             bulk: false,
             seconds: 0.0,
             goodput: 0.0,
+            still_seconds: 0.0,
+            queued: false,
             latency_ms: None,
             recovery_ms: None,
             duplicates: 0,
             dead_letters: 0,
             lost: 0,
             lost_ids: Vec::new(),
+            unchecked: 0,
             cpu_cores: None,
             peak_memory_mb: 0.0,
             harness_cpu_cores: None,
@@ -145,16 +174,4 @@ impl Run {
             folder: String::new(),
         }
     }
-}
-
-impl fmt::Display for Case {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}/{} of {}", self.broker, self.profile, self.load, self.subject)
-    }
-}
-
-pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<_> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    Some(values.get(values.len() / 2)?.midpoint(values[(values.len() - 1) / 2]))
 }

@@ -3,16 +3,17 @@
 use std::path::Path;
 
 use super::{
+    case::Case,
     options::Settings,
     profile::{Load, Profile},
-    results::{Case, Run},
-    trial::measure,
+    results::Run,
+    schedule::schedule,
+    trial::{Turn, measure},
     workload::Workload,
 };
 use crate::{
     brokers::{Booking, BookingRequest},
     command::BROKER_LOGS,
-    report::Terminal,
     rig::StackError,
     runner::Runner,
     subject::Subject,
@@ -40,7 +41,6 @@ pub(super) fn most_messages(settings: &Settings) -> u32 {
 
 pub(super) struct Sources<'a> {
     runner: &'a Runner,
-    settings: Settings,
     folder: &'a Path,
     /// A backlog without failing messages serves one run after another, as publishing takes as long as draining.
     kept: Option<Source>,
@@ -54,23 +54,24 @@ struct Source {
 }
 
 impl<'a> Sources<'a> {
-    pub(super) fn new(runner: &'a Runner, settings: Settings, folder: &'a Path) -> Self {
-        Self { runner, settings, folder, kept: None, sizes: Vec::new() }
+    pub(super) fn new(runner: &'a Runner, folder: &'a Path) -> Self {
+        Self { runner, folder, kept: None, sizes: Vec::new() }
     }
 
-    pub(super) async fn run(&mut self, case: &Case, subject: &Subject, logs: &str) -> Result<Run, String> {
-        let (settings, known) = (self.settings, self.sizes.iter().rfind(|(own, _)| own == case));
+    pub(super) async fn run(&mut self, turn: Turn<'_>) -> Result<Run, String> {
+        let Turn { case, settings, seed, terminal, .. } = turn;
+        let known = self.sizes.iter().rfind(|(own, _)| own == case && case.load == Load::Backlog);
         let mut messages = known.map_or(first_size(case, &settings), |(_, size)| *size);
         let length = case.profile.length(settings.duration).as_secs_f64();
         loop {
-            let (run, had) = self.attempt(case, subject, messages, logs).await?;
+            let (run, had) = self.attempt(turn, messages).await?;
             let ran_out = run.seconds < length - 0.01 && run.lost == 0;
             if ran_out && settings.messages.is_none() && had < most_messages(&settings) {
                 // A short run says little about the goodput, so the backlog grows by steps.
                 let wanted = (run.goodput * length * HEADROOM).clamp(f64::from(had) * HEADROOM, f64::from(had) * 30.0);
                 messages = (wanted as u32).min(most_messages(&settings));
-                Terminal::plain().note(&format!("  the backlog ran out; trying again with {messages} messages"));
-            } else if ran_out && run.faults.is_empty() && !case.profile.schedule(settings.duration).is_empty() {
+                terminal.note(&format!("  the backlog ran out; trying again with {messages} messages"));
+            } else if ran_out && run.faults.is_empty() && !schedule(case.profile, settings.duration, seed).is_empty() {
                 return Err("the backlog ran out before the first fault; raise --messages".to_owned());
             } else {
                 self.sizes.push((case.clone(), messages));
@@ -80,14 +81,9 @@ impl<'a> Sources<'a> {
     }
 
     /// Also gives the number of messages, which a kept backlog may have more of.
-    async fn attempt(
-        &mut self,
-        case: &Case,
-        subject: &Subject,
-        messages: u32,
-        logs: &str,
-    ) -> Result<(Run, u32), String> {
-        let (service, workload) = (&subject.deployment, workload(case, &self.settings));
+    async fn attempt(&mut self, turn: Turn<'_>, messages: u32) -> Result<(Run, u32), String> {
+        let Turn { case, subject, settings, .. } = turn;
+        let (service, workload) = (&subject.deployment, workload(case, &settings));
         let (feeds, inputs) =
             (service.names.feeds(case.broker).len().max(1) as u32, service.names.source.len().max(1) as u32);
         let workload = Workload { feeds, inputs, ..workload };
@@ -114,8 +110,7 @@ impl<'a> Sources<'a> {
                 published.map_err(|error| error.to_string())?;
             }
             source.published = source.published.max(messages);
-            measure(self.runner, case, subject, &source.booking, (workload, source.published), &self.folder.join(logs))
-                .await
+            measure(self.runner, turn, &source.booking, (workload, source.published)).await
         };
         let measured = measured.await.map(|run| (run, source.published));
         // One run's dead letters must not account for the next one's losses.

@@ -1,4 +1,4 @@
-//! Plays one run of a benchmark: the load, the faults at their times, and the search for what was lost.
+//! Plays one run of a benchmark: the load, and the faults at their times.
 
 use std::{fs, ops::Range, path::Path, sync::Arc, time::Duration};
 
@@ -6,9 +6,13 @@ use futures::future::join_all;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::{
+    aftermath::find_lost,
+    case::Case,
     ledger::Ledger,
-    profile::{Blow, Load},
-    results::{Case, Mark, Run},
+    options::Settings,
+    profile::Load,
+    results::{Mark, Run},
+    schedule::{Blow, schedule},
     usage::Usage,
     workload::{TICK, Workload},
 };
@@ -19,6 +23,7 @@ use crate::{
         Claims, ConnectionFault, FIRST_LONG_ID, Fault, HISTORY_FORMAT, MessageId, NodeAction, NodeFault, Role,
         Semantics, Setup, Signal,
     },
+    report::Terminal,
     rig::random_word,
     runner::{Halt, Patience, Runner, Stage, Venue, send_signal, start_together},
     scenario::Start,
@@ -30,7 +35,21 @@ const REPORT_TIMEOUT: Duration = Duration::from_secs(10);
 const LOST_IDS_SHOWN: usize = 5;
 const VICTIM: &str = "a";
 
+/// What one run is.
+#[derive(Clone, Copy)]
+pub(crate) struct Turn<'a> {
+    pub(crate) case: &'a Case,
+    pub(crate) subject: &'a Subject,
+    pub(crate) settings: Settings,
+    pub(crate) seed: u64,
+    /// It only measures the capacity, so nothing is drained.
+    pub(crate) is_probe: bool,
+    pub(crate) folder: &'a Path,
+    pub(crate) terminal: &'a Terminal,
+}
+
 struct Trial<'a> {
+    turn: Turn<'a>,
     stage: Stage<'a>,
     ledger: Arc<Ledger>,
     workload: Workload,
@@ -41,19 +60,19 @@ struct Trial<'a> {
 /// `messages` are published already for a backlog, and are yet to be for a fixed rate.
 pub(crate) async fn measure(
     runner: &Runner,
-    case: &Case,
-    subject: &Subject,
+    turn: Turn<'_>,
     booking: &Booking,
     (workload, messages): (Workload, u32),
-    folder: &Path,
 ) -> Result<Run, String> {
+    let Turn { case, subject, seed, folder, .. } = turn;
     let measure = async {
         fs::create_dir_all(folder)?;
         let (setup, ledger) = (setup(case, subject, booking, workload), Arc::new(Ledger::new(workload, messages)));
         let stage =
             runner.stage(Venue::open(&setup, subject, booking, None, folder, Purpose::Benchmark(ledger.clone()))?);
         stage.venue.catalogue.add_range(FIRST_LONG_ID..FIRST_LONG_ID + messages);
-        let mut trial = Trial { stage, ledger, workload, usage: Usage::default(), run: Run::empty(case.clone()) };
+        let mut trial =
+            Trial { turn, stage, ledger, workload, usage: Usage::default(), run: Run::empty(case.clone(), seed) };
         let played = trial.play(messages).await;
         trial.stage.cast.clean_up().await;
         played.map(|()| trial.run)
@@ -101,7 +120,10 @@ impl Trial<'_> {
         };
         self.usage.sum_up(&mut self.run);
         self.stage.heal().await?;
-        let lost = self.find_lost(window.end).await?;
+        let lost = match self.turn.is_probe {
+            true => Vec::new(),
+            false => find_lost(&mut self.stage, &self.ledger, window.end, &mut self.run, self.turn.terminal).await?,
+        };
         // A dead broker, or reports that cannot be read, explain a loss.
         self.stage.check_health().await?;
         self.check_reports()?;
@@ -154,8 +176,8 @@ impl Trial<'_> {
     /// Deals the profile's blows, and returns at the end of the window, which it gives.
     async fn strike(&mut self, origin: Duration) -> Result<Duration, Halt> {
         let (profile, duration) = (self.run.case.profile, self.workload.settings.duration);
-        for (at, blow) in profile.schedule(duration) {
-            if !self.watch_until(origin + at).await? && blow != Blow::EndOutage {
+        for (at, blow) in schedule(profile, duration, self.turn.seed) {
+            if !self.watch_until(origin, at).await? && blow != Blow::EndOutage {
                 break;
             }
             let now = self.ledger.now().saturating_sub(origin).as_millis() as f64 / 1000.0;
@@ -193,25 +215,25 @@ impl Trial<'_> {
                 }
             }
         }
-        let end = origin + profile.length(duration);
-        self.watch_until(end).await.map(|_| end)
+        let length = profile.length(duration);
+        self.watch_until(origin, length).await.map(|_| origin + length)
     }
 
     /// False if the backlog ran out first.
-    async fn watch_until(&mut self, end: Duration) -> Result<bool, Halt> {
+    async fn watch_until(&mut self, origin: Duration, at: Duration) -> Result<bool, Halt> {
+        let length = self.run.case.profile.length(self.workload.settings.duration).as_secs_f64();
         loop {
             let families = self.stage.cast.instances.values().map(|instance| instance.process.family.members());
             self.usage.sample(&join_all(families).await.concat());
             if self.run.case.load == Load::Backlog && self.ledger.is_drained() {
                 return Ok(false);
             }
-            let Some(left) = end.checked_sub(self.ledger.now()) else { return Ok(true) };
-            self.rest(left.min(SAMPLE_PERIOD)).await?;
+            let spent = self.ledger.now().saturating_sub(origin);
+            let Some(left) = at.checked_sub(spent) else { return Ok(true) };
+            let (seconds, handled) = (spent.as_secs(), self.ledger.handled());
+            self.turn.terminal.status(&format!("  {seconds} of {length:.0} s: {handled} messages handled"));
+            self.stage.wait(Patience::For(left.min(SAMPLE_PERIOD)), |_, _| false).await?;
         }
-    }
-
-    async fn rest(&mut self, length: Duration) -> Result<(), Halt> {
-        self.stage.wait(Patience::For(length), |_, _| false).await.map(drop)
     }
 
     /// A message that was settled and not yet reported would look lost. So the instance is cut off from the broker
@@ -230,36 +252,6 @@ impl Trial<'_> {
         send_signal(&mut self.stage, VICTIM, Signal::Kill).await?;
         self.stage.heal_latest().await?;
         self.stage.spawn(&start).await.map(drop)
-    }
-
-    /// Waits for the messages that are due, for as long as their number keeps falling.
-    async fn find_lost(&mut self, end: Duration) -> Result<Vec<u32>, Halt> {
-        let (ledger, booking, setup) = (self.ledger.clone(), self.stage.venue.booking, self.stage.venue.setup);
-        let patience = setup.timeouts.recovery + self.stage.journal.longest(|facts| facts.rules.handover(facts));
-        let mut passed = None;
-        if self.run.case.load == Load::Backlog && !ledger.is_drained() {
-            // The rest of a backlog is not due, unless the subject has stopped.
-            let goes_on = || ledger.is_drained() || ledger.active().is_some_and(|active| active.end > end);
-            if !self.stage.wait(Patience::For(patience), |_, _| goes_on()).await? {
-                ledger.note_dead_letters(&self.stage.venue.dead_letters().await?);
-                return Ok(ledger.missing(None));
-            }
-            passed = Some(booking.observe(&setup.group).await?);
-        }
-        let (mut missing, mut moved) = (ledger.missing(passed.as_deref()), ledger.now());
-        loop {
-            let (letters, before) = (self.stage.venue.dead_letters().await?, missing.len());
-            self.run.dead_letters = letters.len();
-            ledger.note_dead_letters(&letters);
-            ledger.drop_done(&mut missing);
-            if missing.len() < before {
-                moved = ledger.now();
-            }
-            if missing.is_empty() || ledger.now() > moved + patience || ledger.garbage().is_some() {
-                return Ok(missing);
-            }
-            self.rest(SAMPLE_PERIOD).await?;
-        }
     }
 
     fn check_reports(&self) -> Result<(), Halt> {

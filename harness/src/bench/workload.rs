@@ -2,7 +2,7 @@
 
 use std::{ops::Range, time::Duration};
 
-use super::options::Settings;
+use super::{capacity::HIGHEST_CHOSEN, options::Settings};
 use crate::{
     brokers::{Booking, Outgoing, PublishOptions},
     messages::payload,
@@ -64,15 +64,24 @@ impl Workload {
         Duration::from_micros(fastrand::Rng::with_seed(!u64::from(number)).u32(time.least_us..=time.most_us).into())
     }
 
+    /// Until one is chosen, the highest that may be.
+    pub(crate) fn rate(&self) -> u32 {
+        self.settings.rate.unwrap_or(HIGHEST_CHOSEN)
+    }
+
+    pub(crate) fn longest_work(&self) -> Duration {
+        Duration::from_micros(self.settings.handler_time.most_us.into())
+    }
+
     /// Under a fixed rate, when it is meant to be sent.
     pub(crate) fn due_at(&self, number: u32) -> Duration {
-        TICK * (u64::from(number) * TICKS_PER_SECOND / u64::from(self.settings.rate)) as u32
+        TICK * (u64::from(number) * TICKS_PER_SECOND / u64::from(self.rate())) as u32
     }
 
     /// Under a fixed rate, how many are meant to be sent before this time.
     pub(crate) fn due_before(&self, time: Duration) -> u32 {
         let ticks = time.as_micros().div_ceil(TICK.as_micros()) as u64;
-        (ticks * u64::from(self.settings.rate)).div_ceil(TICKS_PER_SECOND) as u32
+        (ticks * u64::from(self.rate())).div_ceil(TICKS_PER_SECOND) as u32
     }
 
     pub(crate) async fn publish(

@@ -1,8 +1,9 @@
 use super::*;
 use crate::{
     bench::{
+        case::Case,
         profile::{Load, Profile},
-        results::{Case, Mark},
+        results::Mark,
     },
     model::Position,
 };
@@ -25,7 +26,7 @@ fn tell(ledger: &Ledger, calls: impl IntoIterator<Item = (u32, u64)>) {
 
 fn summed(ledger: &Ledger, faults: Vec<Mark>) -> Run {
     let case = Case { subject: "a".into(), broker: Broker::Kafka, profile: Profile::Clean, load: Load::Rate };
-    let mut run = Run { faults, ..Run::empty(case) };
+    let mut run = Run { faults, ..Run::empty(case, 1) };
     ledger.sum_up(Duration::ZERO..Duration::from_secs(2), &mut run);
     run
 }
@@ -48,6 +49,24 @@ fn latency_counts_from_when_a_message_was_meant_to_be_sent() {
 }
 
 #[test]
+fn a_subject_that_ends_behind_has_queued_and_one_that_catches_up_has_not() {
+    let queued = |ends_at: fn(u32) -> u32| {
+        let ledger = ledger("--rate 100", 200);
+        ledger.tally().offered_from = Some(Duration::ZERO);
+        tell(&ledger, (0..200).map(|number| (number, ends_at(number).into())));
+        summed(&ledger, vec![]).queued
+    };
+    assert_eq!([queued(|number| number * 20), queued(|number| (number * 10).max(1500))], [true, false]);
+}
+
+#[test]
+fn only_long_pauses_are_standing_still_and_the_last_one_counts() {
+    let ledger = ledger("--keys 2", 3000);
+    tell(&ledger, (0..200).chain(250..600).chain(900..1500).map(|at| (at, at.into())));
+    assert_eq!(summed(&ledger, vec![]).still_seconds, 0.8);
+}
+
+#[test]
 fn calls_from_a_buffer_do_not_hide_the_time_to_recover() {
     let ledger = ledger("--keys 2", 3000);
     tell(&ledger, (0..600).chain(900..1500).chain(2200..2300).map(|at| (at, at.into())));
@@ -62,10 +81,11 @@ fn a_message_is_missing_once_a_commit_or_a_later_call_has_passed_it() {
     let ledger = ledger("--partitions 2", 12);
     tell(&ledger, [(0, 0), (4, 0), (1, 0)]);
     let state = GroupState { next: vec![Position { partition: 1, offset: 3 }], ..GroupState::default() };
-    assert_eq!(ledger.missing(Some(std::slice::from_ref(&state))), [2, 3, 5]);
+    assert_eq!(ledger.missing(&Due::Passed(vec![state.clone()])), [2, 3, 5]);
     ledger.note_dead_letters(&[Content::of(b"ackid-n100000003", None, [])]);
-    assert_eq!(ledger.missing(Some(std::slice::from_ref(&state))), [2, 5]);
-    assert_eq!(ledger.missing(None).len(), 8);
+    assert_eq!(ledger.missing(&Due::Passed(vec![state.clone()])), [2, 5]);
+    assert_eq!(ledger.missing(&Due::Settled(vec![state])), [5]);
+    assert_eq!(ledger.missing(&Due::All).len(), 8);
 }
 
 #[test]
@@ -74,7 +94,7 @@ fn an_ok_call_does_not_account_for_poison() {
     tell(&ledger, (0..5000).map(|number| (number, 0)));
     let poison: Vec<_> = (0..5000).filter(|&number| ledger.workload.first_reply(number) == Reply::Permanent).collect();
     assert!(!poison.is_empty() && ledger.is_drained());
-    assert_eq!(ledger.missing(None), poison);
+    assert_eq!(ledger.missing(&Due::All), poison);
 }
 
 #[test]
