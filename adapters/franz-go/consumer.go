@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -24,7 +25,7 @@ func consume(ctx context.Context, settings Settings) error {
 	c := &consumer{settings: settings, slots: make(chan struct{}, settings.Concurrency)}
 	onBlocked := kgo.OnPartitionsCallbackBlocked(func(context.Context, *kgo.Client) { c.rebalanceWaits.Store(true) })
 	var err error
-	if c.client, err = kgo.NewClient(append(clientOptions(settings, halt), onBlocked)...); err != nil {
+	if c.client, err = kgo.NewClient(slices.Concat(clientOptions(settings, halt), tuning(), []kgo.Opt{onBlocked})...); err != nil {
 		return err
 	}
 	for ctx.Err() == nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -14,7 +15,10 @@ import (
 // prefetchPerWorker is small because AckWait runs while a message is in the client's buffer.
 const prefetchPerWorker = 32
 
-var push = flag.Bool("push", false, "subscribe to a push durable in a queue group")
+var (
+	push     = flag.Bool("push", false, "subscribe to a push durable in a queue group")
+	prefetch = flag.Int("prefetch", 0, "how many messages to pull ahead, in place of a number for each worker")
+)
 
 // consumer hands what Consume receives to a fixed number of workers.
 type consumer struct {
@@ -95,7 +99,7 @@ func (c consumer) pull(ctx context.Context, receive jetstream.MessageHandler) (j
 		return nil, nil
 	}
 	return durable.Consume(receive,
-		jetstream.PullMaxMessages(prefetchPerWorker*c.settings.Concurrency),
+		jetstream.PullMaxMessages(cmp.Or(*prefetch, prefetchPerWorker*c.settings.Concurrency)),
 		jetstream.PullHeartbeat(c.settings.IOTimeout),
 		jetstream.ConsumeErrHandler(restore),
 	)

@@ -10,6 +10,8 @@ use rdkafka::{
     consumer::{BaseConsumer, Consumer},
 };
 
+pub(crate) const ARGUMENT: &str = "bare-consumer";
+
 type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 
 /// Runs until it is killed. Like the reference consumer, it has one thread for its tasks.

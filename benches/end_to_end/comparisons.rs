@@ -1,12 +1,16 @@
 //! What is compared. Each comparison gives a line for each of its figures.
 
-use super::{Result, Runs, median};
+use super::{
+    Result,
+    runs::{Runs, Spread},
+};
 
 type Comparison = fn() -> Result<Vec<String>>;
 
-pub(crate) const ALL: [(&str, Comparison); 6] = [
+pub(crate) const ALL: [(&str, Comparison); 7] = [
     ("clean", clean),
     ("faults", faults),
+    ("static", static_members),
     ("resets", resets),
     ("recovery", recovery),
     ("keys", keys),
@@ -14,52 +18,65 @@ pub(crate) const ALL: [(&str, Comparison); 6] = [
 ];
 
 const BROKERS: [&str; 2] = ["kafka", "nats"];
-const ADAPTERS: [(&str, &str); 4] =
-    [("franz-go", "kafka"), ("spring-kafka", "kafka"), ("confluent-kafka", "kafka"), ("nats-go", "nats")];
+const ALL_FAULTS: (&str, &str) = ("all", "10s");
 
-fn ratio(what: &str, over: f64, under: f64) -> String {
-    format!("{what}: {over:.0} / {under:.0} = {:.2}", over / under)
+/// The ratio is taken within each repetition, whose runs are neighbours in time and meet the same faults.
+fn ratio(what: &str, over: &[f64], under: &[f64]) -> String {
+    let ratios = over.iter().zip(under).map(|(over, under)| over / under);
+    format!("{what}: {:.0} / {:.0} = {:.2}", Spread::of(over.to_vec()), Spread::of(under.to_vec()), Spread::of(ratios))
 }
 
-fn against(name: &str, rivals: &[(&str, &str)], profile: &str, duration: &str) -> Result<Vec<String>> {
-    let mut subjects: Vec<_> = ["reference"].into_iter().chain(rivals.iter().map(|(rival, _)| *rival)).collect();
+fn against(name: &str, own: &str, rivals: &[(&str, &str)], (profile, duration): (&str, &str)) -> Result<Vec<String>> {
+    let mut subjects: Vec<_> = [own].into_iter().chain(rivals.iter().map(|(rival, _)| *rival)).collect();
     subjects.dedup();
-    let runs = Runs::measure(
-        name,
-        &subjects,
-        &format!("--load backlog --profile {profile} --duration {duration} --repeat 3"),
-    )?;
+    let options = format!("--load backlog --profile {profile} --duration {duration} --repeat 5");
+    let runs = Runs::measure(name, &subjects, &options)?;
     let line = |&(rival, broker): &(&str, &str)| {
-        let [reference, other] = ["reference", rival].map(|subject| runs.median("goodput", subject, broker, profile));
-        ratio(&format!("{broker}, {profile}: goodput of the reference against {rival}"), reference, other)
+        let both = |field| [own, rival].map(|subject| runs.values(field, subject, broker, profile));
+        let ([ours, theirs], [still, rival_still]) = (both("goodput"), both("still_seconds").map(Spread::of));
+        let goodput = ratio(&format!("{broker}, {profile}: goodput of {own} against {rival}"), &ours, &theirs);
+        format!("{goodput}; seconds standing still {still:.1} and {rival_still:.1}")
     };
     Ok(rivals.iter().map(line).collect())
 }
 
 fn clean() -> Result<Vec<String>> {
-    against("clean", &[&BROKERS.map(|broker| ("bare", broker))[..], &ADAPTERS].concat(), "clean", "5s")
+    let rivals = [
+        ("bare", "kafka"),
+        ("bare", "nats"),
+        ("franz-go/bench", "kafka"),
+        ("spring-kafka/bench", "kafka"),
+        ("confluent-kafka/subject", "kafka"),
+        ("nats-go/bench", "nats"),
+    ];
+    against("clean", "reference", &rivals, ("clean", "5s"))
 }
 
 fn faults() -> Result<Vec<String>> {
-    against("faults", &ADAPTERS, "all", "10s")
+    let rivals = [("franz-go/bench", "kafka"), ("franz-go/subject", "kafka"), ("nats-go/bench", "nats")];
+    against("faults", "reference", &rivals, ALL_FAULTS)
+}
+
+fn static_members() -> Result<Vec<String>> {
+    against("static", "static", &[("franz-go/static", "kafka")], ALL_FAULTS)
 }
 
 fn resets() -> Result<Vec<String>> {
     let runs =
         Runs::measure("resets", &["reference"], "--load backlog --profile clean,resets --duration 5s --repeat 3")?;
     let line = |broker| {
-        let [resets, clean] = ["resets", "clean"].map(|profile| runs.median("goodput", "reference", broker, profile));
-        ratio(&format!("{broker}: goodput with resets against clean"), resets, clean)
+        let [resets, clean] = ["resets", "clean"].map(|profile| runs.values("goodput", "reference", broker, profile));
+        ratio(&format!("{broker}: goodput with resets against clean"), &resets, &clean)
     };
     Ok(BROKERS.map(line).into())
 }
 
 fn recovery() -> Result<Vec<String>> {
-    let runs =
-        Runs::measure("recovery", &["reference"], "--load rate --profile resets,outage --duration 8s --repeat 3")?;
+    let options = "--load rate --rate 2000 --profile resets,outage --duration 8s --repeat 5";
+    let runs = Runs::measure("recovery", &["reference"], options)?;
     let line = |broker, profile| {
-        let faults = runs.of("reference", broker, profile).filter_map(|run| run["faults"].as_array()).flatten();
-        format!("{broker}, {profile}: {:.0} ms to recover", median(faults.map(|fault| &fault["recovery_ms"])))
+        let times = Spread::of(runs.values("recovery_ms", "reference", broker, profile));
+        format!("{broker}, {profile}: {times:.0} ms to recover")
     };
     Ok(BROKERS.into_iter().flat_map(|broker| ["resets", "outage"].map(|profile| line(broker, profile))).collect())
 }
@@ -69,8 +86,8 @@ fn keys() -> Result<Vec<String>> {
                    --concurrency 20 --handler-time 0ms..5ms --duration 2m --repeat 3";
     let runs = Runs::measure("keys", &["by-key", "reference"], options)?;
     let [by_key, by_partition] =
-        ["by-key", "reference"].map(|subject| runs.median("goodput", subject, "kafka", "clean"));
-    Ok(vec![ratio("kafka: goodput by key against by partition", by_key, by_partition)])
+        ["by-key", "reference"].map(|subject| runs.values("goodput", subject, "kafka", "clean"));
+    Ok(vec![ratio("kafka: goodput by key against by partition", &by_key, &by_partition)])
 }
 
 /// The handler is slow, so that the buffers fill and the backlog stays.
@@ -82,8 +99,8 @@ fn memory() -> Result<Vec<String>> {
     };
     let (small, large) = (measure(200_000)?, measure(2_000_000)?);
     let line = |broker| {
-        let [large, small] = [&large, &small].map(|runs| runs.median("peak_memory_mb", "reference", broker, "clean"));
-        ratio(&format!("{broker}: MB with ten times the backlog"), large, small)
+        let [large, small] = [&large, &small].map(|runs| runs.values("peak_memory_mb", "reference", broker, "clean"));
+        ratio(&format!("{broker}: MB with ten times the backlog"), &large, &small)
     };
     Ok(BROKERS.map(line).into())
 }
