@@ -146,6 +146,11 @@ async fn lock(path: &Path, notify: &Notify) -> Result<File> {
     }
 }
 
+/// The compiler is quicker without debug information and with fewer garbage collections. The code is the same.
+fn go_install<'a>(go: &'a mut Command, package: &str) -> &'a mut Command {
+    go.args(["install", "-gcflags=all=-dwarf=false", "-ldflags=-w", package]).env("GOGC", "300")
+}
+
 async fn download(tool: Tool, with: &Path, folder: &Path, notify: &Notify) -> Result<()> {
     let version = tool.version()?;
     let mut command = Command::new(with);
@@ -155,8 +160,8 @@ async fn download(tool: Tool, with: &Path, folder: &Path, notify: &Notify) -> Re
             command.args(["--batch-mode", "--quiet", COPY_DEPENDENCIES, "-DincludeScope=runtime"]);
             command.args(["-DoutputDirectory=libs", &format!("-Dkafka.version={version}")])
         }
-        Tool::Nats => command.args(["install", &format!("github.com/nats-io/nats-server/v2@v{version}")]),
-        Tool::Toxiproxy => command.args(["install", &format!("github.com/Shopify/toxiproxy/v2/cmd/server@v{version}")]),
+        Tool::Nats => go_install(&mut command, &format!("github.com/nats-io/nats-server/v2@v{version}")),
+        Tool::Toxiproxy => go_install(&mut command, &format!("github.com/Shopify/toxiproxy/v2/cmd/server@v{version}")),
         Tool::Postgres => return Err(never_fetched(tool)),
     };
     let log = folder.join("fetch.log");

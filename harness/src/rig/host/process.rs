@@ -36,18 +36,20 @@ impl Installed {
         // Whatever is missing is reported before a long download, not after it.
         let java = if tools.contains(&Tool::Kafka) { Some(cache::java().await?.0) } else { None };
         let places = tools.iter().map(|&tool| cache::locate(tool)).collect::<Result<Vec<_>>>()?;
-        let (mut paths, mut versions) = (HashMap::new(), Vec::new());
-        for (&tool, place) in tools.iter().zip(places) {
-            versions.push(match &place {
+        let mut versions = Vec::new();
+        for (&tool, place) in tools.iter().zip(&places) {
+            versions.push(match place {
                 Place::Given(path) => format!("{tool} from {}", path.display()),
                 _ => format!("{tool} {}", tool.version()?),
             });
-            let path = match place {
-                Place::Given(path) | Place::Cached(path) => path,
-                Place::Fetchable { with } => cache::fetch(tool, &with, notify).await?,
-            };
-            paths.insert(tool, path);
         }
+        let find = |(&tool, place)| async move {
+            Ok::<_, StackError>(match place {
+                Place::Given(path) | Place::Cached(path) => (tool, path),
+                Place::Fetchable { with } => (tool, cache::fetch(tool, &with, notify).await?),
+            })
+        };
+        let paths = futures::future::try_join_all(tools.iter().zip(places).map(find)).await?.into_iter().collect();
         Ok(Self { paths, java, postgres: None, description: format!("local: {}", versions.join(", ")) })
     }
 
