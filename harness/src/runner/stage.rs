@@ -2,9 +2,11 @@
 
 use std::{
     collections::BTreeSet,
+    mem::replace,
     time::{Duration, Instant},
 };
 
+use futures::future::join_all;
 use tokio::sync::Semaphore;
 
 use super::{
@@ -58,7 +60,7 @@ impl<'a> Stage<'a> {
     ) -> Result<bool, Halt> {
         let mut changes = self.venue.recorder.changes();
         let began = self.venue.recorder.now();
-        let mut polled = began;
+        let (mut polled, mut is_heard_out) = (began, false);
         loop {
             changes.mark_unchanged();
             let (now, looking) = (self.venue.recorder.now(), Instant::now());
@@ -73,6 +75,14 @@ impl<'a> Stage<'a> {
             self.start_again(&to_restart).await?;
             if met {
                 return Ok(true);
+            }
+            // An exit can be recorded before what led to it, such as a rejected login.
+            if deadline.is_none() && !replace(&mut is_heard_out, true) {
+                let processes: Vec<_> = self.cast.instances.values().map(|instance| instance.process.id).collect();
+                for id in processes {
+                    join_all(self.venue.taps().map(|tap| tap.hear_out(id))).await;
+                }
+                continue;
             }
             let Some(left) = deadline.and_then(|deadline| deadline.checked_sub(now)) else {
                 self.check_health().await?;

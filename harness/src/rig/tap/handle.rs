@@ -81,13 +81,18 @@ impl Tap {
         lock(&self.switchboard).last_heard(process)
     }
 
-    /// Returns once what a dead process had sent is recorded and forwarded and its connections are closed.
-    /// False if something still held one of them open.
-    pub(crate) async fn drain(&self, process: ProcessId) -> bool {
+    /// Returns once a dead process's connections are recorded to their end. False if something still held one open.
+    pub(crate) async fn hear_out(&self, process: ProcessId) -> bool {
         let connections = lock(&self.switchboard).connections_of(process);
         let mut changes = self.scene.config.recorder.changes();
         let hung_up = changes.wait_for(|()| connections.iter().all(|(link, _)| !link.is_live()));
-        let is_dead = timeout(LAST_BYTES, hung_up).await.is_ok();
+        timeout(LAST_BYTES, hung_up).await.is_ok()
+    }
+
+    /// Hears a dead process out, and returns once what it had sent is forwarded and its connections are closed.
+    pub(crate) async fn drain(&self, process: ProcessId) -> bool {
+        let connections = lock(&self.switchboard).connections_of(process);
+        let is_dead = self.hear_out(process).await;
         for (order, patience) in DRAIN_STAGES {
             let told = connections.iter().filter(|(_, orders)| orders.send(order).is_ok());
             if timeout(patience, join_all(told.map(|(_, orders)| orders.closed()))).await.is_ok() {
