@@ -51,7 +51,7 @@ pub(super) fn excused(facts: &Facts) -> Vec<Excused> {
 
 pub(super) fn notes(facts: &Facts) -> Vec<String> {
     let stranded = facts.messages.iter().filter_map(|message| {
-        Some(format!("{} was stranded by {}", facts.label(message), describe(facts, message.stranding?)))
+        message.stranding.map(|cause| format!("{} was stranded by {}", facts.label(message), describe(facts, cause)))
     });
     let exits = facts.processes.values().filter(|process| process.quit().is_some()).count();
     let relied =

@@ -126,6 +126,9 @@ fn nameless(facts: &Facts) -> Option<String> {
     let letters = facts.messages.iter().flat_map(|message| &message.letters).map(|letter| letter.content);
     let bodies: HashSet<_> =
         calls.chain(letters).filter(|content| content.id.is_none()).map(|content| content.body).collect();
+    if bodies.is_empty() {
+        return None;
+    }
     let originals = facts.messages.iter().map(|message| message.publication).filter(|own| own.twin_of.is_none());
     let mut seen = HashSet::new();
     let is_shared = originals.map(|own| own.content.body).any(|body| bodies.contains(&body) && !seen.insert(body));

@@ -34,6 +34,8 @@ pub(crate) struct Trace<'h> {
     pub(crate) placed_until: Time,
     /// In the order of their positions. Those that the broker never confirmed are left out.
     pub(crate) messages: Vec<Message<'h>>,
+    /// Those of the messages, since a search among the messages themselves misses the cache at each step.
+    pub(super) positions: Vec<Position>,
     /// Attempts that match no message.
     pub(crate) strays: Vec<Attempt<'h>>,
     /// The destination's contents that match no message; `None` until it was read back.
@@ -178,8 +180,8 @@ impl<'h> Trace<'h> {
     /// The messages from `first` to the offset `last` of the same partition.
     pub(crate) fn indices(&self, first: Position, last: i64) -> Range<usize> {
         let last = Position { offset: last, ..first };
-        let start = self.messages.partition_point(|message| message.position < first);
-        start..self.messages.partition_point(|message| message.position <= last).max(start)
+        let start = self.positions.partition_point(|position| *position < first);
+        start..self.positions.partition_point(|position| *position <= last).max(start)
     }
 
     /// Giving up on a held call uses an attempt; being stopped in the middle of one does not.
