@@ -14,8 +14,11 @@ type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 fn main() -> Result<ExitCode> {
     let words: Vec<_> = env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
     match words.first().map(String::as_str) {
-        Some(REFERENCE_ARGUMENT) => return Ok(ackid_suites::reference::run()),
-        Some(bare::ARGUMENT) => return bare::consume().map(|()| ExitCode::SUCCESS),
+        Some(bare::ARGUMENT) if env::var_os("ACKID_BULK_URL").is_some() => {
+            return bare::consume().map(|()| ExitCode::SUCCESS);
+        }
+        // The bare loops know only bulk mode, and Ackid first tries each subject file outside it.
+        Some(REFERENCE_ARGUMENT | bare::ARGUMENT) => return Ok(ackid_suites::reference::run()),
         _ => {}
     }
     let mut lines = Vec::new();
