@@ -18,6 +18,7 @@ const prefetchPerWorker = 32
 var (
 	push     = flag.Bool("push", false, "subscribe to a push durable in a queue group")
 	prefetch = flag.Int("prefetch", 0, "how many messages to pull ahead, in place of a number for each worker")
+	refillAt = flag.Int("refill-at", 0, "pull again when this many are still to come, in place of half the prefetch")
 )
 
 // consumer hands what Consume receives to a fixed number of workers.
@@ -100,6 +101,7 @@ func (c consumer) pull(ctx context.Context, receive jetstream.MessageHandler) (j
 	}
 	return durable.Consume(receive,
 		jetstream.PullMaxMessages(cmp.Or(*prefetch, prefetchPerWorker*c.settings.Concurrency)),
+		jetstream.PullThresholdMessages(*refillAt),
 		jetstream.PullHeartbeat(c.settings.IOTimeout),
 		jetstream.ConsumeErrHandler(restore),
 	)

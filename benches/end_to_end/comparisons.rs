@@ -53,7 +53,12 @@ fn clean() -> Result<Vec<String>> {
 }
 
 fn faults() -> Result<Vec<String>> {
-    let rivals = [("franz-go/bench", "kafka"), ("franz-go/subject", "kafka"), ("nats-go/bench", "nats")];
+    let rivals = [
+        ("franz-go/bench", "kafka"),
+        ("franz-go/subject", "kafka"),
+        ("nats-go/bench", "nats"),
+        ("nats-go/refill", "nats"),
+    ];
     against("faults", "reference", &rivals, ALL_FAULTS)
 }
 

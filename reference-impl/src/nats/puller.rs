@@ -25,6 +25,8 @@ const EXPIRY: Duration = Duration::from_secs(1);
 /// The server counts subjects toward a pull's bytes as well.
 const ENVELOPE_BYTES: usize = 16 << 10;
 const ARRIVALS_AT_ONCE: usize = 64;
+/// The prefetch is asked for in this many parts. With fewer, a distant server idles for much of each round trip.
+const OPEN_PULLS: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
 enum Trouble {
@@ -209,8 +211,8 @@ impl<H: Handler> Puller<H> {
         let Deliveries { config, holdings, link, terms, .. } = &*self.deliveries;
         let terms = terms.borrow();
         let max_batch = terms.max_batch.unwrap_or(usize::MAX);
-        let worthwhile = (config.prefetch / 2).min(max_batch);
-        if wanted > worthwhile {
+        let worthwhile = (config.prefetch / OPEN_PULLS).min(max_batch);
+        if wanted > worthwhile * (OPEN_PULLS - 1) {
             return None;
         }
         let holdings = lock(holdings);
@@ -221,7 +223,7 @@ impl<H: Handler> Puller<H> {
         (batch >= worthwhile.max(1) && bytes <= config.prefetch_bytes / 2).then(|| {
             // A pull too small for the next message would never be served.
             let largest = link.client.max_payload() + ENVELOPE_BYTES;
-            let room = ((config.prefetch_bytes - bytes) / 2).max(largest);
+            let room = ((config.prefetch_bytes - bytes) / OPEN_PULLS).max(largest);
             let (batch, max_bytes) = match terms.max_bytes {
                 // The durable's cap binds only a pull that names a size.
                 Some(cap) if cap < largest => (batch.min(room / largest), 0),
