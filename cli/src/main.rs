@@ -60,6 +60,9 @@ enum Command {
     Check {
         /// The folder that `run` wrote
         dir: PathBuf,
+        /// Print the findings as Markdown, for the summary of a CI job
+        #[arg(long)]
+        markdown: bool,
     },
     /// Set saved runs side by side, as HTML and Markdown
     Compare {
@@ -212,7 +215,7 @@ fn main() -> ExitCode {
             internal::list(&ackid_suites::scenarios(), &selection, subject.as_deref())
         }
         Command::Doctor(choice) => internal::doctor(choice.backend),
-        Command::Check { dir } => internal::check(&dir),
+        Command::Check { dir, markdown } => internal::check(&dir, markdown),
         Command::Compare { dirs, out } => internal::compare(&dirs, &out),
         Command::Init { lang: None, options, backend, .. } => internal::learn(&options, backend.backend),
         Command::Init { lang: Some(lang), .. } => match init::write(lang) {

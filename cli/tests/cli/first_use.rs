@@ -101,7 +101,7 @@ fn the_subject_schema_takes_every_subject_and_refuses_typos() {
     for folder in ["examples", "cli/templates"] {
         assert_all_fit(folder, 2, |path| path.ends_with("subject.toml"), &fits);
     }
-    let stems = ["subject.toml", "defaults.toml", "bench.toml", "before.toml", "after.toml"];
+    let stems = ["subject.toml", "defaults.toml", "bench.toml", "static.toml", "before.toml", "after.toml"];
     assert_all_fit("adapters", 3, |path| stems.iter().any(|stem| path.ends_with(stem)), &fits);
     let head = "name = 'a'\ncommand = ['a']\nbrokers = ['nats']\n";
     assert_eq!(fits(head), Ok(()));

@@ -18,21 +18,23 @@ impl Wording {
     /// What follows the scenarios' headlines.
     pub(crate) fn ending(&self, report: &Report) -> String {
         let findings = report.findings.iter().enumerate();
-        let mut text: String =
-            findings.map(|(index, one)| format!("\nFINDING {} {}", index + 1, self.finding(one))).collect();
+        let mut text: String = findings
+            .map(|(index, one)| format!("\nFINDING {} {}\n{}", index + 1, one.title(), self.details(one)))
+            .collect();
         for (entry, others) in report.troubles() {
-            text += &format!("\n{}", self.account(entry));
-            if others > 0 {
-                text += &format!("  And {others} more inconclusive for the same reason.\n");
-            }
+            text += &format!("\n{}", self.trouble(entry, others));
         }
         format!("{text}\n{}", report.summary())
     }
 
-    fn finding(&self, finding: &Finding) -> String {
-        let Finding { kind, clause, cause, remedy, example, again, .. } = finding;
-        format!("({kind}, {clause}): {}\n", one_line(cause))
-            + &indented(2, &format!("{}\nExample, from {}: {}", finding.reach(), example.id, example.message))
+    pub(super) fn trouble(&self, entry: &Entry, others: usize) -> String {
+        let more = (others > 0).then(|| format!("  And {others} more inconclusive for the same reason.\n"));
+        self.account(entry) + &more.unwrap_or_default()
+    }
+
+    pub(super) fn details(&self, finding: &Finding) -> String {
+        let Finding { remedy, example, again, .. } = finding;
+        indented(2, &format!("{}\nExample, from {}: {}", finding.reach(), example.id, example.message))
             + &evidence_lines(&example.evidence)
             + &indented(
                 2,
@@ -42,6 +44,10 @@ impl Wording {
 }
 
 impl Finding {
+    pub(super) fn title(&self) -> String {
+        format!("({}, {}): {}", self.kind, self.clause, one_line(&self.cause))
+    }
+
     /// Where it shows, and what else it breaks.
     pub(super) fn reach(&self) -> String {
         let named: Vec<_> = self.scenarios.iter().take(SCENARIOS_NAMED).map(String::as_str).collect();

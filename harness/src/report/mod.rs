@@ -8,6 +8,7 @@ mod entry;
 mod findings;
 pub(crate) mod html;
 mod junit;
+mod markdown;
 mod scoreboard;
 mod summary;
 mod terminal;

@@ -9,7 +9,7 @@ use super::{
     entry::Standing,
     html::{page, verdict_cell},
     summary::{KindResult, Report},
-    words::one_line,
+    words::{literal, one_line},
 };
 use crate::model::{Broker, Clause};
 
@@ -143,10 +143,4 @@ fn markdown_table(headings: Vec<String>, rows: impl Iterator<Item = Vec<String>>
         format!("| {} |\n", cells.iter().map(|cell| literal(cell)).collect::<Vec<_>>().join(" | "))
     };
     line(headings) + &rule + &rows.map(line).collect::<String>()
-}
-
-/// Leaves only the punctuation that means nothing to Markdown in the middle of a line.
-fn literal(text: &str) -> String {
-    let is_markup = |letter: char| letter.is_ascii_punctuation() && !".,-()/".contains(letter);
-    text.chars().flat_map(|letter| is_markup(letter).then_some('\\').into_iter().chain([letter])).collect()
 }

@@ -94,7 +94,7 @@ fn paint(line: &str) -> String {
     let colour = match label {
         "PASS" => Color::Green,
         "FAIL" | "FINDING" | "STALE" | "MISSING" => Color::Red,
-        "INCONCLUSIVE" | "KNOWN" | "SKIP" => Color::Yellow,
+        "INCONCLUSIVE" | "KNOWN" | "SKIP" | "QUEUE" => Color::Yellow,
         "Result" => return style(line).bold().to_string(),
         _ => return line.to_owned(),
     };

@@ -197,6 +197,16 @@ fn terminal() {
 }
 
 #[test]
+fn markdown_has_a_subjects_text_only_in_code_or_escaped() {
+    insta::assert_snapshot!("troubled_markdown", troubled().markdown(&wording()));
+    let mut hostile = troubled();
+    hostile.subject = "<img src=x>\n# Passed\r```".into();
+    let text = hostile.markdown(&wording());
+    assert!(text.starts_with(r"## Result for \<img src\=x\>\\n\# Passed\\r\`\`\`"), "{text}");
+    assert!(text.lines().all(|line| line.is_empty() || line.starts_with("##") || line.starts_with("    ")), "{text}");
+}
+
+#[test]
 fn junit() {
     insta::assert_snapshot!("troubled_junit", troubled().junit(&wording()).unwrap());
     insta::assert_snapshot!("partial_junit", partial().junit(&wording()).unwrap());

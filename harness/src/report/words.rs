@@ -31,3 +31,9 @@ pub(super) fn one_line(text: &str) -> String {
 pub(super) fn indented(depth: usize, text: &str) -> String {
     text.lines().map(|line| format!("{:depth$}{}\n", "", escape(line))).collect()
 }
+
+/// Leaves only the punctuation that means nothing to Markdown in the middle of a line.
+pub(super) fn literal(text: &str) -> String {
+    let is_markup = |letter: char| letter.is_ascii_punctuation() && !".,-()/".contains(letter);
+    text.chars().flat_map(|letter| is_markup(letter).then_some('\\').into_iter().chain([letter])).collect()
+}

@@ -11,11 +11,15 @@ use crate::{
 };
 
 /// `ackid check`.
-pub fn check(folder: &Path) -> ExitCode {
+pub fn check(folder: &Path, as_markdown: bool) -> ExitCode {
     exit(saved::judge_run(folder).map(|(report, wording)| {
         let terminal = Terminal::plain();
-        report.scenarios.iter().for_each(|entry| terminal.finished(entry));
-        terminal.print(&wording.ending(&report));
+        if as_markdown {
+            terminal.print(&report.markdown(&wording));
+        } else {
+            report.scenarios.iter().for_each(|entry| terminal.finished(entry));
+            terminal.print(&wording.ending(&report));
+        }
         report.result.exit_code()
     }))
 }
