@@ -21,7 +21,7 @@ pub(crate) enum Language {
 pub(crate) enum InitError {
     #[error("{0} exists already, so nothing was written; run `ackid init` in an empty folder")]
     InTheWay(&'static str),
-    #[error("{file} cannot be written: {cause}; run `ackid init` in a folder of your own")]
+    #[error("{file} cannot be written: {cause}; no file was left, so mend that and run `ackid init` again")]
     Unwritable { file: &'static str, cause: io::Error },
 }
 
@@ -88,7 +88,11 @@ pub(crate) fn write(language: Language) -> Result<String, InitError> {
     }
     for &(file, text) in &files {
         let folder = Path::new(file).parent().map_or(Ok(()), fs::create_dir_all);
-        folder.and_then(|()| fs::write(file, text)).map_err(|cause| InitError::Unwritable { file, cause })?;
+        if let Err(cause) = folder.and_then(|()| fs::write(file, text)) {
+            // None was there before, and those that are would stand in the way of the next try.
+            files.iter().for_each(|(file, _)| _ = fs::remove_file(file));
+            return Err(InitError::Unwritable { file, cause });
+        }
     }
     let names: Vec<_> = files.iter().map(|(file, _)| *file).collect();
     Ok(format!("Wrote {}.\n\nNext:\n  {build} && {RUN}\n", names.join(", ")))

@@ -10,7 +10,9 @@ use std::{
 
 use ackid_harness::{
     Broker,
-    internal::{self, Backend, BenchOptions, ExploreOptions, LearnOptions, Nodes, RunOptions, Selection, Shard},
+    internal::{
+        self, Backend, BenchOptions, CheckOptions, ExploreOptions, LearnOptions, Nodes, RunOptions, Selection, Shard,
+    },
 };
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 use clap_complete::Shell;
@@ -52,19 +54,32 @@ enum Command {
         backend: BackendChoice,
     },
     /// Show the scenarios that `run` would run
-    List(Choice),
+    List {
+        #[command(flatten)]
+        choice: Box<Choice>,
+        /// Print them as a JSON array
+        #[arg(long)]
+        json: bool,
+    },
     /// Say whether this machine can start the brokers, and what is missing
     Doctor(BackendChoice),
     /// Judge a saved run again, without brokers
     #[command(after_help = EXIT_CODES)]
-    Check {
-        /// The folder that `run` wrote
-        dir: PathBuf,
-        /// Print the findings as Markdown, for the summary of a CI job
-        #[arg(long)]
-        markdown: bool,
+    Check(CheckOptions),
+    /// Make one saved run, with one result, of the shards of a run
+    #[command(after_help = EXIT_CODES)]
+    Merge {
+        /// Folders that `run` wrote
+        #[arg(required = true, value_name = "DIR")]
+        dirs: Vec<PathBuf>,
+        /// The folder for the histories, logs and reports of them all
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        /// Write the JUnit report here too
+        #[arg(long, value_name = "FILE")]
+        junit: Option<PathBuf>,
     },
-    /// Set saved runs side by side, as HTML and Markdown
+    /// Set saved runs side by side. Of two, list what newly fails and what was fixed
     Compare {
         /// Folders that `run` wrote
         #[arg(required = true, value_name = "DIR")]
@@ -72,6 +87,9 @@ enum Command {
         /// The folder for scoreboard.html and scoreboard.md
         #[arg(long, value_name = "DIR", default_value = ".")]
         out: PathBuf,
+        /// Exit with 1 if the second of two runs has a new failure, and with 3 if it is newly inconclusive
+        #[arg(long)]
+        fail_on_new: bool,
     },
     /// Write a subject file in the current folder: for your service, or with a consumer that passes
     Init {
@@ -86,10 +104,14 @@ enum Command {
         #[command(flatten)]
         backend: BackendChoice,
     },
-    /// Give a clause's rule, why it matters and the usual fix
+    /// Give a clause's rule and the usual fix, or a scenario's steps
     Explain {
-        /// A clause id, such as commit.not-early [default: list them all]
-        clause: Option<String>,
+        /// A clause id such as commit.not-early, or a scenario id or pattern [default: list the clauses]
+        #[arg(value_name = "CLAUSE|SCENARIO")]
+        id: Option<String>,
+        /// Your own scenario file or folder, in place of the built-in suite
+        #[arg(long, value_name = "PATH")]
+        scenarios: Option<PathBuf>,
     },
     /// Print the JSON Schema of a kind of file
     Schema {
@@ -119,6 +141,15 @@ struct Choice {
     /// The file that describes your consumer [default: the reference consumer]
     #[arg(long, value_name = "FILE")]
     subject: Option<PathBuf>,
+    /// Leave out the scenarios that match this. Repeat it for each pattern
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Only the scenarios that are there to test this clause. Repeat it for each
+    #[arg(long, value_name = "CLAUSE", value_delimiter = ',')]
+    clause: Vec<String>,
+    /// Only what failed in this run [default: the one in --out, or the subject's latest in ./ackid-runs]
+    #[arg(long, value_name = "DIR")]
+    failed: Option<Option<PathBuf>>,
     /// Only this broker's scenarios
     #[arg(long, value_name = "kafka|nats")]
     broker: Option<Broker>,
@@ -182,9 +213,11 @@ fn backend(name: &str) -> Result<Backend, <Backend as std::str::FromStr>::Err> {
 }
 
 impl Choice {
-    fn split(self) -> (Selection, Option<PathBuf>) {
-        let Self { globs, subject, broker, scenarios, slow, nodes, shard } = self;
-        (Selection { globs, broker, scenarios, slow, nodes, shard }, subject)
+    fn split(self, out: Option<&PathBuf>) -> (Selection, Option<PathBuf>) {
+        let Self { globs, subject, exclude, clause: clauses, failed, broker, scenarios, slow, nodes, shard } = self;
+        let last_run = || out.filter(|out| out.exists()).cloned().unwrap_or_else(|| internal::DEFAULT_PARENT.into());
+        let failed = failed.map(|named| named.unwrap_or_else(last_run));
+        (Selection { globs, exclude, clauses, failed, broker, scenarios, slow, nodes, shard }, subject)
     }
 }
 
@@ -203,20 +236,21 @@ fn main() -> ExitCode {
     match Cli::parse().command {
         Command::Run(run) => {
             let Run { choice, backend, compose, kafka, nats, jobs, out, junit, fail_fast, repeat } = *run;
-            let (selection, subject) = choice.split();
+            let (selection, subject) = choice.split(out.as_ref());
             let (backend, jobs) = (backend.backend, jobs.map(usize::from));
             let options = RunOptions { subject, backend, compose, kafka, nats, jobs, out, junit, fail_fast, repeat };
             internal::run(&ackid_suites::scenarios(), &selection, &options)
         }
         Command::Explore { options, backend } => internal::explore(&options, backend.backend),
         Command::Bench { options, backend } => internal::bench(&options, backend.backend),
-        Command::List(choice) => {
-            let (selection, subject) = choice.split();
-            internal::list(&ackid_suites::scenarios(), &selection, subject.as_deref())
+        Command::List { choice, json } => {
+            let (selection, subject) = choice.split(None);
+            internal::list(&ackid_suites::scenarios(), &selection, subject.as_deref(), json)
         }
         Command::Doctor(choice) => internal::doctor(choice.backend),
-        Command::Check { dir, markdown } => internal::check(&dir, markdown),
-        Command::Compare { dirs, out } => internal::compare(&dirs, &out),
+        Command::Check(options) => internal::check(&ackid_suites::scenarios(), &options),
+        Command::Merge { dirs, out, junit } => internal::merge(&dirs, &out, junit.as_deref()),
+        Command::Compare { dirs, out, fail_on_new } => internal::compare(&dirs, &out, fail_on_new),
         Command::Init { lang: None, options, backend, .. } => internal::learn(&options, backend.backend),
         Command::Init { lang: Some(lang), .. } => match init::write(lang) {
             Ok(advice) => print(advice.as_bytes()),
@@ -225,7 +259,9 @@ fn main() -> ExitCode {
                 ExitCode::from(2)
             }
         },
-        Command::Explain { clause } => internal::explain(&ackid_suites::scenarios(), clause.as_deref()),
+        Command::Explain { id, scenarios } => {
+            internal::explain(&ackid_suites::scenarios(), id.as_deref(), scenarios.as_deref())
+        }
         Command::Schema { file: FileKind::Subject } => print(internal::subject_schema().as_bytes()),
         Command::Schema { file: FileKind::Scenario } => print(internal::scenario_schema().as_bytes()),
         Command::Completions { shell } => {

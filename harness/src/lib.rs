@@ -31,13 +31,13 @@ pub use subject::{Subject, SubjectError};
 pub mod internal {
     pub use crate::{
         bench::{BenchOptions, bench},
-        command::{BuiltIn, REFERENCE_ARGUMENT, Selection, SessionError, Shard, reference_subject},
+        command::{BuiltIn, DEFAULT_PARENT, REFERENCE_ARGUMENT, Selection, SessionError, Shard, reference_subject},
         explore::{ExploreOptions, explore},
         help::{doctor, explain},
         learn::{LearnOptions, learn},
         model::Nodes,
         rig::{Backend, UnknownBackend},
-        run::{RunOptions, certify, check, compare, list, run},
+        run::{CheckOptions, RunOptions, certify, check, compare, list, merge, run},
         scenario::scenario_schema,
         subject::subject_schema,
     };

@@ -19,6 +19,11 @@ fn a_bad_line_of_a_subject_file_is_named() {
         ("unsupported = [\n'retry.jitter',\n'commit.not-early']", 6, "commit.not-early is a core clause"),
         ("known_failing = [\n'nats/retry/*',\n'nats/nothing/*']", 6, "\"nats/nothing/*\" matches no scenario"),
         ("known_failing = ['nats/[']", 4, "unclosed character class"),
+        ("known_failing = [{ scenario = 'nats', clause = 'commit.early' }]", 4, "unknown clause"),
+        ("known_failing = [{ id = 'nats' }]", 4, "unknown field `id`"),
+        ("known_failing = [1]", 4, "write a pattern"),
+        ("[policy]\nattempts = 3\nknown_failing = [\n'nats',\n]", 6, "move it above the first table"),
+        ("[names]\nsource = 'a'\nsupervised = true", 6, "move it above the first table"),
         ("novelty = 1\nformat = 2", 5, "reads format 1, not 2"),
         ("[env]\nA = '${ACKID_SERVERS'", 5, "write ${NAME}"),
         ("[env]\nA = [1]", 5, "write a string"),
@@ -66,9 +71,12 @@ fn bad_arguments_are_explained() {
     desk.write("broken/one.toml", "about = 'a'\nstepz = []");
     desk.write("no-scenarios/notes.txt", "");
     desk.write("taken/report.json", "mine");
+    desk.write("low/one.toml", "about = 'a'\n[policy]\nsteps = []");
+    desk.write("cut/ackid-plan.json", include_str!("../saved/format-1/ackid-plan.json"));
+    desk.write("cut/report.json", &include_str!("../saved/format-1/report.json")[..900]);
     desk.write("later/ackid-plan.json", r#"{"format": 2}"#);
     for (arguments, cause) in [
-        ("run --subject absent.toml", "absent.toml: cannot be read"),
+        ("run --subject absent.toml", "absent.toml: does not exist"),
         ("run --subject empty.toml", "missing field `name`"),
         ("run --subject latin1.toml", "UTF-8"),
         ("run --subject huge.toml", "over the limit"),
@@ -84,14 +92,23 @@ fn bad_arguments_are_explained() {
         ("run --shard 3/2", "I from 1 to N"),
         ("run --shard 9999/9999", "shard 9999 is empty"),
         ("run --compose --kafka 127.0.0.1:1", "cannot be used with"),
-        ("run --scenarios absent", "absent: cannot be read"),
+        ("run --scenarios absent", "absent: does not exist"),
         ("run --scenarios no-scenarios", "holds no scenario"),
         ("run --scenarios broken", "broken/one.toml:2: unknown field `stepz`"),
         ("run --out empty.toml/out", "empty.toml/out: cannot be written"),
         ("run --out out --junit empty.toml/junit.xml", "empty.toml/junit.xml: cannot be written"),
         ("run --out taken", "report.json: is not from an earlier run"),
         ("list nothing", "matches no scenario"),
-        ("check absent", "is not part of a saved run"),
+        ("run --exclude nats/nothing", "matches no scenario"),
+        ("run --clause commit.early", "unknown clause"),
+        ("run nats/poison --exclude nats", "--exclude leaves"),
+        ("run --scenarios low", "low/one.toml:3: `steps` is a key of the file itself"),
+        ("explain nats/nothing", "matches no scenario"),
+        ("compare later --fail-on-new", "takes two runs"),
+        ("check absent", "it does not exist"),
+        ("check empty.toml", "it is a file"),
+        ("check taken", "it has no ackid-plan.json"),
+        ("check cut", "report.json: is cut short; copy it again, or delete it"),
         ("check later", "has format 2"),
     ] {
         assert_has(&refusal(&desk, arguments), cause);

@@ -33,6 +33,16 @@ fn the_file_that_it_learns_from_a_service_passes() {
 }
 
 #[test]
+fn a_file_that_does_not_fit_is_kept_out_of_the_way_of_the_next_try() {
+    let desk = Desk::new();
+    desk.write("service.sh", r#"ACKID_HANDLER_URL=http://127.0.0.1:$ACKID_PORT/ exec "$1" reference-consumer"#);
+    let mut init = desk.command("init --from --broker kafka -- sh service.sh");
+    let said = Said::with_code(init.arg(ACKID).output().unwrap(), 3);
+    let draft = said.out.strip_prefix("Wrote ").unwrap().split_once(". ").unwrap().0;
+    assert!(desk.path(draft).is_file() && !desk.path("subject.toml").exists(), "{}", said.out);
+}
+
+#[test]
 fn bad_input_is_refused_before_any_broker_starts() {
     let desk = Desk::new();
     desk.write("two.json", r#"{"orderId": "a-1", "userId": "b-2"}"#);

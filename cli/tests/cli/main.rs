@@ -16,6 +16,7 @@ mod rig_faults;
 mod runs;
 mod selection;
 mod subject_faults;
+mod team;
 mod tls;
 mod user_files;
 mod wrappers;

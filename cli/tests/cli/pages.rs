@@ -48,5 +48,5 @@ fn a_scoreboard_has_a_row_for_each_run_and_keeps_names_as_text() {
     for page in ["board/scoreboard.html", "out/report.html"].map(|file| desk.read(file)) {
         assert!(page.contains("&lt;b&gt;a|*b*") && page.contains("partial") && !page.contains("<b>"), "{page}");
     }
-    assert_has(&desk.ackid("compare out missing", 2).err, "is not part of a saved run");
+    assert_has(&desk.ackid("compare out missing", 2).err, "is not a saved run: it does not exist");
 }

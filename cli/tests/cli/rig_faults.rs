@@ -55,6 +55,19 @@ fn a_toxiproxy_that_dies_voids_what_was_running_and_is_replaced() {
 }
 
 #[test]
+fn a_shared_kafka_that_dies_voids_what_was_running_and_is_started_again() {
+    let desk = desk();
+    desk.write("subject.toml", desk.read("subject.toml").replace("['nats']", "['kafka']"));
+    let mut run = Live::start(&desk, "--repeat 2 --jobs 1");
+    run.wait_at_gate("repeat-1/kafka/custom/gated");
+    run.kill_server("java");
+    run.open_gate();
+    assert_has(&run.end(Some(3)), "starting it again");
+    assert_eq!(desk.verdicts(), ["kafka/custom/gated inconclusive", "kafka/custom/gated pass"]);
+    assert!(desk.path("out/broker-logs/kafka.log").exists() && desk.path("out/broker-logs/kafka-2.log").exists());
+}
+
+#[test]
 fn an_interrupted_run_reports_and_leaves_nothing_behind() {
     for signal in [Signal::SIGINT, Signal::SIGTERM] {
         let desk = desk();

@@ -8,13 +8,15 @@ fn desk() -> Desk {
     let desk = Desk::new();
     for (file, more) in [
         ("top.toml", ""),
-        ("retry/quick.toml", ""),
+        ("retry/quick.toml", "clauses = ['retry.attempts']"),
         ("retry/long.toml", "tags = ['slow']"),
         ("retry/own.toml", "tags = ['reference-only']"),
         (".hidden/draft.toml", "not TOML"),
+        ("retry/~$quick.toml", "not TOML"),
     ] {
         desk.write(&format!("suite/{file}"), format!("about = 'About it'\nsteps = [{{ publish = 'a' }}]\n{more}"));
     }
+    std::os::unix::fs::symlink("someone@somewhere.1234", desk.path("suite/retry/.#quick.toml")).unwrap();
     desk.write_subject("");
     desk
 }
@@ -32,6 +34,8 @@ fn options_and_patterns_narrow_the_suite() {
         ("nats/retry --slow", "nats/retry/long nats/retry/own nats/retry/quick"),
         ("*quick nats/*/quick", "kafka/retry/quick nats/retry/quick"),
         ("nats/retry/long", "nats/retry/long"),
+        ("--exclude kafka --exclude */own", "nats/custom/top nats/retry/quick"),
+        ("--clause retry.attempts --clause auth.halts", "kafka/retry/quick nats/retry/quick"),
         ("--subject subject.toml", "nats/custom/top nats/retry/quick"),
         ("--subject subject.toml nats/retry/own", "nats/retry/own"),
     ] {
@@ -44,6 +48,42 @@ fn options_and_patterns_narrow_the_suite() {
 fn a_lone_file_is_in_the_custom_area() {
     let listed = desk().ackid("list --scenarios suite/retry/long.toml --slow", 0).out;
     assert_eq!(listed, "kafka/custom/long  About it [slow]\nnats/custom/long   About it [slow]\n");
+}
+
+#[test]
+fn the_list_comes_as_json_too() {
+    let listed = desk().ackid("list --scenarios suite --subject subject.toml *quick --json", 0).out;
+    let quick = serde_json::json!([{
+        "id": "nats/retry/quick", "broker": "nats", "about": "About it", "clauses": ["retry.attempts"], "slow": false, "skipped": null,
+    }]);
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&listed).unwrap(), quick);
+}
+
+#[test]
+fn a_scenarios_steps_are_explained() {
+    let desk = Desk::new();
+    let steps = "{ tamper = 'settlement', action = 'drop', times = 1 }, { publish = 'a', calls = ['retryable * 2', 'ok'] }, { kill = 'a' }";
+    desk.write_scenario("one", steps, "");
+    let expected = "  1. drop the next commit or ack\n  2. publish \"a\" (answers: retryable * 2, then ok)\n  3. kill instance a\n";
+    assert_has(&desk.ackid("explain nats/custom/one --scenarios suite", 0).out, expected);
+    assert!(desk.ackid("explain *", 0).out.matches("\nSteps\n").count() >= ids(&desk, "--slow").len());
+}
+
+#[test]
+fn variants_that_are_alike_for_a_subject_run_once() {
+    let desk = Desk::new();
+    desk.write_scenario("one", "", "variants = { default = {}, wide = { concurrency = 4 } }");
+    let listed = |policy: &str, options: &str| {
+        desk.write_subject(policy);
+        desk.ackid(&format!("list --scenarios suite --subject subject.toml {options}"), 0).out
+    };
+    assert!(!listed("", "").contains("skipped") && !listed("policy.concurrency = 4", "*one").contains("skipped"));
+    let same_as = |id| format!("a [skipped: for this subject it is the same as nats/custom/{id}]\n");
+    assert_eq!(
+        listed("policy.concurrency = 4", ""),
+        format!("nats/custom/one       {}nats/custom/one-wide  a\n", same_as("one-wide"))
+    );
+    assert_eq!(listed("policy.concurrency = 1", "--shard 2/2"), format!("nats/custom/one-wide  {}", same_as("one")));
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn one_that_hangs_at_start_shows_even_an_unfinished_line() {
     let said = desk.ackid(RUN, 3).out;
     assert_has(&said, "did not ask the broker for work within 6s");
     assert_has(&said, "Continue?");
-    assert_eq!(desk.read("out/nats/custom/victim/instance-a-1.log"), "Continue? ");
+    assert_eq!(desk.read("out/nats/custom/victim/instance-a-1.log").split_once("s  ").unwrap().1, "Continue? \n");
     assert_all_gone(&desk, 1);
 }
 
@@ -96,7 +96,11 @@ fn a_flood_of_output_fills_neither_memory_nor_disk() {
     assert_victim(&desk, "pass");
     let log = fs::read_to_string(desk.path("out/nats/custom/victim/instance-a-1.log")).unwrap();
     assert!(log.len() < 4 << 20, "{} bytes", log.len());
-    assert!(log.starts_with("first words\n") && log.contains("the last lines follow") && log.contains("gate open"));
+    assert!(
+        log.lines().next().unwrap().ends_with("s  first words")
+            && log.contains("the last lines follow")
+            && log.contains("gate open")
+    );
 }
 
 #[test]

@@ -83,6 +83,7 @@ pub(crate) async fn measure(
 fn setup(case: &Case, subject: &Subject, booking: &Booking, workload: Workload) -> Setup {
     let names = booking.names();
     Setup {
+        about: String::new(),
         format: HISTORY_FORMAT,
         scenario: format!("{}/bench/{}-{}", case.broker, case.profile, case.load),
         broker: case.broker,

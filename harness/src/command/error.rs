@@ -42,6 +42,10 @@ pub(crate) enum Problem {
     DuplicateId(String),
     #[error("{0} matches no scenario; ids are BROKER/AREA/NAME, and `ackid list` shows them")]
     NoMatch(String),
+    #[error("{0} is no clause and matches no scenario; `ackid explain` and `ackid list` show them")]
+    Unexplained(String),
+    #[error("{0} failed in that run, and is not among these scenarios; give the same --scenarios")]
+    NotInSuite(String),
     #[error("no scenario is left to run: {0}")]
     NothingLeft(String),
     #[error("{0} runs on a cluster; add --nodes 3")]
@@ -54,8 +58,10 @@ pub(crate) enum Problem {
     InTheWay(PathBuf),
     #[error("{}: another run is using this folder; wait for it, or choose another", .0.display())]
     InUse(PathBuf),
-    #[error("{}: is not part of a saved run: {cause}; name the folder that `ackid run` wrote", path.display())]
+    #[error("{}: is not a saved run: {cause}; name the folder that `ackid run` wrote", path.display())]
     NotARun { path: PathBuf, cause: String },
+    #[error("{}: {fault}; {remedy}", path.display())]
+    Damaged { path: PathBuf, fault: String, remedy: &'static str },
     #[error("{}: has format {format}, which this version of Ackid does not read; upgrade Ackid", path.display())]
     LaterFormat { path: PathBuf, format: u32 },
     #[error("cannot start threads or watch for signals: {0}; check this machine's limits with `ulimit -a`")]

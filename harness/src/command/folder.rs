@@ -23,7 +23,8 @@ use crate::{
     report::{Report, Wording},
 };
 
-const DEFAULT_PARENT: &str = "ackid-runs";
+/// Where a run gets a folder if none is named.
+pub const DEFAULT_PARENT: &str = "ackid-runs";
 
 pub(crate) struct RunFolder {
     pub(crate) wording: Wording,

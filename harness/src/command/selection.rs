@@ -1,15 +1,18 @@
 //! Chooses the scenarios of a run.
 
-use std::{cmp::Reverse, collections::BTreeSet, path::PathBuf, str::FromStr};
+use std::{cmp::Reverse, collections::BTreeSet, path::PathBuf};
 
 use super::{
     error::Problem,
+    last_failures::last_failures,
+    scope::Scope,
+    shard::Shard,
     suite::{self, BuiltIn},
 };
 use crate::{
-    model::{Broker, Nodes},
-    report::SuiteShare,
-    scenario::Scenario,
+    model::{Broker, Clause, Nodes},
+    report::Chosen,
+    scenario::{Scenario, introduce_variants},
     subject::{Pattern, Subject},
 };
 
@@ -18,6 +21,12 @@ use crate::{
 pub struct Selection {
     /// Patterns over ids. With none, every scenario matches.
     pub globs: Vec<String>,
+    /// Patterns of scenarios to leave out.
+    pub exclude: Vec<String>,
+    /// Only the scenarios that are there to test one of these clauses.
+    pub clauses: Vec<String>,
+    /// Only what failed in this run, or in the latest of this folder of runs.
+    pub failed: Option<PathBuf>,
     /// Only this broker's scenarios.
     pub broker: Option<Broker>,
     /// A file or folder that takes the place of the built-in suite.
@@ -30,77 +39,93 @@ pub struct Selection {
     pub shard: Option<Shard>,
 }
 
-/// Share `I` of `N`, counted from 1.
-#[derive(Clone, Copy, Debug)]
-pub struct Shard {
-    index: usize,
-    count: usize,
-}
-
-impl FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = || {
-            let (index, count) = text.split_once('/')?;
-            let (index, count) = (index.trim().parse().ok()?, count.trim().parse().ok()?);
-            (1..=count).contains(&index).then_some(Self { index, count })
-        };
-        parse().ok_or("write I/N with I from 1 to N, as in 2/4")
-    }
-}
-
-/// What a subject is given when nothing is chosen.
-pub(crate) struct WholeSuite {
-    ids: BTreeSet<String>,
-    /// The user's own scenarios run in its place, and may have the same ids.
-    is_replaced: bool,
-}
-
-impl WholeSuite {
-    pub(crate) fn share_of(&self, chosen: &[Scenario]) -> SuiteShare {
-        let selected = chosen.iter().filter(|one| !self.is_replaced && self.ids.contains(&one.id)).count();
-        SuiteShare { selected, suite: self.ids.len() }
-    }
-}
-
 impl Selection {
     /// The selected scenarios, longest first.
-    pub(crate) fn apply(&self, built_in: &BuiltIn, subject: &Subject) -> Result<(Vec<Scenario>, WholeSuite), Problem> {
-        let patterns = self.globs.iter().map(|glob| Pattern::new(glob)).collect::<Result<Vec<_>, _>>()?;
+    pub(crate) fn apply(&self, built_in: &BuiltIn, subject: &Subject) -> Result<(Vec<Scenario>, Scope), Problem> {
+        let clauses = self.clauses.iter().map(|id| id.parse()).collect::<Result<Vec<Clause>, _>>()?;
         let standard = suite::built_in(built_in)?;
         let own = self.scenarios.as_deref().map(suite::at).transpose()?;
         // One subject file serves both suites, so its known failures may name scenarios of either.
         let ids: Vec<_> = standard.iter().chain(own.iter().flatten()).map(|scenario| scenario.id.as_str()).collect();
-        subject.check_known_failing(&ids)?;
+        subject.known_failing.check(&ids)?;
 
-        let usual = standard.iter().filter(|one| Self::default().reason_to_leave_out(one, subject, false).is_none());
-        let whole = WholeSuite { ids: usual.map(|one| one.id.clone()).collect(), is_replaced: own.is_some() };
+        let usual = |all: &[Scenario], slow| -> BTreeSet<_> {
+            let plain = Self { slow, ..Self::default() };
+            all.iter()
+                .filter(|one| plain.reason_to_leave_out(one, subject, false).is_none())
+                .map(|one| one.id.clone())
+                .collect()
+        };
+        let mut scope = Scope {
+            usual: usual(&standard, false),
+            is_replaced: own.is_some(),
+            ids: usual(own.as_ref().unwrap_or(&standard), self.slow),
+            chosen: Some(self.in_words(&clauses)),
+        };
+        let mut scenarios = self.narrow(own.unwrap_or(standard), &clauses, subject)?;
+        scope.ids.extend(scenarios.iter().map(|one| one.id.clone()));
+        introduce_variants(&mut scenarios);
+        scenarios.sort_by_key(|scenario| Reverse(scenario.expected_seconds()));
 
-        let mut scenarios = own.unwrap_or(standard);
-        if let Some(idle) = patterns.iter().find(|pattern| !scenarios.iter().any(|one| pattern.matches(&one.id))) {
+        // Dealing them out in this order gives each shard about the same work.
+        let Some(Shard { index, count }) = self.shard else { return Ok((scenarios, scope)) };
+        if index > scenarios.len() {
+            return Err(Problem::NothingLeft(format!("shard {index} is empty; use at most {}", scenarios.len())));
+        }
+        Ok((scenarios.into_iter().skip(index - 1).step_by(count).collect(), scope))
+    }
+
+    fn narrow(
+        &self,
+        mut scenarios: Vec<Scenario>,
+        clauses: &[Clause],
+        subject: &Subject,
+    ) -> Result<Vec<Scenario>, Problem> {
+        let patterns = |texts: &[String]| texts.iter().map(|text| Pattern::new(text)).collect::<Result<Vec<_>, _>>();
+        let (wanted, excluded) = (patterns(&self.globs)?, patterns(&self.exclude)?);
+        let is_idle = |pattern: &&Pattern| !scenarios.iter().any(|one| pattern.matches(&one.id));
+        if let Some(idle) = wanted.iter().chain(&excluded).find(is_idle) {
             return Err(Problem::NoMatch(idle.to_string()));
         }
-        scenarios.retain(|one| patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(&one.id)));
-        let is_named = |one: &Scenario| patterns.iter().any(|pattern| pattern.names(&one.id));
+        let failed = self.failed.as_deref().map(|place| last_failures(place, &subject.name)).transpose()?;
+        if let Some(gone) = failed.iter().flatten().find(|id| scenarios.iter().all(|one| one.id != **id)) {
+            return Err(Problem::NotInSuite(gone.clone()));
+        }
+        let has_failed = |one: &Scenario| failed.as_ref().map(|failed| failed.contains(&one.id));
+        let is_named = |one: &Scenario| has_failed(one) == Some(true) || wanted.iter().any(|own| own.names(&one.id));
+        scenarios.retain(|one| wanted.is_empty() || wanted.iter().any(|pattern| pattern.matches(&one.id)));
         if let Some(one) = scenarios.iter().find(|one| one.nodes > self.nodes && is_named(one)) {
             return Err(Problem::NeedsCluster(one.id.clone()));
         }
         let mut reasons = BTreeSet::new();
         scenarios.retain(|one| {
-            self.reason_to_leave_out(one, subject, is_named(one)).map(|reason| reasons.insert(reason)).is_none()
+            let is_aimed = clauses.is_empty() || one.clauses.iter().any(|clause| clauses.contains(clause));
+            let options = [
+                (excluded.iter().any(|pattern| pattern.matches(&one.id)), "--exclude leaves some out"),
+                (!is_aimed, "--clause leaves out those that are there to test other clauses"),
+                (has_failed(one) == Some(false), "--failed leaves out those that did not fail"),
+            ];
+            let by_option = options.into_iter().find_map(|(applies, reason)| applies.then(|| reason.to_owned()));
+            let reason = by_option.or_else(|| self.reason_to_leave_out(one, subject, is_named(one)));
+            reason.map(|reason| reasons.insert(reason)).is_none()
         });
-        if scenarios.is_empty() {
-            return Err(Problem::NothingLeft(Vec::from_iter(reasons).join("; ")));
-        }
-        scenarios.sort_by_key(|scenario| Reverse(scenario.expected_seconds()));
+        if scenarios.is_empty() { Err(Problem::NothingLeft(Vec::from_iter(reasons).join("; "))) } else { Ok(scenarios) }
+    }
 
-        // Dealing them out in this order gives each shard about the same work.
-        let Some(Shard { index, count }) = self.shard else { return Ok((scenarios, whole)) };
-        if index > scenarios.len() {
-            return Err(Problem::NothingLeft(format!("shard {index} is empty; use at most {}", scenarios.len())));
+    fn in_words(&self, clauses: &[Clause]) -> Chosen {
+        let text = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        Chosen {
+            patterns: self.globs.clone(),
+            exclude: self.exclude.clone(),
+            clauses: clauses.to_vec(),
+            broker: self.broker,
+            scenarios: text(&self.scenarios),
+            failed: text(&self.failed),
+            slow: self.slow,
+            nodes: self.nodes.count(),
+            shard: self.shard.map(|shard| shard.to_string()),
+            repeat: 1,
         }
-        Ok((scenarios.into_iter().skip(index - 1).step_by(count).collect(), whole))
     }
 
     fn reason_to_leave_out(&self, scenario: &Scenario, subject: &Subject, named: bool) -> Option<String> {

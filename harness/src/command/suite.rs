@@ -24,11 +24,18 @@ pub(crate) fn built_in(files: &BuiltIn) -> Result<Vec<Scenario>, Problem> {
 
 pub(crate) fn at(root: &Path) -> Result<Vec<Scenario>, Problem> {
     let scenarios = if root.is_dir() {
-        let visible =
-            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
         let mut files = Vec::new();
-        for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
-            let path = entry?.into_path();
+        for entry in WalkDir::new(root)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(|own| own.depth() == 0 || !is_hidden(own.path()))
+        {
+            let path = match entry {
+                // An editor's lock is often a link that leads nowhere.
+                Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => continue,
+                entry => entry?.into_path(),
+            };
             if path.is_file() && path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) {
                 files.push(path);
             }
@@ -41,6 +48,12 @@ pub(crate) fn at(root: &Path) -> Result<Vec<Scenario>, Problem> {
         return Err(Problem::NoScenarios(root.to_owned()));
     }
     Ok(scenarios)
+}
+
+/// Also what editors keep beside a file that is open.
+fn is_hidden(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    [&b"."[..], b"~$", b"#"].iter().any(|start| name.starts_with(start))
 }
 
 /// The scenarios of these files, in order of id.

@@ -65,7 +65,9 @@ fn try_explore(options: &ExploreOptions, backend: Backend) -> Result<u8, Problem
         terminal.note(&format!("Brokers: {}", runner.stack().description()));
         let explored = async {
             let surveyed = runner.survey(&subject, &brokers, &folder.path.join(BROKER_LOGS)).await;
-            let subject = &surveyed.map_err(|misfit| Problem::Stack(misfit.to_string()))?;
+            let mut subject = surveyed.map_err(|misfit| Problem::Stack(misfit.to_string()))?;
+            runner.survey_protocols(&mut subject, &folder.path.join(BROKER_LOGS)).await;
+            let subject = &subject;
             let jobs = options.jobs.map_or_else(|| jobs_for(subject, nodes), usize::from);
             let (terminal, again, folder, summary) = (&terminal, &again, &mut folder, &mut summary);
             let mut phases = Phases { options, subject, runner, jobs, terminal, again, folder, summary };

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::{
     model::{Broker, Clause, MessageState, Outcome, Verdict},
-    report::counted,
+    report::{counted, escape},
 };
 
 /// With this many schedules in a row that tested nothing, the subject or the broker does not work at all.
@@ -24,6 +24,8 @@ pub(crate) struct Coverage {
     clauses: BTreeMap<Clause, u32>,
     /// For each fault, the states that it found messages in.
     situations: BTreeMap<String, BTreeSet<MessageState>>,
+    /// Why schedules were skipped, and how many for each reason.
+    skips: BTreeMap<String, u32>,
 }
 
 #[derive(Default, Serialize)]
@@ -52,6 +54,9 @@ impl Coverage {
             Verdict::Skipped => &mut tally.skipped,
         } += 1;
         if let Some(reason) = &outcome.reason {
+            if outcome.verdict == Verdict::Skipped {
+                *self.skips.entry(escape(reason.lines().next().unwrap_or_default())).or_default() += 1;
+            }
             (tally.fruitless, tally.last_reason) = (tally.fruitless + 1, reason.clone());
             return;
         }
@@ -100,6 +105,7 @@ impl Coverage {
             list("Faults exercised, in so many schedules", self.faults.iter().map(|(name, n)| format!("{name} {n}"))),
             list("Clauses exercised, in so many schedules", self.clauses.iter().map(|(id, n)| format!("{id} {n}"))),
             list("Clauses not exercised", untested),
+            self.skips.iter().map(|(reason, count)| format!("Skipped {count}: {reason}\n")).collect(),
             self.headline(),
         ]
         .concat()

@@ -13,8 +13,8 @@ use super::{
     summary::Summary,
 };
 use crate::{
-    command::{Plan, Problem, RunFolder, Slot},
-    report::{Again, Conditions, SuiteShare, Terminal, counted},
+    command::{Plan, Problem, RunFolder, Scope, Slot},
+    report::{Again, Conditions, Terminal, counted},
     runner::Runner,
     subject::Subject,
 };
@@ -98,13 +98,8 @@ impl Phases<'_> {
     /// Plays the shrunk file as `ackid run --repeat` would, and leaves such a run's folder.
     async fn replay(&mut self, finding: &mut Finding) -> Result<(), Problem> {
         let scenario = finding.shrunk.scenario(SHRUNK_NAME)?;
-        let plan = Plan::new(
-            self.subject,
-            std::slice::from_ref(&scenario),
-            SuiteShare::default(),
-            REPLAYS,
-            self.again.clone(),
-        );
+        let plan =
+            Plan::new(self.subject, std::slice::from_ref(&scenario), &Scope::default(), REPLAYS, self.again.clone());
         let run = RunFolder::claim(&self.folder.path.join(REPLAY), &plan)?;
         let (mut pool, mut slots, mut entries) = (self.pool::<&Slot>(), plan.slots.iter(), Vec::new());
         self.terminal.note(&format!("Shrunk to {}; replaying that {REPLAYS} times", counted(finding.steps, "step")));

@@ -9,8 +9,8 @@ use super::{
     steering::Steering,
 };
 use crate::{
-    model::{Broker, Clause, Mode, Nodes},
-    subject::{Subject, Tls},
+    model::{Broker, Clause, GroupProtocol, Mode, Nodes},
+    subject::{Habits, Subject, Tls},
 };
 
 fn subject() -> Subject {
@@ -28,6 +28,18 @@ fn one_seed_gives_the_same_schedules_with_one_broker_or_both() {
     assert_eq!(both, draw(&subject(), &Broker::ALL, 7, 20));
     assert_eq!(both.iter().skip(1).step_by(2).cloned().collect::<Vec<_>>(), draw(&subject(), &[Broker::Nats], 7, 10));
     assert!(draw(&subject(), &Broker::ALL, 8, 20).iter().all(|other| !both.contains(other)));
+}
+
+#[test]
+fn every_schedule_is_one_that_the_subject_can_run() {
+    let mut subject = subject();
+    subject.policy = toml::from_str("attempts = 2\nmode = 'strict'\nbackoff_ms = 2000\ndead_letter = true").unwrap();
+    let refused = [None, Some(GroupProtocol::Cooperative), Some(GroupProtocol::Consumer)];
+    subject.habits.insert(Broker::Kafka, Habits { protocol: Some(GroupProtocol::Eager), refused, ..Habits::default() });
+    for schedule in draw(&subject, &Broker::ALL, 1, 100) {
+        let policy = schedule.scenario("explore/one").unwrap().fit(&subject).unwrap();
+        assert!(matches!(policy.group_protocol, None | Some(GroupProtocol::Eager)));
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod file;
 mod format_1;
 mod line;
 mod lives;
+mod printed;
 mod recorder;
 
 #[cfg(test)]
@@ -11,4 +12,5 @@ pub(crate) use file::HistoryError;
 pub(crate) use file::{HISTORY, read_history};
 #[cfg(test)]
 pub(crate) use line::encode;
+pub(crate) use printed::{attach_logs, log_path, stamped};
 pub(crate) use recorder::Recorder;

@@ -62,7 +62,7 @@ impl Recorder {
         }
         log.lives.renumber(&mut event);
         // Those who wait would answer each stall with more work, and so with the next stall.
-        let is_news = !matches!(event, Event::Stalled { .. });
+        let is_news = !matches!(event, Event::Stalled { .. } | Event::Step { .. });
         // No two events share an instant, so a time names an event and comparisons follow their order.
         let at = log.records.last().map_or(Duration::ZERO, |last| last.at + TICK).max(self.now());
         let trouble = match log.append(Record { at, event }) {

@@ -2,14 +2,29 @@
 
 use std::collections::HashMap;
 
-use super::{clauses::Breach, facts::Facts, trace::Message};
-use crate::model::{Answer, Downstream, Event, Evidence, Position, ProcessId, SettlementKind, Time, Wire};
+use super::{
+    clauses::{Breach, Retry, retries, seconds},
+    facts::Facts,
+    trace::{Message, Settlement},
+};
+use crate::model::{Answer, Clause, Downstream, Event, Evidence, Position, ProcessId, SettlementKind, Time, Wire};
 
 const MAX_LINES: usize = 14;
+const GAPS_SHOWN: usize = 6;
 
-pub(super) fn evidence(breach: &Breach, facts: &Facts) -> Vec<Evidence> {
+pub(super) fn evidence(clause: Clause, breach: &Breach, facts: &Facts) -> Vec<Evidence> {
+    if clause == Clause::Jitter {
+        return last_gaps(breach, facts);
+    }
     let message = facts.messages.iter().find(|message| Some(message.publication.message) == breach.message);
-    let mut narrator = Narrator { facts, message, requests: HashMap::new(), last_settlement: None };
+    let falls_short = |own: &&Settlement| {
+        message.is_some_and(|message| {
+            own.position.partition == message.position.partition && own.position < message.position
+        })
+    };
+    let last_short =
+        facts.settlements.iter().filter(|own| own.sent <= breach.at).rfind(falls_short).map(|own| own.position);
+    let mut narrator = Narrator { facts, clause, message, requests: HashMap::new(), last_settlement: None, last_short };
     let since = message.map_or(Time::ZERO, |message| message.published);
     let mut lines: Vec<Evidence> = Vec::new();
     for record in facts.records.iter().take_while(|record| record.at <= breach.at) {
@@ -25,13 +40,27 @@ pub(super) fn evidence(breach: &Breach, facts: &Facts) -> Vec<Evidence> {
     lines.split_off(lines.len().saturating_sub(MAX_LINES))
 }
 
+fn last_gaps(breach: &Breach, facts: &Facts) -> Vec<Evidence> {
+    let mut retries: Vec<_> = retries(facts).filter(|retry| retry.next.started <= breach.at).collect();
+    retries.sort_by_key(|retry| retry.next.started);
+    let line = |retry: &Retry| Evidence {
+        seconds: retry.next.started.as_secs_f64(),
+        text: format!("{} waited {} after failure {}", facts.label(retry.message), seconds(retry.gap()), retry.number),
+        here: retry.next.started == breach.at,
+    };
+    retries[retries.len().saturating_sub(GAPS_SHOWN)..].iter().map(line).collect()
+}
+
 /// Tells the events that bear on one message or, without one, on the instances.
 struct Narrator<'a, 'h> {
     facts: &'a Facts<'h>,
+    clause: Clause,
     message: Option<&'a Message<'h>>,
     /// The settlements and dead letters told so far, whose answers are told too.
     requests: HashMap<u64, &'static str>,
     last_settlement: Option<Position>,
+    /// Of the commits that stop short of the message, only the last is told.
+    last_short: Option<Position>,
 }
 
 impl Narrator<'_, '_> {
@@ -119,6 +148,7 @@ impl Narrator<'_, '_> {
             Wire::Consumer { max_deliver, ack_wait_ms, .. } if here => {
                 format!("the durable has MaxDeliver {max_deliver} and AckWait {ack_wait_ms} ms")
             }
+            Wire::Listening | Wire::Unassigned if here => "asks for work".to_owned(),
             Wire::Denied => "authorization denied".to_owned(),
             Wire::Garbage { reason } => format!("sent garbage ({reason})"),
             Wire::Assigned { generation, partitions, .. } => {
@@ -147,22 +177,36 @@ impl Narrator<'_, '_> {
                 format!("nak, with a delay of {delay_ms} ms")
             }
             Wire::SettlementSent { request, position, kind } => {
-                let bears = message.is_none_or(|message| match kind {
-                    SettlementKind::Commit => message.positions().any(|own| own.partition == position.partition),
-                    _ => message.positions().any(|own| own == *position),
+                let is_short = message.is_some_and(|message| {
+                    position.partition == message.position.partition && *position <= message.position
                 });
+                let bears = match (message, kind) {
+                    (None, _) => {
+                        let has_failed = |own: &Settlement| own.sent == at && (own.tampered || own.refused.is_some());
+                        matches!(self.clause, Clause::InRange | Clause::Monotonic)
+                            || facts.settlements.iter().any(has_failed)
+                    }
+                    (Some(_), SettlementKind::Commit) if is_short => {
+                        self.last_short.map(Position::next) == Some(*position)
+                    }
+                    (Some(message), SettlementKind::Commit) => {
+                        message.positions().any(|own| own.partition == position.partition)
+                    }
+                    (Some(message), _) => message.positions().any(|own| own == *position),
+                };
                 let repeated =
                     bears && self.last_settlement.replace(*position) == Some(*position) && facts.rules.settles_prefix();
                 if !here && (!bears || repeated) {
                     return None;
                 }
-                self.requests.insert(*request, "settlement");
+                self.requests.insert(*request, kind.into());
                 match kind {
                     SettlementKind::Commit => {
                         format!(
-                            "commit {} = {}",
+                            "commit {} = {}{}",
                             facts.setup.inputs.partition(position.partition),
-                            position.own_offset()
+                            position.own_offset(),
+                            if is_short { ", which stops short of it" } else { "" }
                         )
                     }
                     _ => format!("{kind} {}", facts.rules.place(facts, *position)),

@@ -5,6 +5,7 @@ mod cause;
 mod clauses;
 mod deadlines;
 mod derive;
+mod diagnosis;
 mod downstream;
 mod evidence;
 mod excuses;
@@ -19,7 +20,10 @@ mod tests;
 mod tolerated;
 mod trace;
 mod verdict;
+mod violations;
+mod written_off;
 
+pub(crate) use diagnosis::causes;
 pub(crate) use facts::Facts;
 pub(crate) use growth::FEWEST_SAMPLES;
 pub(crate) use trace::Message;

@@ -3,9 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::{
-    broker_loss,
-    clauses::{self, Breach},
-    evidence::evidence,
+    broker_loss, clauses,
     excuses::IN_TRANSIT,
     expectation,
     facts::Facts,
@@ -13,13 +11,9 @@ use super::{
     situations::{faults_in_effect, situations},
     tolerated,
     trace::Message,
+    violations::violations,
 };
-use crate::model::{
-    Clause, Departure, Downstream, Event, NEVER, Outcome, Record, Setup, Span, Time, Verdict, Violation, Wire,
-};
-
-/// More breaches of one clause seldom say more.
-const SHOWN_PER_CLAUSE: usize = 3;
+use crate::model::{Clause, Departure, Downstream, Event, NEVER, Outcome, Record, Setup, Span, Time, Verdict, Wire};
 
 pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
     let groups = Facts::per_group(setup, records);
@@ -34,7 +28,6 @@ pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
         reason: None,
         ..Outcome::unjudged(&setup.scenario, setup.broker, Verdict::Pass, String::new())
     };
-    let mut waiver_used = false;
     for facts in &groups {
         for &clause in
             Clause::ALL.iter().filter(|&&clause| clause.applies_to(setup.broker) && setup.claims.can_judge(clause))
@@ -44,9 +37,7 @@ pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
             findings.breaches.retain(|breach| stands && breach.at <= trusted);
             findings.breaches.sort_by_key(|breach| breach.at);
             if setup.waived.contains(&clause) {
-                let first = findings.breaches.first();
-                outcome.notes.extend(first.map(|breach| format!("waived {clause}: {}", breach.text)));
-                waiver_used |= first.is_some();
+                outcome.waived.extend(findings.breaches.first().map(|breach| (clause, breach.text.clone())));
                 continue;
             }
             if findings.exercised || !findings.breaches.is_empty() {
@@ -77,7 +68,7 @@ pub(crate) fn judge(setup: &Setup, records: &[Record]) -> Outcome {
     let unfinished = skipped.or(doubt.map(|reason| (Verdict::Inconclusive, reason)));
     outcome.finished = unfinished.is_none();
     if outcome.violations.is_empty()
-        && let Some((verdict, reason)) = unfinished.or_else(|| unproven(setup, &groups, waiver_used, &mut outcome))
+        && let Some((verdict, reason)) = unfinished.or_else(|| unproven(setup, &groups, &mut outcome))
     {
         (outcome.verdict, outcome.reason, outcome.exercised) = (verdict, Some(reason), BTreeSet::new());
         // It was played to its end, so only the evidence fell short.
@@ -177,7 +168,8 @@ fn ended_too_soon(facts: &Facts) -> Option<String> {
 }
 
 /// Checks that a scenario with no breach tested what it is there for.
-fn unproven(setup: &Setup, groups: &[Facts], waiver_used: bool, outcome: &mut Outcome) -> Option<(Verdict, String)> {
+fn unproven(setup: &Setup, groups: &[Facts], outcome: &mut Outcome) -> Option<(Verdict, String)> {
+    let waiver_used = !outcome.waived.is_empty();
     let is_only_shape = groups.iter().flat_map(expectation::departures).all(|one| one == Departure::Shape);
     // A scenario is written for its own policy and for all clauses, and may not come about under others.
     let unfit = |by_policy, reason| match (by_policy, waiver_used) {
@@ -199,24 +191,4 @@ fn unproven(setup: &Setup, groups: &[Facts], waiver_used: bool, outcome: &mut Ou
     let idle = targets.find(|clause| !outcome.exercised.contains(clause))?;
     let by_policy = groups.iter().any(|facts| !expectation::departures(facts).is_empty());
     Some(unfit(by_policy, format!("nothing exercised {idle}")))
-}
-
-/// The first few, and the first of each further cause.
-fn violations(clause: Clause, breaches: Vec<Breach>, facts: &Facts) -> Vec<Violation> {
-    let (all, mut causes) = (breaches.len(), BTreeSet::new());
-    let shown = breaches.into_iter().enumerate();
-    let shown = shown.filter(|(index, breach)| causes.insert(breach.cause) | (*index < SHOWN_PER_CLAUSE));
-    let violation = |(_, breach): (usize, Breach)| Violation {
-        clause,
-        cause: breach.cause.to_owned(),
-        remedy: breach.remedy.unwrap_or(clause.explanation().remedy).to_owned(),
-        evidence: evidence(&breach, facts),
-        message: breach.text,
-    };
-    let mut violations: Vec<_> = shown.map(violation).collect();
-    let more = all - violations.len();
-    if let Some(last) = violations.last_mut().filter(|_| more > 0) {
-        last.message += &format!(" There are {more} more like it.");
-    }
-    violations
 }

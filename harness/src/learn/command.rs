@@ -3,9 +3,9 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     env,
-    fs::OpenOptions,
+    fs::{self, OpenOptions},
     io::Write,
-    path::Path,
+    path::{Path, PathBuf},
     process::ExitCode,
     sync::Arc,
     time::Duration,
@@ -80,12 +80,17 @@ fn try_learn(options: &LearnOptions, backend: Backend) -> Result<u8, Problem> {
     });
     runtime.shutdown_timeout(Duration::from_secs(5));
     let misfits = learned?;
-    let file = OpenOptions::new().write(true).create_new(true).open(FILE);
-    file.and_then(|mut file| file.write_all(draft.text().as_bytes())).map_err(Problem::unwritable(Path::new(FILE)))?;
+    // A file that does not fit would stand in the way of the next try.
+    let place = if misfits.is_empty() { PathBuf::from(FILE) } else { logs.join(FILE) };
+    let file = OpenOptions::new().write(true).create_new(true).open(&place);
+    let written =
+        file.and_then(|mut file| file.write_all(draft.text().as_bytes()).inspect_err(|_| _ = fs::remove_file(&place)));
+    written.map_err(Problem::unwritable(&place))?;
     let doubts: String = draft.doubts.iter().map(|doubt| format!("\n  - {doubt}")).collect();
-    Terminal::plain().print(&escape(&format!("Wrote {FILE}. Ackid could not learn:{doubts}")));
+    Terminal::plain().print(&escape(&format!("Wrote {}. Ackid could not learn:{doubts}", place.display())));
     if !misfits.is_empty() {
-        return Err(Problem::Stack(misfits.join("\n\n")));
+        let next = format!("Run `ackid init` again with other options, or copy {} here and edit it.", place.display());
+        return Err(Problem::Stack(format!("{}\n\n{next}", misfits.join("\n\n"))));
     }
     Terminal::plain().print(&format!("\nNext:\n  ackid run --subject {FILE}"));
     Ok(0)

@@ -29,6 +29,10 @@ pub(crate) struct Record {
 pub(crate) enum Event {
     /// Always the first event.
     Began(Box<Setup>),
+    /// A step of the scenario begins.
+    Step {
+        text: String,
+    },
     /// Recorded before the message is sent, so that nothing about it can come earlier.
     Published(Box<Publication>),
     Placed {

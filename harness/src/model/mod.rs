@@ -2,6 +2,7 @@
 
 mod broker;
 mod clause;
+mod consequence;
 mod content;
 mod downstream;
 mod durability;
@@ -13,6 +14,7 @@ mod footprint;
 mod headers;
 mod ids;
 mod inputs;
+mod library;
 mod login;
 mod microseconds;
 mod nodes;
@@ -31,6 +33,7 @@ mod wire;
 pub use broker::Broker;
 pub(crate) use broker::Semantics;
 pub(crate) use clause::{Clause, ClauseKind, UnknownClause};
+pub(crate) use consequence::unexpected;
 pub(crate) use content::ID_DIGITS;
 pub(crate) use content::ID_PREFIX;
 pub(crate) use content::ID_SEARCH_BYTES;
@@ -50,11 +53,12 @@ pub(crate) use headers::trace_id;
 pub(crate) use headers::{HeaderNames, is_the_brokers_own};
 pub(crate) use ids::{FaultId, Position, ProcessId};
 pub(crate) use inputs::Inputs;
+pub(crate) use library::{Library, Setting};
 pub(crate) use login::Login;
 pub(crate) use login::LoginMethod;
 pub use nodes::Nodes;
 pub use outcome::Verdict;
-pub(crate) use outcome::{Evidence, Excused, Outcome, Violation};
+pub(crate) use outcome::{Diagnosis, Evidence, Excused, Outcome, Violation};
 #[cfg(test)]
 pub(crate) use policy::Mode;
 pub(crate) use policy::{Departure, GroupProtocol, HOUR_MS, Policy};

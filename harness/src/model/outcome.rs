@@ -1,6 +1,6 @@
 //! What came of one scenario.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +33,10 @@ pub(crate) struct Outcome {
     pub(crate) reason: Option<String>,
     /// The clauses that had something to judge, waived ones aside.
     pub(crate) exercised: BTreeSet<Clause>,
-    /// Worth knowing, but no breach: stranded messages, breaches of waived clauses.
+    /// The first breach of each waived clause.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) waived: BTreeMap<Clause, String>,
+    /// Worth knowing, but no breach, such as a stranded message.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) notes: Vec<String>,
     /// The repeats that were no breach, each with its cause.
@@ -66,6 +69,7 @@ impl Outcome {
             violations: Vec::new(),
             reason: Some(reason),
             exercised: BTreeSet::new(),
+            waived: BTreeMap::new(),
             notes: Vec::new(),
             excused: Vec::new(),
             finished: false,
@@ -84,13 +88,30 @@ impl Outcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Violation {
     pub(crate) clause: Clause,
-    /// What the consumer does wrong, in words that name no message or instance. Findings are grouped by it.
+    /// In words that name no message or instance. With no diagnosis it says only what happened.
     #[serde(default)]
     pub(crate) cause: String,
+    /// Empty with no diagnosis.
     #[serde(default)]
     pub(crate) remedy: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) diagnosis: Option<Diagnosis>,
+    /// What the scenario is about, and the step that it had reached.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) during: String,
     pub(crate) message: String,
     pub(crate) evidence: Vec<Evidence>,
+    /// What the instances printed around it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) log: Vec<Evidence>,
+}
+
+/// The entry of the catalogue of causes whose pattern a history fits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Diagnosis {
+    pub(crate) id: String,
+    /// What in this history shows it.
+    pub(crate) because: String,
 }
 
 impl Violation {

@@ -16,12 +16,15 @@ use super::{
     timeouts::Timeouts,
 };
 
-pub(crate) const HISTORY_FORMAT: u32 = 2;
+pub(crate) const HISTORY_FORMAT: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub(crate) format: u32,
     pub(crate) scenario: String,
+    /// What the scenario does, in one sentence.
+    #[serde(default)]
+    pub(crate) about: String,
     pub(crate) broker: Broker,
     pub(crate) subject: String,
     #[serde(flatten)]

@@ -8,6 +8,7 @@ use super::{
     content::{Content, MessageId},
     durability::{Kept, Weakness},
     ids::Position,
+    library::Library,
     policy::GroupProtocol,
 };
 
@@ -21,6 +22,10 @@ pub(crate) enum Wire {
     },
     Disconnected {
         by: Closer,
+    },
+    /// The first library that the process named, of those that Ackid knows.
+    Client {
+        library: Library,
     },
     /// TLS's ClientHello; Kafka's SaslHandshake; NATS's CONNECT.
     LoginStarted,
@@ -221,7 +226,7 @@ pub(crate) enum AckPolicy {
     None,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum SettlementKind {

@@ -51,7 +51,7 @@ fn verdict(clause: Clause, broker: Broker, entries: &[Entry], waived: bool) -> C
         .count();
     let violators = entries.filter(|entry| entry.violated().contains(&clause));
     let violated = violators.clone().count();
-    let known = violators.filter(|entry| entry.known_failing).count();
+    let known = violators.filter(|entry| entry.known_failing && !entry.unexpected.contains(&clause)).count();
     let verdict = match (violated, waived, held) {
         (1.., _, _) => ClauseResult::Fail,
         (0, true, _) => ClauseResult::Waived,

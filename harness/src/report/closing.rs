@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    account::{Wording, evidence_lines},
+    account::Wording,
     clauses::{ClauseResult, cell},
     entry::{Entry, Standing},
     findings::Finding,
@@ -33,13 +33,10 @@ impl Wording {
     }
 
     pub(super) fn details(&self, finding: &Finding) -> String {
-        let Finding { remedy, example, again, .. } = finding;
-        indented(2, &format!("{}\nExample, from {}: {}", finding.reach(), example.id, example.message))
-            + &evidence_lines(&example.evidence)
-            + &indented(
-                2,
-                &format!("Change: {remedy}\nLogs: {}\nAgain: {again}", self.folder.join(&example.folder).display()),
-            )
+        let Finding { example, again, .. } = finding;
+        indented(2, &format!("{}\nExample, from {}: {}", finding.reach(), example.id, example.violation.message))
+            + &example.violation.in_full()
+            + &indented(2, &format!("Logs: {}\nAgain: {again}", self.folder.join(&example.folder).display()))
     }
 }
 
@@ -91,7 +88,7 @@ impl Report {
             text += &format!("{count} did not finish: {reason}\n");
         }
         if !self.waivers.is_empty() {
-            text += &format!("Waived: {}\n", one_line(&self.waivers.join(", ")));
+            text += &format!("Waived: {}\n", self.waived());
         }
         let excused: usize = self.scenarios.iter().map(|entry| entry.outcome.excused.len()).sum();
         if excused > 0 {
@@ -99,6 +96,18 @@ impl Report {
         }
         text.extend(self.results_by_kind().map(|(_, title, result)| format!("{title}: {result}\n")));
         text + &self.last_line() + "\n"
+    }
+
+    /// Each waiver, and for a clause how often it was needed.
+    pub(super) fn waived(&self) -> String {
+        let waivers = self.waivers.iter().map(|waiver| {
+            let uses = self.scenarios.iter().filter(|one| one.outcome.waived.keys().any(|own| own.id() == waiver));
+            match uses.count() {
+                0 => one_line(waiver),
+                count => format!("{waiver} (broken in {})", counted(count, "scenario")),
+            }
+        });
+        waivers.collect::<Vec<_>>().join(", ")
     }
 
     /// Clauses untested on every broker are only counted, or a run of one scenario would drown in them.

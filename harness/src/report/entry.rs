@@ -17,6 +17,12 @@ pub(crate) struct Entry {
     pub(crate) repetition: Option<u32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) known_failing: bool,
+    /// What it broke beyond the clauses that it is listed for.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) unexpected: BTreeSet<Clause>,
+    /// It passed, as did all that is listed with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) stale: bool,
     /// The run stopped before this scenario ended, so whatever history it left was not judged.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) cut_short: bool,
@@ -36,10 +42,15 @@ pub(crate) enum Standing {
 }
 
 impl Entry {
+    pub(crate) fn new(outcome: Outcome, folder: String) -> Self {
+        let (repetition, known_failing, unexpected, stale, cut_short) = Default::default();
+        Self { outcome, folder, repetition, known_failing, unexpected, stale, cut_short }
+    }
+
     pub(crate) fn standing(&self) -> Standing {
-        match (self.outcome.verdict, self.known_failing) {
-            (Verdict::Pass, false) => Standing::Passed,
-            (Verdict::Pass, true) => Standing::Stale,
+        match (self.outcome.verdict, self.known_failing && self.unexpected.is_empty()) {
+            (Verdict::Pass, _) if self.stale => Standing::Stale,
+            (Verdict::Pass, _) => Standing::Passed,
             (Verdict::Fail, false) => Standing::Failed,
             (Verdict::Fail, true) => Standing::Known,
             (Verdict::Inconclusive, _) => Standing::Inconclusive,

@@ -1,13 +1,17 @@
 //! Groups a run's violations by cause, so that one bug is one finding however many scenarios it fails.
 
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use serde::Serialize;
+
 use super::{
     again::Again,
     entry::{Entry, Standing},
 };
-use crate::model::{Clause, ClauseKind, Evidence, Violation};
-use std::collections::{BTreeMap, BTreeSet};
-
-use serde::Serialize;
+use crate::model::{Clause, ClauseKind, Violation};
 
 #[derive(Debug, Serialize)]
 pub(super) struct Finding {
@@ -29,77 +33,57 @@ pub(super) struct Finding {
 pub(super) struct Example {
     pub(super) id: String,
     pub(super) folder: String,
-    pub(super) message: String,
-    pub(super) evidence: Vec<Evidence>,
+    #[serde(flatten)]
+    pub(super) violation: Violation,
 }
 
-/// Guarantees come first, and then what the most scenarios show. Known failures are left out.
+impl Entry {
+    /// The violations that no other accounts for, the most telling first. Known ones count only if there is no other.
+    pub(crate) fn roots(&self) -> Vec<&Violation> {
+        let clauses = if self.unexpected.is_empty() { self.violated() } else { self.unexpected.clone() };
+        let mut roots: Vec<_> = self.outcome.violations.iter().filter(|one| clauses.contains(&one.clause)).collect();
+        roots.retain(|one| !clauses.iter().any(|&other| one.clause.follows_from(other)));
+        let explained: BTreeSet<_> = roots.iter().filter(|one| one.diagnosis.is_some()).map(|one| one.clause).collect();
+        roots.retain(|one| one.diagnosis.is_some() || !explained.contains(&one.clause));
+        let rank = |one: &Violation| (one.clause.kind(), one.diagnosis.is_none());
+        roots.sort_by(|a, b| rank(a).cmp(&rank(b)).then(a.seconds().total_cmp(&b.seconds())));
+        roots
+    }
+}
+
+/// Guarantees come first, then what has a known cause, then what the most scenarios show. Known failures are left out.
 pub(super) fn findings(entries: &[Entry], again: &Again) -> Vec<Finding> {
-    let mut groups: BTreeMap<_, Vec<(&Entry, &Violation)>> = BTreeMap::new();
+    let mut groups: Vec<Vec<(&Entry, &Violation)>> = Vec::new();
+    let mut places = BTreeMap::new();
     for entry in entries.iter().filter(|entry| entry.standing() == Standing::Failed) {
-        let violated = entry.violated();
-        for violation in &entry.outcome.violations {
-            if !violated.iter().any(|&other| follows_from(violation.clause, other)) {
-                groups.entry((violation.clause, &violation.cause)).or_default().push((entry, violation));
-            }
+        for violation in entry.roots() {
+            let key = (violation.diagnosis.is_none().then_some(violation.clause), &violation.cause);
+            let place = *places.entry(key).or_insert(groups.len());
+            groups.resize_with(places.len(), Vec::new);
+            groups[place].push((entry, violation));
         }
     }
-    let mut findings: Vec<_> = groups.into_values().filter_map(|shown| finding(&shown, again)).collect();
-    findings.sort_by_key(|finding| (finding.kind, std::cmp::Reverse(finding.scenarios.len())));
+    let mut findings: Vec<_> = groups.iter().filter_map(|shown| finding(shown, again)).collect();
+    findings.sort_by_key(|one| (one.kind, one.example.violation.diagnosis.is_none(), Reverse(one.scenarios.len())));
     findings
 }
 
 fn finding(shown: &[(&Entry, &Violation)], again: &Again) -> Option<Finding> {
-    let (entry, violation) = shown.iter().min_by(|(a, _), (b, _)| a.outcome.seconds.total_cmp(&b.outcome.seconds))?;
+    let (entry, violation) = shown.iter().min_by(|(a, one), (b, other)| {
+        one.clause.kind().cmp(&other.clause.kind()).then(a.outcome.seconds.total_cmp(&b.outcome.seconds))
+    })?;
     let (id, clause) = (&entry.outcome.id, violation.clause);
-    let broken = shown.iter().flat_map(|(entry, _)| entry.violated());
+    let broken = shown.iter().flat_map(|(entry, own)| {
+        entry.violated().into_iter().filter(|&other| other == own.clause || other.follows_from(own.clause))
+    });
     Some(Finding {
         kind: clause.kind(),
         clause,
         cause: violation.cause.clone(),
         remedy: violation.remedy.clone(),
         scenarios: shown.iter().map(|(entry, _)| entry.outcome.id.clone()).collect(),
-        consequences: broken.filter(|&other| follows_from(other, clause)).collect(),
-        example: Example {
-            id: id.clone(),
-            folder: entry.folder.clone(),
-            message: violation.message.clone(),
-            evidence: violation.evidence.clone(),
-        },
+        consequences: broken.filter(|&other| other != clause).collect(),
+        example: Example { id: id.clone(), folder: entry.folder.clone(), violation: (*violation).clone() },
         again: again.command(id),
     })
-}
-
-/// Whether a breach of `root` brings a breach of `clause` with it, in the same scenario.
-fn follows_from(clause: Clause, root: Clause) -> bool {
-    let roots = direct_roots(clause);
-    roots.contains(&root) || roots.iter().any(|&between| follows_from(between, root))
-}
-
-/// A guarantee never follows from a policy, so that no finding of policy can hide a bug.
-fn direct_roots(clause: Clause) -> &'static [Clause] {
-    use self::Clause::*;
-    match clause {
-        NotEarly => &[StoredFirst, InRange],
-        Progress => &[NotEarly, Recovers],
-        NoLoss => &[Progress],
-        Eventually => &[Recovers],
-        NoRepeat => &[Eventually, Monotonic],
-        Attempts => &[NoLoss, MaxDeliver],
-        Routed | Stranded | PerKey | Parallel | AfterExhaustion => &[NoLoss],
-        Drains => &[Eventually],
-        _ => &[],
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_clause_follows_from_itself_and_no_guarantee_from_a_policy() {
-        for (&clause, &root) in Clause::ALL.iter().flat_map(|one| Clause::ALL.iter().map(move |other| (one, other))) {
-            assert!(!follows_from(clause, root) || clause != root && root.kind() <= clause.kind(), "{clause}, {root}");
-        }
-    }
 }

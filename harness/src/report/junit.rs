@@ -25,6 +25,9 @@ impl Report {
         for (name, value) in results.into_iter().chain([("coverage", format!("{selected} of {all}"))]) {
             suite.add_property((name, value.as_str()));
         }
+        for (name, value) in [("date", &self.origin.date), ("version", &self.origin.version)] {
+            value.iter().for_each(|value| _ = suite.add_property((name, one_line(value).as_str())));
+        }
         for waiver in &self.waivers {
             suite.add_property(("waiver", one_line(waiver).as_str()));
         }
@@ -46,7 +49,7 @@ fn case(entry: &Entry, wording: &Wording) -> TestCase {
     let failure = || TestCaseStatus::non_success(NonSuccessKind::Failure);
     let (mut status, kind, message) = match entry.standing() {
         Standing::Passed => (TestCaseStatus::success(), "pass", String::new()),
-        Standing::Failed => (failure(), "violation", entry.violated_ids()),
+        Standing::Failed => (failure(), "violation", failure_message(entry)),
         Standing::Stale => (failure(), "stale", "passed, but is listed in known_failing".to_owned()),
         Standing::Known => (TestCaseStatus::skipped(), "known", format!("known failure: {}", entry.violated_ids())),
         Standing::Skipped => (TestCaseStatus::skipped(), "skipped", entry.short_reason()),
@@ -65,6 +68,13 @@ fn case(entry: &Entry, wording: &Wording) -> TestCase {
         case.set_system_out(escape(&entry.outcome.notes.join("\n")));
     }
     case
+}
+
+/// Many CI systems show the message and hide the rest.
+fn failure_message(entry: &Entry) -> String {
+    let roots = entry.roots();
+    let first = roots.first().map(|one| escape(&format!(": {}. {}\n", one.cause, one.message)) + &one.in_full());
+    entry.violated_ids() + first.unwrap_or_default().trim_end()
 }
 
 fn duration(seconds: f64) -> Option<Duration> {

@@ -2,6 +2,7 @@
 
 mod account;
 mod again;
+mod changes;
 mod clauses;
 mod closing;
 mod entry;
@@ -9,16 +10,19 @@ mod findings;
 pub(crate) mod html;
 mod junit;
 mod markdown;
+mod origin;
 mod scoreboard;
 mod summary;
 mod terminal;
 #[cfg(test)]
 mod tests;
+mod violation;
 mod words;
 
 pub(crate) use account::Wording;
 pub(crate) use again::Again;
 pub(crate) use entry::{Entry, Standing};
+pub(crate) use origin::{Chosen, Origin};
 pub(crate) use scoreboard::Scoreboard;
 pub(crate) use summary::{Conclusion, Conditions, REPORT_FORMAT, Report, SuiteShare, Terms};
 pub(crate) use terminal::{Terminal, complain};

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use maud::html;
 
 use super::{
+    changes::Changes,
     clauses::{ClauseResult, ClauseVerdict, cell},
     entry::Standing,
     html::{page, verdict_cell},
@@ -31,11 +32,17 @@ const CAVEAT: &str =
 
 /// One run on one broker.
 struct Contestant<'a> {
+    /// The subject's name, with the run's folder if another run has that name too.
+    label: String,
     report: &'a Report,
     broker: Broker,
 }
 
-pub(crate) struct Scoreboard<'a>(Vec<Contestant<'a>>);
+pub(crate) struct Scoreboard<'a> {
+    contestants: Vec<Contestant<'a>>,
+    /// If there are two runs.
+    pub(crate) changes: Option<Changes>,
+}
 
 impl Contestant<'_> {
     fn verdicts(&self) -> impl Iterator<Item = &ClauseVerdict> {
@@ -47,7 +54,7 @@ impl Contestant<'_> {
     }
 
     fn title(&self) -> String {
-        format!("{} on {}", one_line(&self.report.subject), self.broker)
+        format!("{} on {}", self.label, self.broker)
     }
 
     fn row(&self) -> [String; 11] {
@@ -61,7 +68,7 @@ impl Contestant<'_> {
         };
         let [guarantees, policy] = KindResult::of(&self.report.clauses, &self.report.scenarios, |on| on == self.broker);
         [
-            one_line(&self.report.subject),
+            self.label.clone(),
             self.broker.to_string(),
             self.report.result.to_string(),
             guarantees.to_string(),
@@ -77,29 +84,46 @@ impl Contestant<'_> {
 }
 
 impl<'a> Scoreboard<'a> {
-    /// Broker by broker, in the order given.
-    pub(crate) fn of(reports: &'a [Report]) -> Self {
-        let on = |broker| {
-            let ran = move |report: &&Report| report.scenarios.iter().any(|entry| entry.outcome.broker == broker);
-            reports.iter().filter(ran).map(move |report| Contestant { report, broker })
+    /// Broker by broker, in the order given. Each run comes with its folder.
+    pub(crate) fn of(runs: &'a [(String, Report)]) -> Self {
+        let label = |(folder, report): &(String, Report)| {
+            let has_namesake = runs.iter().filter(|(_, other)| other.subject == report.subject).count() > 1;
+            one_line(&if has_namesake { format!("{} ({folder})", report.subject) } else { report.subject.clone() })
         };
-        Self(Broker::ALL.into_iter().flat_map(on).collect())
+        let on = |broker| {
+            let own = runs.iter().filter(move |(_, run)| run.scenarios.iter().any(|one| one.outcome.broker == broker));
+            own.map(move |run| Contestant { label: label(run), report: &run.1, broker })
+        };
+        let changes = if let [before, after] = runs { Some(Changes::of([before, after])) } else { None };
+        Self { contestants: Broker::ALL.into_iter().flat_map(on).collect(), changes }
     }
 
     fn clauses(&self) -> impl Iterator<Item = Clause> {
-        let clauses = self.0.iter().flat_map(Contestant::verdicts).map(|verdict| (verdict.kind, verdict.clause));
+        let clauses =
+            self.contestants.iter().flat_map(Contestant::verdicts).map(|verdict| (verdict.kind, verdict.clause));
         clauses.collect::<BTreeSet<_>>().into_iter().map(|(_, clause)| clause)
     }
 
     pub(crate) fn summary_markdown(&self) -> String {
-        let rows = self.0.iter().map(|contestant| contestant.row().into());
-        format!("{}\n{CAVEAT}\n", markdown_table(HEADINGS.map(str::to_owned).into(), rows))
+        let rows = self.contestants.iter().map(|contestant| contestant.row().into());
+        format!("{}\n{CAVEAT}\n{}", markdown_table(HEADINGS.map(str::to_owned).into(), rows), self.changes_markdown())
+    }
+
+    fn changes_markdown(&self) -> String {
+        let Some(Changes { runs, lists, .. }) = &self.changes else { return String::new() };
+        let items = |items: &[String]| items.iter().map(|item| format!("- {}\n", literal(item))).collect::<String>();
+        let lists = lists
+            .iter()
+            .map(|(heading, own)| format!("\n### {heading}\n{}{}", if own.is_empty() { "" } else { "\n" }, items(own)));
+        format!("\n## Changes\n\n{}{}", items(runs), lists.collect::<String>())
     }
 
     pub(crate) fn markdown(&self) -> String {
-        let headings = ["Clause (scenarios)".to_owned()].into_iter().chain(self.0.iter().map(Contestant::title));
+        let headings =
+            ["Clause (scenarios)".to_owned()].into_iter().chain(self.contestants.iter().map(Contestant::title));
         let rows = self.clauses().map(|clause| {
-            let cells = self.0.iter().map(|contestant| contestant.verdict(clause).map(cell).unwrap_or_default());
+            let cells =
+                self.contestants.iter().map(|contestant| contestant.verdict(clause).map(cell).unwrap_or_default());
             [clause.to_string()].into_iter().chain(cells).collect()
         });
         format!(
@@ -114,20 +138,25 @@ impl<'a> Scoreboard<'a> {
             h1 { "Scoreboard" }
             table #subjects {
                 tr { @for heading in HEADINGS { th { (heading) } } }
-                @for contestant in &self.0 {
+                @for contestant in &self.contestants {
                     @let [subject, broker, result, rest @ ..] = contestant.row();
                     tr { th { (subject) } td { (broker) } td class=(result) { (result) } @for text in rest { td { (text) } } }
                 }
             }
             p.quiet { (CAVEAT) }
+            @if let Some(Changes { runs, lists, .. }) = &self.changes {
+                h2 { "Changes" }
+                @for run in runs { p { (run) } }
+                @for (heading, items) in lists { h3 { (heading) } ul { @for item in items { li { (item) } } } }
+            }
             h2 { "By clause" }
             .wide {
                 table #clauses {
-                    tr { th { "Clause (scenarios)" } @for contestant in &self.0 { th { (contestant.title()) } } }
+                    tr { th { "Clause (scenarios)" } @for contestant in &self.contestants { th { (contestant.title()) } } }
                     @for clause in self.clauses() {
                         tr {
                             th title=(clause.explanation().rule) { (clause) }
-                            @for contestant in &self.0 { (verdict_cell(contestant.verdict(clause))) }
+                            @for contestant in &self.contestants { (verdict_cell(contestant.verdict(clause))) }
                         }
                     }
                 }

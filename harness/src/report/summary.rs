@@ -10,6 +10,7 @@ use super::{
     clauses::{self, ClauseResult, ClauseVerdict},
     entry::{Entry, Standing},
     findings::{Finding, findings},
+    origin::Origin,
 };
 use crate::model::{Broker, Clause, ClauseKind};
 
@@ -92,6 +93,7 @@ impl SuiteShare {
 /// What a run knows before it starts.
 pub(crate) struct Terms<'a> {
     pub(crate) subject: &'a str,
+    pub(crate) origin: &'a Origin,
     pub(crate) unsupported: &'a BTreeSet<Clause>,
     pub(crate) coverage: SuiteShare,
     /// Its relay does not show every guarantee, so that no run of it is conformant.
@@ -103,6 +105,8 @@ pub(crate) struct Terms<'a> {
 pub(crate) struct Report {
     format: u32,
     pub(super) subject: String,
+    #[serde(flatten)]
+    pub(super) origin: Origin,
     pub(crate) result: Conclusion,
     pub(super) guarantees: KindResult,
     pub(super) policy: KindResult,
@@ -149,6 +153,7 @@ impl Report {
         Self {
             format: REPORT_FORMAT,
             subject,
+            origin: terms.origin.clone(),
             result,
             guarantees,
             policy,

@@ -6,12 +6,13 @@ use super::{
     account::Wording,
     again::Again,
     entry::Entry,
+    origin::{Chosen, Origin},
     scoreboard::Scoreboard,
     summary::{Conclusion, Conditions, KindResult, Report, SuiteShare, Terms},
 };
 use crate::{
     Verdict::{Fail, Inconclusive, Pass, Skipped},
-    model::{Clause, Evidence, Outcome, Verdict, Violation},
+    model::{Clause, Diagnosis, Evidence, Outcome, Verdict, Violation},
 };
 
 fn entry(id: &str, verdict: Verdict) -> Entry {
@@ -31,15 +32,21 @@ fn entry(id: &str, verdict: Verdict) -> Entry {
             clause: Clause::StoredFirst,
             cause: "A message is settled before its dead letter is safe".to_owned(),
             remedy: Clause::StoredFirst.explanation().remedy.to_owned(),
+            diagnosis: Some(Diagnosis {
+                id: "letter-not-awaited".to_owned(),
+                because: "The commit left first.".to_owned(),
+            }),
+            during: "The destination refuses writes. The step at the time: wait until the fault has hit.".to_owned(),
+            log: vec![Evidence { seconds: 10.21, text: "a: <b>set aside\x1b[2J".to_owned(), here: false }],
             message: "\"charge\" was committed, but its dead letter was never stored.".to_owned(),
             evidence: evidence.map(|(seconds, text, here)| Evidence { seconds, text: text.to_owned(), here }).into(),
         });
     }
-    Entry { outcome, folder: id.to_owned(), repetition: None, known_failing: false, cut_short: false }
+    Entry::new(outcome, id.to_owned())
 }
 
 fn known(id: &str, verdict: Verdict) -> Entry {
-    Entry { known_failing: true, ..entry(id, verdict) }
+    Entry { known_failing: true, stale: verdict == Pass, ..entry(id, verdict) }
 }
 
 fn report(unsupported: &[Clause], entries: Vec<Entry>) -> Report {
@@ -50,10 +57,22 @@ fn report_of(coverage: SuiteShare, unsupported: &[Clause], entries: Vec<Entry>) 
     let conditions = Conditions { stack: Some("local".to_owned()), seconds: Some(4.2) };
     let unsupported = &BTreeSet::from_iter(unsupported.iter().copied());
     Report::new(
-        Terms { subject: "payments", unsupported, coverage, has_store: false, again: &wording().again },
+        Terms {
+            subject: "payments",
+            origin: &origin(),
+            unsupported,
+            coverage,
+            has_store: false,
+            again: &wording().again,
+        },
         conditions,
         entries,
     )
+}
+
+fn origin() -> Origin {
+    let selection = Some(Chosen { shard: Some("1/2".to_owned()), nodes: 1, repeat: 1, ..Chosen::default() });
+    Origin { date: Some("2027-01-02T10:00:00Z".to_owned()), version: Some("0.1.0".to_owned()), selection }
 }
 
 fn wording() -> Wording {
@@ -110,7 +129,7 @@ fn a_violation_outranks_doubt_and_doubt_outranks_a_waiver() {
 #[test]
 fn a_store_shows_too_little_for_conformance() {
     let (coverage, unsupported, again) = (SuiteShare { selected: 7, suite: 7 }, &Default::default(), &wording().again);
-    let terms = Terms { subject: "cart", unsupported, coverage, has_store: true, again };
+    let terms = Terms { subject: "cart", origin: &origin(), unsupported, coverage, has_store: true, again };
     let report = Report::new(terms, Conditions::default(), vec![entry("nats/a/b", Pass)]);
     assert_eq!(
         report.last_line(),
@@ -158,7 +177,7 @@ fn guarantees_and_policy_have_a_result_each() {
 
 #[test]
 fn a_scoreboard_row_shows_the_results_of_its_own_broker() {
-    let reports = [report(&[], vec![entry("nats/a/b", Pass), entry("kafka/a/b", Fail)])];
+    let reports = [("run".to_owned(), report(&[], vec![entry("nats/a/b", Pass), entry("kafka/a/b", Fail)]))];
     let table = Scoreboard::of(&reports).markdown();
     assert!(table.contains("| kafka | failed | fail |") && table.contains("| nats | failed | pass |"), "{table}");
 }
@@ -188,6 +207,49 @@ fn a_clause_passes_only_on_the_broker_where_a_passing_scenario_exercised_it() {
     assert_eq!(verdicts("delivery.intact"), [("kafka", "untested"), ("nats", "untested")]);
     assert_eq!(verdicts("retry.jitter"), [("kafka", "waived"), ("nats", "waived")]);
     assert_eq!(verdicts("commit.in-range"), [("kafka", "untested")]);
+}
+
+#[test]
+fn a_violation_that_fits_no_pattern_gets_no_advice_and_stands_behind_those_that_do() {
+    let mut unknown = ["nats/a/b", "nats/a/c"].map(|id| breaking(id, 1.0, &[(Clause::Progress, "stuck")]));
+    for violation in unknown.iter_mut().flat_map(|entry| &mut entry.outcome.violations) {
+        (violation.diagnosis, violation.remedy) = (None, String::new());
+    }
+    let report = report(&[], unknown.into_iter().chain([entry("nats/a/d", Fail)]).collect());
+    let details: Vec<_> = report.findings.iter().map(|finding| wording().details(finding)).collect();
+    assert!(details[0].contains("Cause: The commit left first.\n  Change: "), "{details:?}");
+    assert!(details[1].contains("gives no guess") && !details[1].contains("Change:"), "{details:?}");
+}
+
+#[test]
+fn a_waived_clause_is_mentioned_once() {
+    let mut entries = ["nats/a/b", "nats/a/c"].map(|id| entry(id, Pass));
+    entries.iter_mut().for_each(|entry| _ = entry.outcome.waived.insert(Clause::Context, "It lost its tenant.".into()));
+    let text = shown(&report(&[Clause::Context], entries.into()));
+    assert!(text.contains("Waived: context.preserved (broken in 2 scenarios)") && !text.contains("tenant"), "{text}");
+}
+
+#[test]
+fn a_comparison_fails_on_what_is_new_and_doubts_what_it_can_no_longer_tell() {
+    let early = || breaking("nats/a/b", 1.0, &[(Clause::NotEarly, "early")]);
+    let with = |clause| breaking("nats/a/b", 1.0, &[(Clause::NotEarly, "early"), (clause, "more")]);
+    let plain = |verdict| entry("nats/a/b", verdict);
+    for (before, after, code, said) in [
+        (plain(Pass), early(), 1, "Newly failing: 1 scenario"),
+        (plain(Skipped), early(), 1, "Newly failing: 1 scenario"),
+        (entry("nats/a/c", Pass), early(), 1, "Only in the run after: 1 scenario"),
+        (early(), with(Clause::NoLoss), 1, "nats/a/b (delivery.no-loss). more"),
+        (early(), with(Clause::Progress), 0, "Newly failing: 0 scenarios"),
+        (early(), plain(Pass), 0, "Fixed: 1 scenario"),
+        (early(), plain(Inconclusive), 3, "Newly inconclusive: 1 scenario"),
+        (plain(Pass), plain(Skipped), 3, "Newly skipped: 1 scenario"),
+    ] {
+        let runs = [("old", before), ("new", after)].map(|(name, one)| (name.to_owned(), report(&[], vec![one])));
+        let board = Scoreboard::of(&runs);
+        let text = board.summary_markdown();
+        assert!(text.contains(said) && text.contains("| payments (old) |"), "{text}");
+        assert_eq!(board.changes.unwrap().exit_code(), code, "{text}");
+    }
 }
 
 #[test]

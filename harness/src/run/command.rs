@@ -85,9 +85,8 @@ pub fn run(built_in: &BuiltIn, selection: &Selection, options: &RunOptions) -> E
 
 fn try_run(built_in: &BuiltIn, selection: &Selection, options: &RunOptions) -> Result<u8, Problem> {
     let subject = read_subject(options.subject.as_deref())?;
-    let (scenarios, whole) = selection.apply(built_in, &subject)?;
-    let coverage = whole.share_of(&scenarios);
-    let plan = Plan::new(&subject, &scenarios, coverage, options.repeat, options.again(selection));
+    let (scenarios, scope) = selection.apply(built_in, &subject)?;
+    let plan = Plan::new(&subject, &scenarios, &scope, options.repeat, options.again(selection));
     options.check_junit()?;
     let folder = RunFolder::claim(&options.out.clone().map_or_else(RunFolder::new_path, Ok)?, &plan)?;
     // An earlier report must not stand for this run if it is killed.

@@ -13,8 +13,8 @@ use tokio::{
 
 use crate::{
     brokers::{Attach, Stack, StackOptions},
-    command::{BROKER_LOGS, Plan, Problem, RunFolder, Signals, Slot, jobs_for},
-    model::{Nodes, Outcome},
+    command::{BROKER_LOGS, Plan, Problem, RunFolder, Signals, Slot, jobs_for, mark_known},
+    model::{Nodes, Outcome, Verdict},
     report::{Conditions, Entry, Report, Terminal},
     rig::Backend,
     runner::Runner,
@@ -107,7 +107,9 @@ impl Execution<'_> {
             self.finish(slot.cut_short(&stopped_because), &mut entries);
         }
         let conditions = Conditions { stack, seconds: Some(began.elapsed().as_millis() as f64 / 1000.0) };
-        Ok(Ending { report: plan.report(conditions, entries), stack_error })
+        let report = plan.report(conditions, entries);
+        report.scenarios.iter().filter(|entry| may_be_stale(entry)).for_each(|entry| (self.on_finish)(entry));
+        Ok(Ending { report, stack_error })
     }
 
     /// Leaves in `waiting` the slots that did not finish, and says why there are any.
@@ -157,7 +159,8 @@ impl Execution<'_> {
                 put_off.push(slot);
                 continue;
             }
-            let entry = entry_of(slot, result);
+            let mut entry = entry_of(slot, result);
+            mark_known(&mut entry, &self.plan.known);
             let stop = self.fail_fast && entry.fails_the_run();
             self.finish(entry, entries);
             if stop {
@@ -170,9 +173,16 @@ impl Execution<'_> {
     }
 
     fn finish(&mut self, entry: Entry, entries: &mut Vec<Entry>) {
-        (self.on_finish)(&entry);
+        if !may_be_stale(&entry) {
+            (self.on_finish)(&entry);
+        }
         entries.push(entry);
     }
+}
+
+/// That shows only when the other scenarios of its pattern have ended.
+fn may_be_stale(entry: &Entry) -> bool {
+    entry.known_failing && entry.outcome.verdict == Verdict::Pass
 }
 
 /// A panic costs the one scenario that it happened in.

@@ -17,6 +17,7 @@ use crate::{
     model::Nodes,
     report::{Again, Entry, Standing, Terminal, Wording, complain},
     rig::Backend,
+    scenario::introduce_variants,
     subject::Subject,
 };
 
@@ -47,7 +48,7 @@ pub(crate) fn again(test: &[&str]) -> Again {
 
 fn try_certify(built_in: &BuiltIn, subject: &Subject, mut arguments: Arguments) -> Result<ExitCode, Problem> {
     let selection = Selection { slow: true, ..Selection::default() };
-    let (mut scenarios, whole) = selection.apply(built_in, subject)?;
+    let (mut scenarios, scope) = selection.apply(built_in, subject)?;
     if arguments.list {
         scenarios.sort_by(|a, b| a.id.cmp(&b.id));
     }
@@ -68,8 +69,8 @@ fn try_certify(built_in: &BuiltIn, subject: &Subject, mut arguments: Arguments) 
     let backend = backend()?;
     let jobs = arguments.test_threads.map(|threads| threads.max(1));
     arguments.test_threads = Some(jobs.unwrap_or_else(|| jobs_for(subject, Nodes::One)));
-    let coverage = whole.share_of(&scenarios);
-    let plan = Plan::new(subject, &scenarios, coverage, 1, again(&["--include-ignored", "--exact"]));
+    introduce_variants(&mut scenarios);
+    let plan = Plan::new(subject, &scenarios, &scope, 1, again(&["--include-ignored", "--exact"]));
     let mut scratch = None;
     let path = match env::var_os("ACKID_OUT").filter(|path| !path.is_empty()) {
         Some(path) => PathBuf::from(path),

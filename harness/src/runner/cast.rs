@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     downstreams::http::Endpoint,
+    history::log_path,
     model::{Event, Policy, ProcessId},
     rig::{Port, random_word},
     scenario::Start,
@@ -90,7 +91,8 @@ impl Cast {
             .chain(venue.datastore.as_ref().and_then(|own| own.password()))
             .map(str::to_owned)
             .collect();
-        let output = Output::create(&venue.folder.join(format!("instance-{}-{runs}.log", start.instance)), passwords)?;
+        let log = log_path(venue.folder, &start.instance, runs as usize);
+        let output = Output::create(&log, passwords, venue.recorder.clone())?;
         venue.director.expect_caller(id, &group, policy.attempts(venue.setup.broker));
         venue.recorder.record(Event::Started {
             process: id,

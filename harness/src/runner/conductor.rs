@@ -3,6 +3,7 @@
 use std::{borrow::Cow, fs, num::NonZero, path::Path, thread};
 
 use futures::future::join_all;
+use strum::VariantArray;
 use tokio::sync::Semaphore;
 
 use super::{
@@ -17,8 +18,9 @@ use super::{
 use crate::{
     brokers::{Booking, BookingRequest, Stack},
     downstreams::{Datastore, DatastoreRequest, Datastores, http::Purpose},
+    history::attach_logs,
     judge::judge,
-    model::{Broker, HISTORY_FORMAT, Outcome, Policy, Setup, Verdict},
+    model::{Broker, GroupProtocol, HISTORY_FORMAT, Outcome, Policy, Setup, Verdict},
     rig::StackError,
     scenario::{Need, Scenario},
     subject::{Subject, Tls},
@@ -117,7 +119,10 @@ impl Runner {
                 () = play(self.stage(venue), scenario) => {}
                 () = cutoff.watch(&setup, &recorder, &lodging.booking) => {}
             }
-            Ok(judge(&setup, &recorder.since(0)))
+            let records = recorder.since(0);
+            let mut outcome = judge(&setup, &records);
+            attach_logs(&mut outcome.violations, folder, &records);
+            Ok(outcome)
         };
         let outcome = outcome.await;
         lodging.close().await;
@@ -204,6 +209,22 @@ impl Runner {
         Ok(known)
     }
 
+    /// Asks a surveyed subject for each group protocol, and notes those that it does not speak.
+    pub(crate) async fn survey_protocols(&self, subject: &mut Subject, logs: &Path) {
+        let is_free = subject.policy.group_protocol.is_none();
+        for (broker, mut habits) in subject.habits.clone() {
+            let Some(usual) = habits.protocol.filter(|_| is_free) else { continue };
+            for (index, &wanted) in GroupProtocol::VARIANTS.iter().enumerate().filter(|(_, own)| **own != usual) {
+                let mut asked = subject.clone();
+                asked.policy.group_protocol = Some(wanted);
+                let sighting = self.watch(&asked, broker, Depth::Fit, &survey::folder(logs, broker)).await;
+                habits.refused[index] =
+                    sighting.is_ok_and(|own| own.habits().protocol != Some(wanted)).then_some(wanted);
+            }
+            subject.habits.insert(broker, habits);
+        }
+    }
+
     pub(crate) fn stage<'a>(&'a self, venue: Venue<'a>) -> Stage<'a> {
         Stage::new(venue, &self.startups)
     }
@@ -213,6 +234,7 @@ fn setup(scenario: &Scenario, subject: &Subject, policy: Policy, booking: &Booki
     Setup {
         format: HISTORY_FORMAT,
         scenario: scenario.id.clone(),
+        about: scenario.about.trim().to_owned(),
         broker: scenario.broker,
         subject: subject.name.clone(),
         inputs: booking.names().inputs.clone(),

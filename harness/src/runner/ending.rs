@@ -32,11 +32,6 @@ fn has_overdue(facts: &Facts) -> bool {
     facts.messages.iter().any(|message| facts.overdue(message).is_some())
 }
 
-/// Nothing can excuse an early settlement, so a search need not wait for the deadlines that follow from it.
-fn is_decided(facts: &Facts) -> bool {
-    facts.setup.random && facts.setup.claims.can_judge(Clause::NotEarly) && facts.breaks(Clause::NotEarly)
-}
-
 /// The calls so far of each message that is owed and first in its partition, by the index of its group.
 type Debts = BTreeMap<(usize, MessageId), usize>;
 
@@ -58,6 +53,8 @@ fn has_moved(groups: &[Facts], earlier: &Debts, wanted: fn(usize, usize) -> usiz
 }
 
 pub(super) async fn ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    stop_if_decided(stage)?;
+    stage.announce("end every fault, publish a last message to each partition, and wait until all are settled");
     calm(stage).await?;
     if is_stuck_in_a_circle(stage).await? {
         stage.give_up("a message was called over and over");
@@ -69,10 +66,6 @@ pub(super) async fn ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
     let overdue = stage.journal.look(|groups| groups.iter().any(has_overdue));
     let patience = if overdue { Patience::For(LAST_CHANCE) } else { Patience::Recovery };
     let mut resolved = probe(stage, patience).await?;
-    if stage.journal.look(|groups| groups.iter().any(is_decided)) {
-        stage.give_up("a message was settled early");
-        return read_back(stage).await;
-    }
     if resolved {
         resolved = redeliver_owed(stage).await?;
     } else {
@@ -84,10 +77,7 @@ pub(super) async fn ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
     if !resolved {
         // Marks the time, so that the deadline which passed is on record before the restart.
         stage.give_up("a message was left unresolved");
-        // A search needs one violation. Whether the message is stalled or lost is left to the replays.
-        if stage.venue.setup.random && stage.journal.look(|groups| groups.iter().any(has_overdue)) {
-            return read_back(stage).await;
-        }
+        stop_if_decided(stage)?;
         if stage.journal.look(|groups| any_message(groups, may_return)) {
             restart(stage, Signal::Kill).await?;
             stage.wait(Patience::Recovery, |groups, _| !any_message(groups, may_return)).await?;
@@ -98,10 +88,42 @@ pub(super) async fn ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
     read_back(stage).await
 }
 
-/// Takes away everything that hinders the subject, and sees that an instance is on duty.
-async fn calm(stage: &mut Stage<'_>) -> Result<(), Halt> {
+/// After a missed deadline, which is on record only once the runner has given up.
+fn stop_if_decided(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    let is_missed = |facts: &Facts| has_overdue(facts) || !facts.missed_settlements().is_empty();
+    let is_over = stage.journal.look(|groups| groups.iter().any(|facts| is_missed(facts) && facts.is_decided()));
+    if is_over { Err(Halt::Decided) } else { Ok(()) }
+}
+
+/// Waits for no deadline. A probe shows whether the subject has moved on from a message, and so lost it.
+pub(super) async fn short_ending(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    stage.decision = None;
+    stage.give_up(&Halt::Decided.to_string());
+    set_free(stage).await?;
+    publish_probes(stage).await?;
+    let is_open = |facts: &Facts, message: &Message| {
+        (message.is_due_at(facts.end) || message.settled.is_some() && message.cleared().is_none())
+            && !facts.is_written_off(message)
+    };
+    let is_done = |groups: &[Facts], _| !any_message(groups, is_open) && is_settled(groups, None);
+    stage.wait(Patience::For(LAST_CHANCE), is_done).await?;
+    read_back(stage).await
+}
+
+/// Takes away everything that hinders the subject.
+async fn set_free(stage: &mut Stage<'_>) -> Result<(), Halt> {
     operator::heal(stage).await?;
     stage.venue.director.release_all();
+    let paused = stage.cast.instances.iter().filter(|(_, instance)| instance.process.is_paused());
+    for instance in paused.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+        send_signal(stage, &instance, Signal::Resume).await?;
+    }
+    Ok(())
+}
+
+/// Also sees that an instance is on duty.
+async fn calm(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    set_free(stage).await?;
     let instances: Vec<_> =
         stage.cast.instances.values().map(|instance| (instance.start.instance.clone(), instance.process.id)).collect();
     let mut on_duty = false;
@@ -110,9 +132,6 @@ async fn calm(stage: &mut Stage<'_>) -> Result<(), Halt> {
             let process = groups.iter().find_map(|facts| facts.processes.get(&id));
             process.map_or((false, false), |process| (process.dismissed().is_some(), process.rejected().is_some()))
         });
-        if stage.cast.instances[&instance].process.is_paused() {
-            send_signal(stage, &instance, Signal::Resume).await?;
-        }
         match (dismissed, rejected) {
             (_, true) => send_signal(stage, &instance, Signal::Kill).await?,
             (true, _) => _ = await_exit(stage, &instance).await?,
@@ -150,10 +169,13 @@ async fn await_return(stage: &mut Stage<'_>) -> Result<(), Halt> {
 
 async fn probe(stage: &mut Stage<'_>, patience: Patience) -> Result<bool, Halt> {
     await_first_positions(stage).await?;
-    let probe = Publish { name: "final probe".to_owned(), ..Publish::default() };
-    stage.publisher.publish_to_each_partition(&stage.venue, probe).await?;
+    publish_probes(stage).await?;
+    stage.wait(patience, |groups, _| is_resolved(groups, None)).await
+}
 
-    stage.wait(patience, |groups, _| is_resolved(groups, None) || groups.iter().any(is_decided)).await
+async fn publish_probes(stage: &mut Stage<'_>) -> Result<(), Halt> {
+    let probe = Publish { name: "final probe".to_owned(), ..Publish::default() };
+    stage.publisher.publish_to_each_partition(&stage.venue, probe).await
 }
 
 /// Each round may fail again, or uncover another owed message further down the partition.

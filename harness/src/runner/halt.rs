@@ -9,6 +9,9 @@ pub(crate) enum Halt {
     /// The subject did not do what a step waited for. The ending still runs, to learn why.
     #[error("{0}")]
     GaveUp(String),
+    /// Nothing that is left of the scenario could change its verdict.
+    #[error("a guarantee was broken, so the scenario was ended early")]
+    Decided,
     #[error("{0}")]
     Skipped(String),
     /// The subject did not start, or the history can take no more.

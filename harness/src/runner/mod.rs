@@ -6,6 +6,7 @@ mod conductor;
 mod controls;
 mod cutoff;
 mod datastore;
+mod decision;
 mod effects;
 mod ending;
 mod environment;

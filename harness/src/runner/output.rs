@@ -11,7 +11,11 @@ use std::{
 
 use tokio::{io::AsyncReadExt, net::unix::pipe};
 
-use crate::sync::lock;
+use crate::{
+    history::{Recorder, stamped},
+    model::Time,
+    sync::lock,
+};
 
 const MAX_LOG_BYTES: usize = 1 << 20;
 const MAX_LINE_BYTES: usize = 8 << 10;
@@ -32,16 +36,20 @@ pub(super) struct Output {
 struct Log {
     file: BufWriter<File>,
     passwords: Vec<String>,
+    clock: Recorder,
+    /// When the latest bytes came.
+    heard: Time,
     bytes: usize,
-    tail: VecDeque<String>,
+    tail: VecDeque<(Time, String)>,
     /// A subject that hangs may never end its last line, and that one often says why.
     open_line: Vec<u8>,
 }
 
 impl Output {
-    pub(super) fn create(path: &Path, passwords: Vec<String>) -> io::Result<Self> {
+    pub(super) fn create(path: &Path, passwords: Vec<String>, clock: Recorder) -> io::Result<Self> {
         let file = BufWriter::new(File::create(path)?);
-        let log = Log { file, passwords, bytes: 0, tail: VecDeque::new(), open_line: Vec::new() };
+        let log =
+            Log { file, passwords, clock, heard: Time::ZERO, bytes: 0, tail: VecDeque::new(), open_line: Vec::new() };
         Ok(Self { path: path.to_owned(), log: Mutex::new(log) })
     }
 
@@ -78,6 +86,7 @@ impl Log {
     /// Returns how many lines the chunk ended.
     fn append(&mut self, mut chunk: &[u8]) -> usize {
         let mut lines = 0;
+        self.heard = self.clock.now();
         while let Ok(1..) = BufRead::read_until(&mut chunk, b'\n', &mut self.open_line) {
             if self.open_line.ends_with(b"\n") || self.open_line.len() >= MAX_LINE_BYTES {
                 self.end_line();
@@ -97,18 +106,19 @@ impl Log {
     fn end_line(&mut self) {
         let line = self.open_text();
         self.open_line.clear();
-        if self.bytes < MAX_LOG_BYTES {
-            let _ = self.file.write_all(line.as_bytes());
+        let stamped = stamped(self.heard, &line);
+        if self.bytes < MAX_LOG_BYTES && !line.is_empty() {
+            let _ = writeln!(self.file, "{}", stamped.trim_end_matches('\n'));
         }
-        self.bytes += line.len();
+        self.bytes += stamped.len();
         if self.tail.len() == TAIL_LINES {
             self.tail.pop_front();
         }
-        self.tail.push_back(line);
+        self.tail.push_back((self.heard, line));
     }
 
     fn recent(&self) -> impl Iterator<Item = String> {
-        self.tail.iter().cloned().chain((!self.open_line.is_empty()).then(|| self.open_text()))
+        self.tail.iter().map(|(_, line)| line.clone()).chain((!self.open_line.is_empty()).then(|| self.open_text()))
     }
 }
 
@@ -116,27 +126,28 @@ impl Drop for Log {
     fn drop(&mut self) {
         self.end_line();
         if self.bytes > MAX_LOG_BYTES {
-            let tail: String = self.tail.drain(..).collect();
-            let _ = write!(self.file, "\n[ackid: {} bytes were printed; the last lines follow]\n{tail}", self.bytes);
+            let tail: String = self.tail.drain(..).map(|(at, line)| stamped(at, line.trim_end()) + "\n").collect();
+            let _ = write!(self.file, "[ackid: the log is full; the last lines follow]\n{tail}");
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Output;
+    use super::{Output, Recorder};
 
     #[test]
     fn the_password_is_hidden_wherever_the_reads_split_it() {
         let printed = b"login s3cret failed\nagain with s3cret";
         let file = tempfile::NamedTempFile::new().unwrap();
         for split in 0..printed.len() {
-            let output = Output::create(file.path(), vec!["s3cret".to_owned()]).unwrap();
+            let output = Output::create(file.path(), vec!["s3cret".to_owned()], Recorder::in_memory()).unwrap();
             let ended = [&printed[..split], &printed[split..]].map(|chunk| output.log().append(chunk));
             let hidden = ["login [password] failed", "again with [password]"];
             assert_eq!((output.last_lines(), ended[0] + ended[1]), (hidden.map(String::from).into(), 1));
             drop(output);
-            assert_eq!(std::fs::read_to_string(file.path()).unwrap(), hidden.join("\n"));
+            let log = std::fs::read_to_string(file.path()).unwrap();
+            assert_eq!(log.lines().map(|line| line.split_once("s  ").unwrap().1).collect::<Vec<_>>(), hidden);
         }
     }
 }

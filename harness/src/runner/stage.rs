@@ -10,8 +10,8 @@ use futures::future::join_all;
 use tokio::sync::Semaphore;
 
 use super::{
-    cast::Cast, effects::mind_datastore, faults::Faults, halt::Halt, journal::Journal, monitor::Monitor,
-    patience::Patience, publisher::Publisher, venue::Venue,
+    cast::Cast, decision::Decision, effects::mind_datastore, faults::Faults, halt::Halt, journal::Journal,
+    monitor::Monitor, patience::Patience, publisher::Publisher, venue::Venue,
 };
 use crate::{
     judge::Facts,
@@ -36,6 +36,8 @@ pub(crate) struct Stage<'a> {
     pub(super) monitor: Monitor,
     pub(super) startups: &'a Semaphore,
     pub(super) is_patient: bool,
+    /// `None` where a broken guarantee ends nothing.
+    pub(super) decision: Option<Decision>,
 }
 
 impl<'a> Stage<'a> {
@@ -48,6 +50,7 @@ impl<'a> Stage<'a> {
             monitor: Monitor::default(),
             startups,
             is_patient: false,
+            decision: None,
             venue,
         }
     }
@@ -64,15 +67,19 @@ impl<'a> Stage<'a> {
         loop {
             changes.mark_unchanged();
             let (now, looking) = (self.venue.recorder.now(), Instant::now());
-            let (met, deadline, to_restart) = self.journal.look(|groups| {
+            let (met, deadline, to_restart, is_over) = self.journal.look(|groups| {
                 check_protocol(groups)?;
+                let is_over = self.decision.as_mut().is_some_and(|decision| decision.ends_wait(groups, began, now));
                 let deadline = groups.iter().filter_map(|facts| patience.deadline(facts, began, now)).max();
-                Ok::<_, Halt>((holds(groups, now), deadline, to_restart(groups, now)))
+                Ok::<_, Halt>((holds(groups, now), deadline, to_restart(groups, now), is_over))
             })?;
             self.journal.check_scope()?;
             // Looking costs more as the history grows; resting in step keeps it to a fraction of one core.
             let rest = looking.elapsed() * 8;
             self.start_again(&to_restart).await?;
+            if is_over {
+                return Err(Halt::Decided);
+            }
             if met {
                 return Ok(true);
             }
@@ -135,6 +142,10 @@ impl<'a> Stage<'a> {
         }
         let (silences, venue) = (&self.cast.silences, &self.venue);
         self.journal.look(|groups| silences.iter().try_for_each(|silence| silence.check(venue, &groups[0])))
+    }
+
+    pub(super) fn announce(&self, step: &(impl ToString + ?Sized)) {
+        self.venue.recorder.record(Event::Step { text: step.to_string() });
     }
 
     /// Records what the subject failed to do in time, with its last output.

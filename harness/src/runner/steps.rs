@@ -2,7 +2,8 @@
 
 use super::{
     conditions::awaited,
-    ending::ending,
+    decision::Decision,
+    ending::{ending, short_ending},
     footprint::measure,
     halt::Halt,
     lifecycle::{await_balance, await_first_positions, send_signal, start, start_together},
@@ -18,6 +19,7 @@ use crate::{
 
 /// Always closes the history.
 pub(super) async fn play(mut stage: Stage<'_>, scenario: &Scenario) {
+    stage.decision = Some(Decision::default());
     let mut result = steps(&mut stage, scenario).await;
     if let Err(Halt::GaveUp(reason)) = result {
         stage.give_up(&reason);
@@ -25,6 +27,9 @@ pub(super) async fn play(mut stage: Stage<'_>, scenario: &Scenario) {
     }
     if result.is_ok() {
         result = ending(&mut stage).await;
+    }
+    if let Err(Halt::Decided) = result {
+        result = short_ending(&mut stage).await;
     }
     // A dead broker explains whatever else went wrong.
     let last = match stage.check_health().await.and(result) {
@@ -71,6 +76,7 @@ async fn play_all(stage: &mut Stage<'_>, scenario: &Scenario, steps: &[Step]) ->
         let timers =
             stage.journal.look(|groups| groups.iter().map(|facts| facts.timers.as_policy()).collect::<Vec<_>>());
         timers.iter().try_for_each(|shown| scenario.accepts(shown)).map_err(Halt::Skipped)?;
+        stage.announce(&steps[steps.len() - 1]);
         step(stage, steps).await?;
     }
     Ok(())

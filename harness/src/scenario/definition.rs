@@ -16,6 +16,10 @@ use crate::{
 #[derive(Clone, Debug)]
 pub(crate) struct Scenario {
     pub(crate) id: String,
+    /// The id without its variant.
+    pub(crate) family: String,
+    /// The other variants that the same run takes up.
+    pub(crate) variants: Vec<Self>,
     pub(crate) broker: Broker,
     pub(crate) about: String,
     /// The clauses that it must exercise in order to pass.

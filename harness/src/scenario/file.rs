@@ -105,7 +105,7 @@ pub(crate) enum ScenarioError {
 pub(crate) fn load(name: &str, source: &Source) -> Result<Vec<Scenario>, ScenarioError> {
     let Versioned { format } = source.parse()?;
     require(source, &format, |&format| format <= FORMAT, "this format is newer than this Ackid; upgrade Ackid")?;
-    let file: File = source.parse()?;
+    let file: File = source.parse_whole()?;
     file.check_settings(source)?;
     let steps = file.steps.iter().enumerate().map(|(index, table)| {
         WrittenStep::try_from(table.get_ref().clone()).map_err(|cause| file.refuse_step(source, index, cause))
@@ -126,7 +126,7 @@ pub(crate) fn load(name: &str, source: &Source) -> Result<Vec<Scenario>, Scenari
                 continue;
             }
             let suffix = if variant == PLAIN_VARIANT { String::new() } else { format!("-{variant}") };
-            scenarios.push(file.scenario(format!("{broker}/{name}{suffix}"), broker, policy, &steps, source)?);
+            scenarios.push(file.scenario(format!("{broker}/{name}"), &suffix, broker, policy, &steps, source)?);
         }
     }
     if scenarios.is_empty() {
@@ -161,14 +161,17 @@ impl File {
 
     fn scenario(
         &self,
-        id: String,
+        family: String,
+        suffix: &str,
         broker: Broker,
         policy: Policy,
         steps: &[WrittenStep],
         source: &Source,
     ) -> Result<Scenario, ScenarioError> {
         let mut scenario = Scenario {
-            id,
+            id: format!("{family}{suffix}"),
+            family,
+            variants: Vec::new(),
             broker,
             about: self.about.clone(),
             clauses: self.clauses.iter().copied().filter(|&clause| binds(clause, broker, &policy)).collect(),

@@ -1,6 +1,6 @@
 //! Fits a scenario to a subject whose policy is fixed, or says why it does not fit.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::{Map, Value};
 
@@ -26,6 +26,14 @@ pub(crate) fn settings(policy: &Policy) -> Map<String, Value> {
         Ok(Value::Object(settings)) => settings,
         _ => Map::new(),
     }
+}
+
+/// Why these waivers leave nothing to test in a scenario that is there for these clauses, if they do.
+pub(crate) fn waived_away(clauses: &[Clause], policy: &Policy, waived: &BTreeSet<Clause>) -> Option<String> {
+    let needs = [clauses, if policy.has_destination() { &[Clause::Routed] } else { &[] }];
+    let unmet = needs.into_iter().find(|any| !any.is_empty() && any.iter().all(|clause| waived.contains(clause)))?;
+    let ids: Vec<_> = unmet.iter().map(|clause| clause.id()).collect();
+    Some(format!("the subject does not claim {}", ids.join(" or ")))
 }
 
 impl Scenario {
@@ -162,12 +170,11 @@ impl Scenario {
             return Err("the subject takes no login".to_owned());
         }
         let waives = |clause: &Clause| subject.unsupported.contains(clause);
-        if !self.clauses.is_empty() && self.clauses.iter().all(waives) {
-            let ids: Vec<_> = self.clauses.iter().map(|clause| clause.id()).collect();
-            return Err(format!("the subject does not claim {}", ids.join(" or ")));
+        if let Some(reason) = waived_away(&self.clauses, &self.policy, &subject.unsupported) {
+            return Err(reason);
         }
-        if self.policy.has_destination() && waives(&Clause::Routed) {
-            return Err(format!("the subject does not claim {}", Clause::Routed));
+        if let Some(wanted) = self.policy.group_protocol.filter(|&own| subject.habits(self.broker).refuses(own)) {
+            return Err(format!("it needs the {wanted} group protocol, which the subject does not speak"));
         }
         if let Some((_, obstacle)) = self.obstacle(subject) {
             return Err(obstacle.to_owned());
@@ -190,7 +197,10 @@ impl Scenario {
         if is_blocking && delay > LONGEST_DELAY && subject.deployment.names.retry.is_empty() {
             return Err(format!("its failed calls would spend {} s more in the subject's back-off", delay.as_secs()));
         }
-        Ok(policy)
+        match self.stand_in(subject) {
+            Some(other) => Err(format!("for this subject it is the same as {other}")),
+            None => Ok(policy),
+        }
     }
 
     /// The sum of the waits before all its retries.

@@ -13,14 +13,17 @@ mod step;
 mod tests;
 mod turns;
 mod validate;
+mod variants;
+mod words;
 
 pub(crate) use definition::Scenario;
 pub use file::scenario_schema;
 pub(crate) use file::{ScenarioError, load};
-pub(crate) use fit::settings;
+pub(crate) use fit::{settings, waived_away};
 pub(crate) use message::{Body, Context, Publish};
 pub(crate) use need::Need;
 pub(crate) use odd::Odd;
 pub(crate) use script::Reply;
 pub(crate) use step::{Await, Awaited, Healing, Start, Step, Window};
 pub(crate) use turns::Turns;
+pub(crate) use variants::introduce_variants;

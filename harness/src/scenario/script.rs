@@ -9,8 +9,9 @@ use crate::model::{Answer, Count};
 
 const MAX_DELAY: Duration = Duration::from_secs(50);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Reply {
     #[default]
     Ok,
@@ -81,6 +82,16 @@ impl Script {
             earlier < covered
         });
         found.or(self.0.last()).copied().unwrap_or(Entry::OK)
+    }
+
+    /// `None` if every call is ok at once.
+    pub(super) fn in_words(&self) -> Option<String> {
+        let entries = self.0.iter().map(|Entry { reply, delay, times }| {
+            let delay = (!delay.is_zero()).then(|| format!(" after {}", humantime::format_duration(*delay)));
+            let times = (*times != Count::Exactly(1)).then(|| format!(" * {times}"));
+            format!("{reply}{}{}", delay.unwrap_or_default(), times.unwrap_or_default())
+        });
+        (!self.0.is_empty()).then(|| entries.collect::<Vec<_>>().join(", then "))
     }
 
     pub(crate) fn may_fail(&self) -> bool {

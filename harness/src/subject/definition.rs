@@ -11,20 +11,17 @@ use super::{
     habits::Habits,
     handler::HandlerTable,
     invocation::{Controls, Invocation},
+    known::KnownFailing,
     login::Logins,
     message::{LetterFormat, MessageShape},
     names::FixedNames,
-    pattern::Pattern,
     program,
     reach::Reach,
     template::Template,
     tls::Tls,
     variables::VARIABLES,
 };
-use crate::{
-    input::{InputError, Source},
-    model::{Broker, Clause, Policy, Timeouts},
-};
+use crate::model::{Broker, Clause, Policy, Timeouts};
 
 /// The consumer under test: how to start it, and what it claims.
 #[derive(Clone, Debug)]
@@ -42,7 +39,7 @@ pub struct Subject {
     /// As a survey has found them.
     pub(crate) habits: BTreeMap<Broker, Habits>,
     pub(super) own_variables: Vec<(String, Template)>,
-    pub(super) known_failing: Option<KnownFailing>,
+    pub(crate) known_failing: KnownFailing,
 }
 
 /// What sets a service as it is deployed apart from a consumer that was written for Ackid.
@@ -58,13 +55,6 @@ pub(crate) struct Deployment {
     pub(crate) downstreams: Downstreams,
     pub(crate) letters: LetterFormat,
     pub(crate) logins: Logins,
-}
-
-/// The patterns keep their place in the file, since they can be checked only once the suite is known.
-#[derive(Clone, Debug)]
-pub(super) struct KnownFailing {
-    pub(super) source: Source,
-    pub(super) patterns: Vec<(usize, Pattern)>,
 }
 
 /// Why a subject cannot be used. The message names the cause, and the file and line if there is one.
@@ -109,7 +99,7 @@ impl Subject {
             deployment: Deployment::default(),
             habits: BTreeMap::new(),
             own_variables: Vec::new(),
-            known_failing: None,
+            known_failing: KnownFailing::default(),
         })
     }
 
@@ -138,19 +128,5 @@ impl Subject {
         let uses_ackid = |value: &Template| value.names().iter().any(|name| VARIABLES.contains(name));
         let own = self.own_variables.iter().filter(move |(_, value)| uses_ackid(value));
         VARIABLES.into_iter().chain(own.map(|(name, _)| name.as_str()))
-    }
-
-    pub(crate) fn is_known_failing(&self, id: &str) -> bool {
-        self.known_failing.iter().flat_map(|known| &known.patterns).any(|(_, pattern)| pattern.matches(id))
-    }
-
-    /// A pattern that matches nothing is a typo, or outlived its scenario.
-    pub(crate) fn check_known_failing(&self, ids: &[&str]) -> Result<(), InputError> {
-        let Some(KnownFailing { source, patterns }) = &self.known_failing else { return Ok(()) };
-        match patterns.iter().find(|(_, pattern)| !ids.iter().any(|id| pattern.matches(id))) {
-            Some((byte, pattern)) => Err(source
-                .invalid(*byte, format!("known failure {pattern} matches no scenario; `ackid list` shows the ids"))),
-            None => Ok(()),
-        }
     }
 }

@@ -13,15 +13,15 @@ use serde::{Deserialize, de::IgnoredAny};
 use toml::Spanned;
 
 use super::{
-    definition::{Deployment, KnownFailing, Subject, SubjectError},
+    definition::{Deployment, Subject, SubjectError},
     downstreams::{Downstreams, Output, PostgresTable, StoreTable},
     env::Table,
     handler::HandlerTable,
     invocation::{Controls, Invocation},
+    known::{KnownFailing, WrittenEntry},
     login::Logins,
     message::{DeadLetterTable, MessageTable},
     names::FixedNames,
-    pattern::Pattern,
     program,
     reach::Reach,
     tls::Tls,
@@ -71,10 +71,10 @@ pub(crate) struct SubjectFile {
     #[serde(default)]
     #[schemars(with = "Vec<Clause>")]
     unsupported: Vec<Spanned<Clause>>,
-    /// Patterns of scenarios that are expected to fail.
+    /// Scenarios that are expected to fail.
     #[serde(default)]
-    #[schemars(with = "Vec<String>")]
-    known_failing: Vec<Spanned<String>>,
+    #[schemars(with = "Vec<WrittenEntry>")]
+    known_failing: Vec<Spanned<toml::Value>>,
     /// More environment variables. Values may hold `${X}` and `${X:-default}`.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Scalar>")]
@@ -141,13 +141,28 @@ pub(crate) fn read(path: &Path) -> Result<Subject, InputError> {
     parse(source, &folder)
 }
 
-pub(crate) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError> {
-    if let Some(format) = source.parse::<Versioned>()?.format.filter(|format| *format.get_ref() != FORMAT) {
-        let cause = format!("this version of Ackid reads format {FORMAT}, not {format}: upgrade Ackid, or correct it");
-        return Err(source.invalid(format.span().start, cause));
+/// The part of a subject's file that can be tried on a saved run, where its program need not be.
+pub(crate) struct Waivers {
+    pub(crate) unsupported: BTreeSet<Clause>,
+    pub(crate) known_failing: KnownFailing,
+}
+
+impl Waivers {
+    pub(crate) fn read(path: &Path) -> Result<Self, InputError> {
+        let source = Source::read(path)?;
+        Self::of(&source, &SubjectFile::parse(&source)?)
     }
-    super::env::refuse_misplaced_keys::<SubjectFile>(&source, &source.parse::<Variables>()?.env)?;
-    let file: SubjectFile = source.parse()?;
+
+    fn of(source: &Source, file: &SubjectFile) -> Result<Self, InputError> {
+        Ok(Self {
+            unsupported: file.unsupported.iter().map(|clause| waiver(source, clause)).collect::<Result<_, _>>()?,
+            known_failing: KnownFailing::read(source, &file.known_failing)?,
+        })
+    }
+}
+
+pub(crate) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError> {
+    let file = SubjectFile::parse(&source)?;
     if file.name.get_ref().trim().is_empty() {
         return Err(source.invalid(file.name.span().start, "the name is empty: reports call the subject by it"));
     }
@@ -156,14 +171,8 @@ pub(crate) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError
             source.invalid(file.brokers.span().start, "no broker is claimed: write \"kafka\", \"nats\" or both")
         );
     }
-    let unsupported = file.unsupported.iter().map(|clause| waiver(&source, clause));
-    let unsupported = unsupported.collect::<Result<BTreeSet<_>, _>>()?;
+    let Waivers { unsupported, known_failing } = Waivers::of(&source, &file)?;
     let own_variables = super::env::read(&source, &file.env)?;
-    let patterns = file.known_failing.iter().map(|text| {
-        let byte = text.span().start;
-        Ok((byte, Pattern::new(text.get_ref()).map_err(|error| source.invalid(byte, error.to_string()))?))
-    });
-    let patterns = patterns.collect::<Result<_, InputError>>()?;
 
     let own_path = own_variables.iter().find(|(name, _)| name == "PATH");
     let own_path = own_path.and_then(|(_, value)| value.expand(&|name| env::var(name).ok()));
@@ -199,11 +208,21 @@ pub(crate) fn parse(source: Source, folder: &Path) -> Result<Subject, InputError
         is_reference: false,
         deployment,
         own_variables,
-        known_failing: Some(KnownFailing { source, patterns }),
+        known_failing,
     })
 }
 
 impl SubjectFile {
+    fn parse(source: &Source) -> Result<Self, InputError> {
+        if let Some(format) = source.parse::<Versioned>()?.format.filter(|format| *format.get_ref() != FORMAT) {
+            let cause =
+                format!("this version of Ackid reads format {FORMAT}, not {format}: upgrade Ackid, or correct it");
+            return Err(source.invalid(format.span().start, cause));
+        }
+        super::env::refuse_misplaced_keys::<Self>(source, &source.parse::<Variables>()?.env)?;
+        source.parse_whole()
+    }
+
     fn deployment(
         &self,
         source: &Source,

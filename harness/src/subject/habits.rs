@@ -1,5 +1,7 @@
 //! What no key of a subject's file says, since watching it once shows it.
 
+use crate::model::GroupProtocol;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Habits {
     /// A new group passes over what was published before it.
@@ -12,4 +14,14 @@ pub(crate) struct Habits {
     pub(crate) batches: bool,
     /// A second copy exits while the first runs, as one with a fixed port does.
     pub(crate) runs_alone: bool,
+    /// The one that it speaks when it is asked for none.
+    pub(crate) protocol: Option<GroupProtocol>,
+    /// Those that it was asked for, and did not speak.
+    pub(crate) refused: [Option<GroupProtocol>; 3],
+}
+
+impl Habits {
+    pub(crate) fn refuses(&self, protocol: GroupProtocol) -> bool {
+        self.refused.contains(&Some(protocol))
+    }
 }

@@ -35,7 +35,10 @@ fn reads_every_key_from_a_windows_file() {
     assert_eq!(subject.command.arguments, ["consumer.sh"]);
     assert_eq!(subject.unsupported, [Clause::Jitter].into());
     assert_eq!((subject.policy.attempts, subject.timeouts.startup), (Some(5), Duration::from_secs(60)));
-    assert!(subject.is_known_failing("kafka/auth/revoked") && !subject.is_known_failing("nats/auth/revoked"));
+    assert!(
+        subject.known_failing.entries[0].pattern.matches("kafka/auth/revoked")
+            && !subject.known_failing.entries[0].pattern.matches("nats/auth/revoked")
+    );
     let environment = subject.environment(vec![("ACKID_SERVERS", "a:1".to_owned())]);
     assert_eq!(
         environment.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>(),

@@ -3,7 +3,10 @@
 use std::{any::Any, error::Error, net::SocketAddr, sync::Arc};
 
 use crate::{
-    brokers::{kafka::Cluster, nats::probe},
+    brokers::{
+        kafka::{Cluster, Life},
+        nats::probe,
+    },
     model::Nodes,
     rig::{
         Backend, Folder, Notify, Port, Tool,
@@ -22,7 +25,7 @@ impl BareBroker {
     /// One node, as scenarios get it.
     pub async fn kafka() -> Result<Self, Box<dyn Error>> {
         let (host, logs) = prepare(Tool::Kafka).await?;
-        let cluster = Cluster::start(&host, logs.path(), Nodes::default(), false).await?;
+        let cluster = Cluster::start(&host, logs.path(), Nodes::default(), Life::Shared { earlier: 0 }).await?;
         Ok(Self { address: cluster.plain[0].address.parse()?, _parts: Box::new((cluster, logs)) })
     }
 

@@ -25,6 +25,7 @@ impl SampleHistory {
     /// A history of this many messages.
     pub fn new(broker: Broker, messages: u32) -> Self {
         let setup = Setup {
+            about: String::new(),
             format: HISTORY_FORMAT,
             scenario: "sample".to_owned(),
             broker,

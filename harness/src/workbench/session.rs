@@ -11,6 +11,7 @@ use tokio::runtime::Runtime;
 use crate::{
     brokers::{Stack, StackOptions},
     command::{BROKER_LOGS, BuiltIn, Problem, SessionError, Slot, default_jobs, suite},
+    judge::causes,
     model::{Broker, Clause, Verdict},
     report::{Terminal, Wording},
     run::{entry_of, libtest},
@@ -37,6 +38,8 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// The ids of the violated clauses, each once.
     pub violated: Vec<&'static str>,
+    /// The id of the cause that its first finding names, if it names one.
+    pub cause: Option<String>,
     /// The account that `ackid run` would give.
     pub text: String,
 }
@@ -70,6 +73,11 @@ impl Session {
         Clause::ALL.iter().map(|clause| clause.id())
     }
 
+    /// The id and the title of every cause that a finding can name.
+    pub fn causes() -> impl Iterator<Item = (&'static str, &'static str)> {
+        causes().map(|cause| (cause.id, cause.title))
+    }
+
     /// The subject with the habits that `ackid run` finds before its first scenario, or how it does not fit its file.
     pub fn survey(&self, subject: &Subject, broker: Broker) -> Result<Subject, SessionError> {
         let logs = self.folder.path().join(self.runs.fetch_add(1, Ordering::Relaxed).to_string());
@@ -89,7 +97,8 @@ impl Session {
         let entry = entry_of(&slot, result);
         let violated = entry.violated().iter().map(|clause| clause.id()).collect();
         let text = Wording { again: libtest::again(&[]), folder: run }.account(&entry);
-        Ok(Judgement { verdict: entry.outcome.verdict, violated, text })
+        let cause = entry.roots().first().and_then(|first| Some(first.diagnosis.as_ref()?.id.clone()));
+        Ok(Judgement { verdict: entry.outcome.verdict, violated, cause, text })
     }
 
     /// Leaves the histories and logs on disk when the session ends. For a test that failed.

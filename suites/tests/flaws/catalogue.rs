@@ -146,7 +146,7 @@ flaws! {
         DropsOldRecords "commits without a call what is over a week old"
             "kafka/messages/timestamps" => "commit.not-early"
         CrashesOnNullHeader "assumes that every header has a value"
-            "kafka/messages/headers" => "delivery.progress"
+            "kafka/messages/headers" => "commit.eventually"
         StatusHeaderEndsMessage "takes a message with a header called `Status` for the server's word, and terms it"
             "nats/messages/headers" => "commit.not-early"
         HeadersInAMap "keeps one value for each header name"
@@ -267,7 +267,7 @@ flaws! {
     }
     Sources {
         ReadsFirstSourceOnly "subscribes to the first of its topics only"
-            [Sources] "kafka/sources/all-are-read" => "delivery.no-loss"
+            [Sources] "kafka/sources/all-are-read" => "delivery.progress"
         FiltersOneSubject "gives its durable a filter that leaves out the stream's other subjects"
             [Subjects] "nats/sources/all-are-read" => "delivery.no-loss"
         ResumesFirstSourceOnly "goes back to its first source after a reconnect, and not to the others"
@@ -317,7 +317,7 @@ flaws! {
         WaitsForGaps "commits only an unbroken run of offsets, so a transaction marker stops its commits"
             "kafka/delivery/transactions" => "commit.eventually"
         CrashesOnTombstone "assumes that every record has a value"
-            "kafka/poison/null-value" => "delivery.progress"
+            "kafka/poison/null-value" => "commit.eventually"
         IgnoresEmptyBody "takes an empty message for a status frame, and never answers it"
             "nats/poison/empty" => "commit.eventually"
     }

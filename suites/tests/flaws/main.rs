@@ -1,7 +1,8 @@
 //! Proves the judge: each flawed consumer must fail by its clause, in a scenario that the same consumer passes
-//! without the flaw. The consumers are this same program.
+//! without the flaw, and its first finding must name no cause but a true one. The consumers are this same program.
 
 mod catalogue;
+mod causes;
 mod consumer;
 mod kind;
 mod samples;
@@ -39,6 +40,10 @@ static CALM: RwLock<()> = RwLock::new(());
 /// How many runs are under way. One that was inconclusive has its second try once there are none.
 static RUNNING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
 
+/// The flaws with a run whose first finding named no cause.
+static UNEXPLAINED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+const LEAST_PERCENT_NAMED: usize = 90;
+
 /// Each takes minutes to be caught, so they start early.
 const SLOWEST: [Flaw; 4] =
     [Flaw::ShedsLateMessages, Flaw::RetriesPermanent, Flaw::NoMaxDeliver, Flaw::SilentDuringCalls];
@@ -64,6 +69,7 @@ fn main() -> ExitCode {
     let mut trials = vec![
         Trial::test("every_clause_has_a_flaw", every_clause_has_a_flaw),
         Trial::test("every_kind_has_a_flaw", every_kind_has_a_flaw),
+        Trial::test("every_flaw_has_its_cause_stated", every_flaw_has_its_cause_stated),
         Trial::test("the_documented_table_is_current", table::check),
     ];
     let (mut controls, mut plays) = (BTreeSet::new(), Vec::new());
@@ -95,7 +101,17 @@ fn main() -> ExitCode {
     }
     let mut arguments = Arguments::from_args();
     arguments.test_threads.get_or_insert_with(Session::jobs);
-    libtest_mimic::run(&arguments, trials).exit_code()
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    let unexplained = UNEXPLAINED.lock().expect("no test panics with it");
+    if !unexplained.is_empty() {
+        println!(
+            "The first finding named no cause for {} of {} flaws: {unexplained:?}",
+            unexplained.len(),
+            CATALOGUE.len()
+        );
+    }
+    let are_enough_named = (CATALOGUE.len() - unexplained.len()) * 100 >= CATALOGUE.len() * LEAST_PERCENT_NAMED;
+    if are_enough_named { conclusion.exit_code() } else { ExitCode::FAILURE }
 }
 
 /// With a flaw the consumer must violate that clause, and with none it must pass.
@@ -124,8 +140,13 @@ fn play(brokers: &Brokers, service: Service, scenario: &str, flaw: Option<(Flaw,
         judgement = session.run(&subject, scenario)?;
     }
     let (as_expected, expected) = match flaw {
-        Some((_, clause)) => (judgement.verdict == Verdict::Fail && judgement.violated.contains(&clause), clause),
-        None => (judgement.verdict == Verdict::Pass, "none"),
+        Some((flaw, clause)) => {
+            UNEXPLAINED.lock()?.extend(judgement.cause.is_none().then(|| format!("{flaw:?}")));
+            let is_true = judgement.cause.as_deref().is_none_or(|cause| causes::of(flaw).contains(&cause));
+            let is_caught = judgement.verdict == Verdict::Fail && judgement.violated.contains(&clause);
+            (is_caught && is_true, format!("{clause}, with one of the causes {:?} or none", causes::of(flaw)))
+        }
+        None => (judgement.verdict == Verdict::Pass, "none".to_owned()),
     };
     if as_expected {
         return Ok(());
@@ -137,6 +158,15 @@ fn play(brokers: &Brokers, service: Service, scenario: &str, flaw: Option<(Flaw,
 fn every_clause_has_a_flaw() -> Result<(), Failed> {
     let covered: BTreeSet<_> = CATALOGUE.iter().flat_map(|entry| entry.catches).map(|catch| catch.clause).collect();
     assert_eq!(covered, Session::clauses().collect());
+    Ok(())
+}
+
+fn every_flaw_has_its_cause_stated() -> Result<(), Failed> {
+    for flaw in CATALOGUE.iter().map(|entry| entry.flaw) {
+        let own = causes::of(flaw);
+        assert_eq!(own.is_empty(), causes::UNNAMED.contains(&flaw), "{flaw:?}");
+        assert!(own.iter().all(|id| Session::causes().any(|(known, _)| known == *id)), "{flaw:?}: {own:?}");
+    }
     Ok(())
 }
 

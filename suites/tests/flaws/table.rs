@@ -6,6 +6,7 @@ use libtest_mimic::Failed;
 
 use crate::{
     catalogue::{CATALOGUE, Catch},
+    causes,
     kind::Kind,
     service::{SERVICES, Service},
 };
@@ -31,13 +32,17 @@ fn render() -> String {
     let runs: usize = CATALOGUE.iter().map(|entry| entry.catches.len()).sum();
     let mut text = format!("\nThere are {} flaws, caught in {runs} runs.\n", CATALOGUE.len());
     for &kind in Kind::ALL {
-        text += &format!("\n### {}\n\n| Flaw | The consumer | Clause | Scenario |\n|---|---|---|---|\n", kind.title());
+        text += &format!(
+            "\n### {}\n\n| Flaw | The consumer | Cause | Clause | Scenario |\n|---|---|---|---|---|\n",
+            kind.title()
+        );
         for entry in CATALOGUE.iter().filter(|entry| entry.kind == kind) {
-            let mut flaw = format!("`{:?}` | {}", entry.flaw, entry.bug);
+            let causes: Vec<_> = causes::of(entry.flaw).iter().map(|id| format!("`{id}`")).collect();
+            let mut flaw = format!("`{:?}` | {} | {}", entry.flaw, entry.bug, causes.join(" or "));
             for Catch { service, scenario, clause } in entry.catches {
                 let service = if *service == Service::Plain { String::new() } else { format!(", as `{service:?}`") };
                 text += &format!("| {flaw} | `{clause}` | `{scenario}`{service} |\n");
-                flaw = "|".to_owned();
+                flaw = "| |".to_owned();
             }
         }
     }

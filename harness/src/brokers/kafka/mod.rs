@@ -7,5 +7,5 @@ mod supply;
 pub(super) mod wire;
 
 #[cfg(feature = "workbench")]
-pub(crate) use launch::Cluster;
+pub(crate) use launch::{Cluster, Life};
 pub(crate) use supply::KafkaDriver;

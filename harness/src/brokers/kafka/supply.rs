@@ -5,13 +5,13 @@ use std::{net::SocketAddr, path::Path, sync::Arc, time::Instant};
 use async_trait::async_trait;
 use futures::{
     FutureExt,
-    future::{self, BoxFuture, Shared},
+    future::{self, BoxFuture, join_all},
 };
 use tokio::task::AbortHandle;
 
 use super::{
     admin::{Client, Listener, mechanism},
-    launch::Cluster,
+    launch::{Cluster, Life},
     share::KafkaShare,
     wire::dialect,
 };
@@ -24,7 +24,7 @@ use crate::{
     },
     model::{LoginMethod, Nodes},
     rig::{
-        Context, Notify, Result, StackError,
+        Context, Notify, Result, Shared, Site, StackError,
         host::{Fleet, Host},
         tap::Dialect,
         within,
@@ -35,11 +35,12 @@ pub(crate) struct KafkaDriver;
 
 struct KafkaSupply {
     /// `None` if the cluster is attached to.
-    host: Option<Arc<Host>>,
+    site: Option<Site>,
     nodes: Nodes,
     /// It may still be starting.
-    shared: Shared<BoxFuture<'static, Result<Arc<Cluster>>>>,
+    first: future::Shared<BoxFuture<'static, Result<Arc<Cluster>>>>,
     starting: Option<AbortHandle>,
+    shared: Shared<Cluster>,
 }
 
 #[async_trait]
@@ -57,17 +58,18 @@ impl Driver for KafkaDriver {
     }
 
     fn start(&self, host: Arc<Host>, nodes: Nodes, logs: &Path, notify: &Notify) -> Box<dyn Supply> {
-        let (own_host, logs, notify) = (host.clone(), logs.to_owned(), notify.clone());
+        let (logs, notify) = (logs.to_owned(), notify.clone());
+        let site = Some(Site { host: Some(host.clone()), logs: logs.clone(), notify: notify.clone() });
         notify("starting Kafka");
         let task = tokio::spawn(async move {
             let began = Instant::now();
-            let cluster = Cluster::start(&own_host, &logs, nodes, false).await?;
+            let cluster = Cluster::start(&host, &logs, nodes, Life::Shared { earlier: 0 }).await?;
             notify(&format!("Kafka is ready ({:.1} s)", began.elapsed().as_secs_f32()));
             Ok(Arc::new(cluster))
         });
         let starting = Some(task.abort_handle());
-        let shared = task.map(|ended| ended.to("start Kafka")?).boxed().shared();
-        Box::new(KafkaSupply { host: Some(host), nodes, shared, starting })
+        let first = task.map(|ended| ended.to("start Kafka")?).boxed().shared();
+        Box::new(KafkaSupply { site, nodes, first, starting, shared: Shared::default() })
     }
 
     async fn compose(&self) -> Result<Box<dyn Supply>> {
@@ -89,8 +91,18 @@ impl Driver for KafkaDriver {
 }
 
 fn attached(cluster: Cluster) -> Box<dyn Supply> {
-    let shared = future::ok(Arc::new(cluster)).boxed().shared();
-    Box::new(KafkaSupply { host: None, nodes: Nodes::default(), shared, starting: None })
+    let first = future::ok(Arc::new(cluster)).boxed().shared();
+    Box::new(KafkaSupply { site: None, nodes: Nodes::default(), first, starting: None, shared: Shared::default() })
+}
+
+impl KafkaSupply {
+    async fn start_shared(&self, earlier: usize) -> Result<Arc<Cluster>> {
+        let Some(Site { host: Some(host), logs, notify }) = self.site.as_ref().filter(|_| earlier > 0) else {
+            return self.first.clone().await;
+        };
+        notify("Kafka died; starting it again for the scenarios that remain");
+        Cluster::start(host, logs, self.nodes, Life::Shared { earlier }).await.map(Arc::new)
+    }
 }
 
 #[async_trait]
@@ -98,9 +110,11 @@ impl Supply for KafkaSupply {
     async fn place(&self, request: &BookingRequest, names: &Names) -> Result<Placement> {
         // Three more nodes cost too much for each scenario that kills one, so those take turns on the shared cluster.
         let is_own = request.own_broker && !self.nodes.is_cluster();
-        let cluster = match self.host.as_ref().filter(|_| is_own) {
-            Some(host) => Arc::new(Cluster::start(host, &request.logs, self.nodes, true).await?),
-            None => self.shared.clone().await?,
+        let cluster = match self.site.as_ref().and_then(|site| site.host.as_ref()).filter(|_| is_own) {
+            Some(host) => Arc::new(Cluster::start(host, &request.logs, self.nodes, Life::ToBeKilled).await?),
+            None => {
+                self.shared.get(|earlier| self.start_shared(earlier), |own| async move { own.alive().await }).await?
+            }
         };
         let listeners = if request.login.is_some() { &cluster.scram } else { &cluster.plain };
         if listeners.is_empty() || request.login == Some(LoginMethod::Plain) && cluster.fleet.is_none() {
@@ -121,11 +135,8 @@ impl Supply for KafkaSupply {
 
     async fn stop(&self) {
         self.starting.iter().for_each(AbortHandle::abort);
-        if let Ok(cluster) = self.shared.clone().await
-            && let Some(fleet) = &cluster.fleet
-        {
-            fleet.remove().await;
-        }
+        let clusters: Vec<_> = self.first.clone().await.into_iter().chain(self.shared.all().await).collect();
+        join_all(clusters.iter().flat_map(|cluster| &cluster.fleet).map(|fleet| fleet.remove())).await;
     }
 }
 

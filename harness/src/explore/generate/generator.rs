@@ -22,6 +22,8 @@ use crate::{
 /// What a history has room for, with each message's retries and dead letters.
 const SOAK_MESSAGES: u32 = 3000;
 const SOAK_STEPS: u32 = 10_000;
+/// For one schedule that the subject can run. If none is, the search skips one and says why.
+const MOST_DRAWS: u64 = 50;
 
 pub(crate) struct Generator<'a> {
     pub(crate) subject: &'a Subject,
@@ -50,12 +52,18 @@ impl Generator<'_> {
     fn draw(&self, number: u64, schedules: fn(Setting) -> BoxedStrategy<Schedule>) -> Schedule {
         let turns = self.brokers.len() as u64;
         let broker = self.brokers[(number % turns) as usize];
-        let key = [self.seed, number / turns, broker as u64, 0].map(u64::to_le_bytes).concat();
-        let mut runner = TestRunner::new_with_rng(Config::default(), TestRng::from_seed(RngAlgorithm::ChaCha, &key));
-        let schedules = setting::any(broker, self.nodes, self.subject).prop_flat_map(schedules);
-        let mut schedule = schedules.new_tree(&mut runner).expect("no strategy rejects a value").current();
-        schedule.prune(self.subject);
-        schedule
+        let draw = |tries| {
+            let key = [self.seed, number / turns, broker as u64, tries].map(u64::to_le_bytes).concat();
+            let mut runner =
+                TestRunner::new_with_rng(Config::default(), TestRng::from_seed(RngAlgorithm::ChaCha, &key));
+            let schedules = setting::any(broker, self.nodes, self.subject).prop_flat_map(schedules);
+            let mut schedule = schedules.new_tree(&mut runner).expect("no strategy rejects a value").current();
+            schedule.prune(self.subject);
+            schedule
+        };
+        let fits =
+            |schedule: &Schedule| schedule.scenario("explore/draft").is_ok_and(|own| own.fit(self.subject).is_ok());
+        (0..MOST_DRAWS).map(draw).find(fits).unwrap_or_else(|| draw(0))
     }
 }
 

@@ -21,22 +21,16 @@ pub(crate) struct Breach {
     /// The event that broke the clause, or the deadline that passed.
     pub(crate) at: Time,
     pub(crate) message: Option<MessageId>,
-    /// What the consumer does wrong, in words that hold for every breach of this kind.
-    pub(crate) cause: &'static str,
-    /// Where the clause's usual remedy does not fit.
-    pub(crate) remedy: Option<&'static str>,
+    /// What happened, in words that hold for every breach of this kind.
+    pub(crate) symptom: &'static str,
     pub(crate) text: String,
 }
 
 impl Breach {
     /// `predicate` ends a sentence that starts with the message's name.
-    pub(crate) fn about(facts: &Facts, message: &Message, at: Time, cause: &'static str, predicate: &str) -> Self {
+    pub(crate) fn about(facts: &Facts, message: &Message, at: Time, symptom: &'static str, predicate: &str) -> Self {
         let text = format!("{} {predicate}", facts.label(message));
-        Self { at, message: Some(message.publication.message), cause, remedy: None, text }
-    }
-
-    pub(super) fn mend_by(&mut self, remedy: &'static str) {
-        self.remedy = Some(remedy);
+        Self { at, message: Some(message.publication.message), symptom, text }
     }
 }
 
@@ -46,17 +40,17 @@ impl Findings {
         facts: &Facts,
         message: &Message,
         at: Time,
-        cause: &'static str,
+        symptom: &'static str,
         predicate: &str,
-    ) -> &mut Breach {
-        self.breaches.push_mut(Breach::about(facts, message, at, cause, predicate))
+    ) {
+        self.breaches.push(Breach::about(facts, message, at, symptom, predicate))
     }
 
-    pub(super) fn report(&mut self, at: Time, cause: &'static str, text: String) -> &mut Breach {
-        self.breaches.push_mut(Breach { at, message: None, cause, remedy: None, text })
+    pub(super) fn report(&mut self, at: Time, symptom: &'static str, text: String) {
+        self.breaches.push(Breach { at, message: None, symptom, text })
     }
 }
 
-pub(super) fn seconds(length: Duration) -> String {
+pub(crate) fn seconds(length: Duration) -> String {
     format!("{:.3} s", length.as_secs_f64())
 }

@@ -33,18 +33,20 @@ pub(super) fn not_early(facts: &Facts, findings: &mut Findings) {
         if message.forwards.iter().any(is_unsafe) {
             let predicate =
                 format!("was settled{place} before the broker had confirmed its write to the next retry topic.");
-            findings
-                .accuse(facts, message, sent, "A message is settled before it is safe in a retry topic", &predicate)
-                .mend_by("Wait for the broker to confirm the write to the retry topic, and commit only then.");
+            findings.accuse(
+                facts,
+                message,
+                sent,
+                "A message is settled before it is safe in a retry topic",
+                &predicate,
+            );
         } else {
             let predicate = format!(
                 "was settled{place} {}{}.",
                 state(facts, message, sent),
                 tried.map(Attempt::status_remark).unwrap_or_default()
             );
-            findings
-                .accuse(facts, message, sent, "A message is settled before it is handled", &predicate)
-                .refine(facts, message);
+            findings.accuse(facts, message, sent, "A message is settled before it is handled", &predicate);
         }
     }
 }
@@ -80,10 +82,8 @@ pub(super) fn eventually(facts: &Facts, findings: &mut Findings) {
         let is_circling =
             |attempt: &Attempt| facts.holds.iter().any(|hold| hold.is_circling && hold.span.from == attempt.started);
         if message.attempts.iter().any(is_circling) {
-            let cause = "A slow call is repeated over and over, and never settled";
-            findings.accuse(facts, message, lapse.deadline, cause, &predicate).mend_by(
-                "Keep the message during a call: go on sending heartbeats and polling, or send in-progress acks.",
-            );
+            let symptom = "A slow call is repeated over and over, and never settled";
+            findings.accuse(facts, message, lapse.deadline, symptom, &predicate);
         } else {
             findings.accuse(facts, message, lapse.deadline, "A handled message is left unsettled", &predicate);
         }

@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{
-    breach::{Findings, seconds},
-    refinement::is_skipped_at_the_start,
-};
+use super::breach::{Findings, seconds};
 use crate::{
-    judge::{facts::Facts, trace::Injected},
-    model::{ConnectionFault, Fault, NEVER, Span},
+    judge::{
+        facts::Facts,
+        trace::{Injected, Message},
+    },
+    model::{ConnectionFault, Fault, NEVER, Position, Span},
 };
 
 const NOT_BACK: &str = "An instance does not go back to work after a fault";
@@ -79,6 +79,21 @@ pub(super) fn recovers(facts: &Facts, findings: &mut Findings) {
     }
 }
 
+/// The first fetch after an assignment began beyond it, with no commit to go by.
+fn is_skipped_at_the_start(facts: &Facts, message: &Message) -> bool {
+    let Position { partition, offset } = message.position;
+    let commits = facts.settlements.iter().filter(|commit| commit.position.partition == partition);
+    let first_commit = commits.filter_map(|commit| commit.confirmed).min().unwrap_or(NEVER);
+    facts.processes.iter().any(|(id, process)| {
+        let firsts = process.assignments.iter().filter_map(|(assigned, _)| {
+            process.fetches.iter().find(|(at, from)| at > assigned && from.partition == partition)
+        });
+        firsts
+            .filter(|(at, from)| from.offset > offset && *at < first_commit)
+            .any(|(at, _)| !message.deliveries.iter().any(|delivery| delivery.process == *id && delivery.at < *at))
+    })
+}
+
 /// An instance that does not start with a dead address is started again without one. If that works, it was the cause.
 fn passes_dead_address(facts: &Facts, findings: &mut Findings) {
     for first in facts.processes.values().filter(|process| process.is_misdirected) {
@@ -89,9 +104,7 @@ fn passes_dead_address(facts: &Facts, findings: &mut Findings) {
         if !run.is_misdirected {
             let text =
                 format!("Instance {} never got past its first address, at which nothing listened.", first.instance);
-            findings
-                .report(ready, "An instance does not start while one of its addresses is dead", text)
-                .mend_by("Give the client every address, and let it try them in turn.");
+            findings.report(ready, "An instance does not start while one of its addresses is dead", text);
         }
     }
 }

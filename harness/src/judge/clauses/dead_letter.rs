@@ -12,7 +12,6 @@ use crate::{
 };
 
 pub(super) const UNREPLICATED: &str = "Dead letters are confirmed by one node only";
-pub(super) const REPLICATE: &str = "Have every in-sync replica confirm a dead letter, as with acks=all.";
 
 pub(super) fn routed(facts: &Facts, findings: &mut Findings) {
     // That a message was stranded may show only after its dead letter.
@@ -27,10 +26,10 @@ pub(super) fn routed(facts: &Facts, findings: &mut Findings) {
         let sent = |index: usize| message.letters.get(index).map_or(facts.end, |letter| letter.sent);
         let (copies, allowed) = (message.read_back.len(), 1 + extra_letters(facts, message).len());
         if message.failed().is_none() && message.stranding.is_none() && stored(facts, message).next().is_some() {
-            let cause = "A message that has not failed for good is dead-lettered";
+            let symptom = "A message that has not failed for good is dead-lettered";
             let status = message.attempts.last().map(Attempt::status_remark).unwrap_or_default();
             let predicate = format!("was dead-lettered{status}, though neither permanent nor used up.");
-            findings.accuse(facts, message, sent(0), cause, &predicate).refine(facts, message);
+            findings.accuse(facts, message, sent(0), symptom, &predicate);
         } else if !facts.complete {
             continue;
         } else if copies > allowed {
@@ -79,7 +78,7 @@ pub(super) fn stored_first(facts: &Facts, findings: &mut Findings) {
             findings.accuse(facts, message, sent, "A message is settled before its dead letter is safe", predicate);
         } else if gambled_letter(facts, message) {
             let predicate = "was settled once one node had its dead letter, which was then lost with that node.";
-            findings.accuse(facts, message, sent, UNREPLICATED, predicate).mend_by(REPLICATE);
+            findings.accuse(facts, message, sent, UNREPLICATED, predicate);
         }
     }
 }
@@ -87,11 +86,11 @@ pub(super) fn stored_first(facts: &Facts, findings: &mut Findings) {
 pub(super) fn intact(facts: &Facts, findings: &mut Findings) {
     for message in &facts.messages {
         findings.exercised |= !message.read_back.is_empty();
-        if let Some((cause, change)) =
+        if let Some((symptom, change)) =
             stored(facts, message).find_map(|letter| change(message, letter, &facts.setup.headers.trace))
         {
             let at = message.letters.first().map_or(facts.end, |letter| letter.sent);
-            findings.accuse(facts, message, at, cause, &format!("was dead-lettered {change}."));
+            findings.accuse(facts, message, at, symptom, &format!("was dead-lettered {change}."));
         }
     }
     for stray in facts.stray_letters.iter().flatten() {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     breach::{Findings, seconds},
-    dead_letter::{REPLICATE, UNREPLICATED},
+    dead_letter::UNREPLICATED,
     effect,
 };
 use crate::{
@@ -31,48 +31,44 @@ pub(super) fn no_loss(facts: &Facts, findings: &mut Findings) {
     for message in facts.messages.iter().filter(|message| message.succeeded.is_none() && gambled_letter(facts, message))
     {
         let predicate = "is lost with the only node that had its dead letter.";
-        findings.accuse(facts, message, facts.end, UNREPLICATED, predicate).mend_by(REPLICATE);
+        findings.accuse(facts, message, facts.end, UNREPLICATED, predicate);
     }
     for message in facts.messages.iter().filter(|message| is_taken_for_another(message)) {
         let predicate = "is lost: the broker took its dead letter for a second copy of another, and dropped it.";
-        findings
-            .accuse(facts, message, facts.end, "Dead letters of different messages share an id", predicate)
-            .mend_by(
-                "Make a dead letter's id from what only its message has: the stream, the sequence and the timestamp.",
-            );
+        findings.accuse(facts, message, facts.end, "Dead letters of different messages share an id", predicate);
     }
     for message in facts.messages.iter().filter(|message| message.is_due_at(facts.end)) {
-        let Some(first) = facts.overdue(message) else { continue };
+        let overdue = facts.overdue(message);
+        if message.settled.is_some() && (overdue.is_some() || facts.is_written_off(message)) {
+            let predicate = "was settled but never resolved, so it is lost.";
+            findings.accuse(facts, message, facts.end, "A message is settled without being handled", predicate);
+            continue;
+        }
+        let Some(first) = overdue else { continue };
         let restarts = facts.processes.values().filter(|process| process.started > first.deadline);
-        if message.settled.is_some() {
-            findings
-                .accuse(
-                    facts,
-                    message,
-                    facts.end,
-                    "A message is settled without being handled",
-                    "was settled but never resolved, so it is lost.",
-                )
-                .refine(facts, message);
-        } else if message.is_dropped_untried() {
-            let cause = "The broker gives up on a message that was never called";
-            let predicate = "spent all its deliveries without a call, and has no dead letter, so it is lost.";
-            findings.accuse(facts, message, facts.end, cause, predicate).mend_by(
-                "Take only as many messages as you can start at once, and handle or dead-letter each one that the \
-                 MAX_DELIVERIES advisory names.",
+        if facts.is_passed_over(message) {
+            let predicate = "was never delivered, and the broker has gone past it, so it is lost.";
+            findings.accuse(
+                facts,
+                message,
+                facts.end,
+                "The broker goes past a message without delivering it",
+                predicate,
             );
+        } else if message.is_dropped_untried() || facts.has_run_out_untried(message) {
+            let symptom = "The broker gives up on a message that was never called";
+            let predicate = "spent all its deliveries without a call, and has no dead letter, so it is lost.";
+            findings.accuse(facts, message, facts.end, symptom, predicate);
         } else if let Some(deadline) = restarts.filter_map(|process| facts.lapse_after(process.started)).max() {
             match last_attempt.is_some_and(|attempt| attempt + STILL_AT_WORK > deadline) {
                 true => findings.exercised = false,
-                false => findings
-                    .accuse(
-                        facts,
-                        message,
-                        facts.end,
-                        "A message is never handled, even after a restart",
-                        "was never resolved, even after a restart.",
-                    )
-                    .refine(facts, message),
+                false => findings.accuse(
+                    facts,
+                    message,
+                    facts.end,
+                    "A message is never handled, even after a restart",
+                    "was never resolved, even after a restart.",
+                ),
             }
         }
     }
@@ -94,7 +90,7 @@ pub(super) fn progress(facts: &Facts, findings: &mut Findings) {
         if facts.complete && message.is_dropped_untried() && message.settled.is_none() {
             continue;
         }
-        let (cause, predicate) = match facts.is_deserted(lapse.deadline) {
+        let (symptom, predicate) = match facts.is_deserted(lapse.deadline) {
             true => {
                 ("The consumer exits with work left", "was left unresolved, because the subject exited.".to_owned())
             }
@@ -106,7 +102,7 @@ pub(super) fn progress(facts: &Facts, findings: &mut Findings) {
                 )
             }
         };
-        findings.accuse(facts, message, lapse.deadline, cause, &predicate).refine(facts, message);
+        findings.accuse(facts, message, lapse.deadline, symptom, &predicate);
     }
 }
 

@@ -12,7 +12,7 @@ pub(super) fn once(facts: &Facts, findings: &mut Findings) {
             let Some(count) = facts.effects_of(message, downstream) else { continue };
             findings.exercised |= count > 0 && was_at_risk(facts, message);
             // A transaction on the broker cannot know that two records are one message, or that an operator wants no second.
-            let (cause, allowed) = match downstream {
+            let (symptom, allowed) = match downstream {
                 Downstream::Output => {
                     ("A message leaves more than one record", 1 + usize::from(message.has_twin) + message.replays.len())
                 }
@@ -21,10 +21,7 @@ pub(super) fn once(facts: &Facts, findings: &mut Findings) {
             if count > allowed {
                 let predicate =
                     format!("has {count} {}s in {}, where one is claimed.", downstream.effect(), downstream.title());
-                findings.accuse(facts, message, facts.end, cause, &predicate).mend_by(match downstream {
-                    Downstream::Output => "Send the record and the offset in one transaction, with the group's generation. Where the broker drops duplicates by a message id instead, give each record one.",
-                    _ => "Put the message's id under a unique key, in the same transaction as the row.",
-                });
+                findings.accuse(facts, message, facts.end, symptom, &predicate);
             }
         }
     }
@@ -34,7 +31,7 @@ pub(super) fn atomic(facts: &Facts, findings: &mut Findings) {
     // Nothing waits for the row and the record of a replay.
     for message in facts.messages.iter().filter(|message| message.replays.is_empty() || message.succeeded.is_some()) {
         let has = |downstream| facts.effects_of(message, downstream).map(|count| count > 0);
-        let (cause, predicate) = match has(Downstream::Postgres).zip(has(Downstream::Output)) {
+        let (symptom, predicate) = match has(Downstream::Postgres).zip(has(Downstream::Output)) {
             Some((true, true)) if facts.record_deadline(message).is_some_and(|due| message.output > Some(due)) => (
                 "A row's record is sent late",
                 "had a row in the table, and still no record in the output at the deadline.",
@@ -59,7 +56,7 @@ pub(super) fn atomic(facts: &Facts, findings: &mut Findings) {
             ),
             _ => continue,
         };
-        findings.accuse(facts, message, facts.end, cause, predicate);
+        findings.accuse(facts, message, facts.end, symptom, predicate);
     }
 }
 
@@ -76,9 +73,7 @@ pub(super) fn kept(facts: &Facts, findings: &mut Findings) {
         }
         let predicate =
             format!("was settled, and in the end {} has no {} for it.", downstream.title(), downstream.effect());
-        findings
-            .accuse(facts, message, facts.end, "A write that seemed to succeed leaves nothing", &predicate)
-            .mend_by("Wait until the write is durable, and see that no conflict rule or later statement removes it.");
+        findings.accuse(facts, message, facts.end, "A write that seemed to succeed leaves nothing", &predicate);
     }
 }
 

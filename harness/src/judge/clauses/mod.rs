@@ -11,10 +11,10 @@ mod durability;
 mod effect;
 mod order;
 mod redelivery;
-mod refinement;
 mod retry;
 mod shutdown;
 mod table;
 
-pub(crate) use breach::Breach;
+pub(crate) use breach::{Breach, seconds};
+pub(crate) use retry::{Retry, retries};
 pub(crate) use table::check;

@@ -24,6 +24,9 @@ pub(super) fn after_exhaustion(facts: &Facts, findings: &mut Findings) {
                 "A used-up message is never delivered again",
                 "used up its attempts and never came back, even after a restart.",
             );
+        } else if facts.complete && owed.contains(facts.end) && facts.is_written_off(message) {
+            let predicate = "used up its attempts, and cannot come back, since a commit has passed it.";
+            findings.accuse(facts, message, facts.end, "A used-up message is never delivered again", predicate);
         }
     }
 }
@@ -40,9 +43,7 @@ pub(super) fn ack_wait(facts: &Facts, findings: &mut Findings) {
     {
         let text =
             format!("The durable has an AckWait of {}, where the policy has {}.", seconds(ack_wait), seconds(told));
-        findings.report(durable.described, "The durable has another AckWait than the policy", text).mend_by(
-            "Take AckWait from ACKID_ACK_WAIT_MS, or state yours as ack_wait_ms under [policy] in the subject's file.",
-        );
+        findings.report(durable.described, "The durable has another AckWait than the policy", text);
     }
     for message in facts.messages.iter().filter(|message| !facts.policy.backs_off() && !message.failed_in_a_batch()) {
         // The tap sees a delivery late, so the lease is counted from the earliest that it can have begun.
@@ -96,9 +97,7 @@ pub(super) fn max_deliver(facts: &Facts, findings: &mut Findings) {
     if let Some(durable) = facts.timers.durable.filter(|durable| matters && durable.max_deliver != Some(facts.limit)) {
         let own = durable.max_deliver.map_or("no MaxDeliver".to_owned(), |own| format!("a MaxDeliver of {own}"));
         let text = format!("The durable has {own}, where the policy has {} attempts.", facts.limit);
-        findings.report(durable.described, "The durable has another MaxDeliver than the policy", text).mend_by(
-            "Take MaxDeliver from ACKID_ATTEMPTS, or state yours as attempts under [policy] in the subject's file.",
-        );
+        findings.report(durable.described, "The durable has another MaxDeliver than the policy", text);
         return;
     }
     for message in &facts.messages {

@@ -93,15 +93,15 @@ fn given_up(facts: &Facts, message: &Message) -> Option<Time> {
 }
 
 /// A failed call and the next one of the same round, with no cause having reached the message by then.
-struct Retry<'a> {
-    message: &'a Message<'a>,
+pub(crate) struct Retry<'a> {
+    pub(crate) message: &'a Message<'a>,
     failed: &'a Attempt<'a>,
-    next: &'a Attempt<'a>,
+    pub(crate) next: &'a Attempt<'a>,
     /// 1 for the first retry of a round.
-    number: u32,
+    pub(crate) number: u32,
 }
 
-fn retries<'a>(facts: &'a Facts) -> impl Iterator<Item = Retry<'a>> {
+pub(crate) fn retries<'a>(facts: &'a Facts) -> impl Iterator<Item = Retry<'a>> {
     facts.messages.iter().filter(|message| !message.failed_in_a_batch()).flat_map(move |message| {
         let pairs = message.attempts.windows(2).take_while(|pair| pair[0].may_be_retried()).enumerate();
         pairs.filter_map(move |(index, pair)| {
@@ -114,7 +114,7 @@ fn retries<'a>(facts: &'a Facts) -> impl Iterator<Item = Retry<'a>> {
 }
 
 impl Retry<'_> {
-    fn gap(&self) -> Duration {
+    pub(crate) fn gap(&self) -> Duration {
         self.next.started - self.failed.ended
     }
 

@@ -46,9 +46,3 @@ pub(crate) fn check(clause: Clause, facts: &Facts) -> Findings {
     check(facts, &mut findings);
     findings
 }
-
-impl Facts<'_> {
-    pub(crate) fn breaks(&self, clause: Clause) -> bool {
-        !check(clause, self).breaches.is_empty()
-    }
-}

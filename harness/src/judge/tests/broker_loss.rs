@@ -46,7 +46,7 @@ fn a_dead_letter_that_asked_for_one_node_is_the_subjects_loss() {
     let written = rejected.send_letter_for("m", true);
     let lost = failover(&written.confirm().settle("m")).end().outcome();
     assert_eq!(broken_clauses(&lost), [Clause::NoLoss, Clause::StoredFirst]);
-    assert!(lost.violations.iter().all(|violation| violation.remedy.contains("acks=all")));
+    assert!(lost.violations.iter().all(|violation| violation.remedy.contains("every in-sync replica")));
     assert_eq!(failover(&written.stored("m").confirm().settle("m")).end().outcome().verdict, Verdict::Pass);
 }
 

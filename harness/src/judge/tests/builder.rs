@@ -44,6 +44,7 @@ pub(super) fn idle(broker: Broker, policy: &str) -> History {
     let setup = Setup {
         format: HISTORY_FORMAT,
         scenario: format!("{broker}/area/name"),
+        about: String::new(),
         broker,
         subject: "subject".to_owned(),
         inputs: Inputs::only("orders"),

@@ -203,5 +203,5 @@ fn repeating_a_slow_call_is_not_progress() {
     });
     assert_eq!(broken_clauses(&brief), []);
     assert_eq!(broken_clauses(&endless), [Clause::NoRepeat, Clause::Eventually]);
-    assert!(endless.violations[1].remedy.contains("heartbeats"), "{:?}", endless.violations[1]);
+    assert!(endless.violations[1].remedy.contains("Keep polling"), "{:?}", endless.violations[1]);
 }

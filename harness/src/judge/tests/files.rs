@@ -108,7 +108,7 @@ fn a_history_cut_at_any_byte_is_read_up_to_its_last_whole_line() {
 #[test]
 fn a_newer_format_asks_for_an_upgrade_whatever_else_it_holds() {
     let newer = format!("{{\"format\":{},\"event\":\"unheard-of\"}}\n", HISTORY_FORMAT + 1);
-    assert_eq!(refusal(newer), "FILE: has format 3, and this Ackid reads up to 2; upgrade Ackid");
+    assert_eq!(refusal(newer), "FILE: has format 4, and this Ackid reads up to 3; upgrade Ackid");
 }
 
 #[test]

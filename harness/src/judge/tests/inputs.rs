@@ -13,7 +13,7 @@ fn two_sources(on: Broker) -> History {
 }
 
 pairs! {
-    one_stuck_source_is_named: Progress on BOTH, "Nothing more from refunds was handled", |on| {
+    one_stuck_source: Progress on BOTH, "(refunds", |on| {
         let first = two_sources(on).handle("orders");
         [first.wait(60), first.handle("refunds").wait(60)]
     };
@@ -30,7 +30,7 @@ fn starting_again_at_the_end_is_named_as_the_cause_of_a_loss() {
         missed.wire(Wire::Fetched { from: Position { partition: 0, offset: 1 } }).publish("later").handle("later");
     let outcome = skipped.wait(90).end().outcome();
     assert_eq!(broken_clauses(&outcome), [Clause::NoLoss, Clause::Progress, Clause::NotEarly]);
-    assert!(outcome.violations.iter().all(|violation| violation.cause.contains("no commit yet")), "{outcome:#?}");
+    assert!(outcome.violations.iter().all(|violation| violation.cause.contains("starts at the end")), "{outcome:#?}");
 }
 
 #[test]

@@ -30,6 +30,7 @@ mod connection;
 mod context;
 mod dead_letter;
 mod delivery;
+mod diagnosis;
 mod durability;
 mod effects;
 mod evidence;

@@ -147,12 +147,12 @@ fn a_target_that_nothing_exercised_is_inconclusive() {
 }
 
 #[test]
-fn a_waived_breach_is_a_note_and_its_clause_has_not_passed() {
+fn a_waived_breach_is_kept_and_its_clause_has_not_passed() {
     assert_fails(&anonymous().end(), Clause::Context);
     let outcome = waiving(&anonymous(), Clause::Context).end().outcome();
     assert_eq!(outcome.verdict, Verdict::Pass);
     assert!(!outcome.exercised.contains(&Clause::Context));
-    assert!(matches!(&outcome.notes[..], [note] if note.starts_with("waived context.preserved: \"m\"")));
+    assert!(outcome.waived[&Clause::Context].starts_with("\"m\"") && outcome.notes.is_empty());
     assert_fails(&waiving(&early(), Clause::Context).end(), Clause::NotEarly);
 }
 

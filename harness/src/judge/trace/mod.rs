@@ -23,4 +23,4 @@ pub(crate) use message::Message;
 pub(crate) use process::Process;
 pub(crate) use settlement::Settlement;
 pub(crate) use sorted::{Hold, Trace};
-pub(crate) use work::{Attempt, Delivery, Forward, Letter};
+pub(crate) use work::{Attempt, Delivery, Effect, Forward, Letter};

@@ -115,6 +115,10 @@ pub(crate) struct Forward<'h> {
 }
 
 impl<'h> Letter<'h> {
+    pub(crate) fn is_refused(&self) -> bool {
+        self.effect == Effect::Aborted
+    }
+
     pub(super) fn pending(process: ProcessId, content: &'h Content, sent: Time) -> Self {
         Self {
             process,

@@ -12,10 +12,11 @@ use super::{
 use crate::{
     history::{HISTORY, read_history},
     report::{
-        account::{Wording, evidence_lines},
+        account::Wording,
         entry::{Entry, Standing},
         findings::Finding,
         summary::Report,
+        violation::evidence_lines,
         words::{counted, escape, one_line},
     },
 };
@@ -41,7 +42,7 @@ impl Report {
                 @for (_, title, result) in self.results_by_kind() { (title) ": " span class={ "badge " (result) } { (result) } " " }
             }
             p { (self.last_line()) }
-            @if !self.waivers.is_empty() { p { "Waived: " (escape(&self.waivers.join(", "))) } }
+            @if !self.waivers.is_empty() { p { "Waived: " (self.waived()) } }
             h2 { "Findings" }
             @if self.findings.is_empty() { p.quiet { "None." } }
             @for one in &self.findings { (finding(one)) }
@@ -109,14 +110,20 @@ impl Report {
 }
 
 fn finding(finding: &Finding) -> Markup {
-    let example = &finding.example;
+    let (example, violation) = (&finding.example, &finding.example.violation);
     html! {
         section.finding {
             h3 { span class={ "badge " (finding.kind) } { (finding.kind) } " " (escape(&finding.cause)) }
             p { code { (finding.clause) } ": " (finding.clause.explanation().rule) " " (escape(&finding.reach())) }
-            p { "Example, from " a href={ "#" (example.folder) } { (one_line(&example.id)) } ": " (escape(&example.message)) }
-            pre { (evidence_lines(&example.evidence)) }
-            p { strong { "Change: " } (escape(&finding.remedy)) }
+            p { "Example, from " a href={ "#" (example.folder) } { (one_line(&example.id)) } ": " (escape(&violation.message)) }
+            pre { (evidence_lines(&violation.evidence)) }
+            @if !violation.during.is_empty() { p { strong { "Scenario: " } (escape(&violation.during)) } }
+            @if !violation.log.is_empty() {
+                p { strong { "The service's log around then:" } }
+                pre { (evidence_lines(&violation.log)) }
+            }
+            p { strong { "Cause: " } (escape(violation.because())) }
+            @if !finding.remedy.is_empty() { p { strong { "Change: " } (escape(&finding.remedy)) } }
             p { strong { "Again: " } code { (escape(&finding.again)) } }
         }
     }

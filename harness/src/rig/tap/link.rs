@@ -80,6 +80,7 @@ struct Latest {
     timers: HashMap<Timer, u64>,
     names: HashSet<(Usage, String, Option<MessageId>)>,
     pushed: Option<bool>,
+    has_named_a_client: bool,
     choices: HashSet<(Kept, Option<Weakness>)>,
 }
 
@@ -115,6 +116,7 @@ impl Latest {
             Wire::Named { usage, name, message } => {
                 self.names.len() < limits::NAMES && self.names.insert((*usage, name.clone(), *message))
             }
+            Wire::Client { .. } => !std::mem::replace(&mut self.has_named_a_client, true),
             Wire::Durability { of, weakness } => self.choices.insert((*of, *weakness)),
             Wire::Pushed { is_shared } => self.pushed.replace(*is_shared) != Some(*is_shared),
             Wire::Consumer { .. } => self.consumer.replace(wire.clone()).as_ref() != Some(wire),

@@ -74,6 +74,8 @@ impl Sighting {
             batches: facts.attempts().any(|(_, attempt)| attempt.batch.is_some()),
             is_exclusive: pushed(false),
             runs_alone: seconds.any(|process| process.exited.is_some()),
+            protocol: facts.processes.values().find_map(|process| process.protocol),
+            refused: Default::default(),
         }
     }
 }

@@ -30,6 +30,14 @@ pub(crate) struct Cluster {
     pub(crate) turns: Arc<RwLock<()>>,
 }
 
+pub(crate) enum Life {
+    ToBeKilled,
+    /// The logs of the earlier ones, which have died, are kept.
+    Shared {
+        earlier: usize,
+    },
+}
+
 /// A node's plain, SCRAM and controller ports.
 type Ports = [Arc<Port>; 3];
 
@@ -38,7 +46,9 @@ impl Cluster {
         Self { plain, scram, fleet: None, turns: Arc::default() }
     }
 
-    pub(crate) async fn start(host: &Host, logs: &Path, nodes: Nodes, will_be_killed: bool) -> Result<Self> {
+    pub(crate) async fn start(host: &Host, logs: &Path, nodes: Nodes, life: Life) -> Result<Self> {
+        let will_be_killed = matches!(life, Life::ToBeKilled);
+        let earlier_logs = if let Life::Shared { earlier } = life { earlier * nodes.count() } else { 0 };
         let free = |_| Ok([Port::free()?, Port::free()?, Port::free()?].map(Arc::new));
         let ports = (0..nodes.count()).map(free).collect::<Result<Vec<Ports>>>()?;
         let launches = ports.iter().enumerate().map(|(index, own)| Launch {
@@ -47,7 +57,7 @@ impl Cluster {
             environment: &[],
             config: config(host, &ports, index) + if will_be_killed || nodes.is_cluster() { SHORT_SESSION } else { "" },
             ports: own.to_vec(),
-            log: log_file(logs, "kafka", index, ports.len()),
+            log: log_file(logs, "kafka", earlier_logs + index, earlier_logs + ports.len()),
         });
         let fleet = Arc::new(Fleet::launch(host, launches.collect()).await?);
         let mut cluster = Self { fleet: Some(fleet.clone()), ..Self::attached(Vec::new(), Vec::new()) };
@@ -70,6 +80,11 @@ impl Cluster {
             upstream: host.route_to(&name, port),
         };
         Ok(Self::attached(nodes.map(listener).collect(), Vec::new()))
+    }
+
+    /// An error if a node that this run started has ended without being told to.
+    pub(crate) async fn alive(&self) -> Result<()> {
+        if let Some(fleet) = &self.fleet { fleet.alive().await } else { Ok(()) }
     }
 
     /// Brings back the nodes that a booking, cut short, has left stopped.

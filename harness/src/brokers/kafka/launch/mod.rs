@@ -2,4 +2,4 @@
 
 mod cluster;
 
-pub(crate) use cluster::Cluster;
+pub(crate) use cluster::{Cluster, Life};

@@ -12,7 +12,7 @@ use super::{
     topics::{input_of, name_of, of_inputs},
 };
 use crate::{
-    model::{MessageId, Position, Request, SettlementKind, Timer, Usage, Wire},
+    model::{Library, MessageId, Position, Request, SettlementKind, Timer, Usage, Wire},
     rig::tap::{Link, Malformed, limits, within},
 };
 
@@ -63,6 +63,12 @@ impl Exchange {
             if_granted: None,
             seeks_transactions: false,
         };
+        if header.key == ApiKey::ApiVersions
+            && let Ok(name) = request::client_name(payload, header.version)
+            && let Some(library) = Library::of_kafka_client(&name)
+        {
+            link.record(Wire::Client { library });
+        }
         if let Body::Membership { group, .. } | Body::Join { group, .. } = &body {
             link.note_name(Usage::Joins, group, None);
         }

@@ -122,6 +122,15 @@ pub(crate) fn versions(key: ApiKey) -> Option<VersionRange> {
     })
 }
 
+/// What the sender of an ApiVersions request calls its software or, in the versions before that field, itself.
+pub(super) fn client_name(payload: &[u8], version: i16) -> Result<String, Malformed> {
+    let mut reader = Reader::new(payload);
+    let (_key_version_and_correlation, client_id) = (reader.fixed::<8>()?, reader.string()?);
+    reader.flexible = version >= 3;
+    reader.skip_tags()?;
+    if reader.flexible { reader.string() } else { Ok(client_id) }
+}
+
 /// Only ApiVersions can be, since its reply tells the client which versions to use.
 pub(super) fn is_too_new(header: Header) -> bool {
     versions(header.key).is_some_and(|known| header.version > known.max)

@@ -65,6 +65,7 @@ impl Protocol for Nats {
         self.latest_is_awaited = false;
         match operation {
             Operation::Connect => {
+                login::library(&frame.bytes).into_iter().for_each(|library| self.link.record(Wire::Client { library }));
                 self.link.record(Wire::LoginStarted);
                 self.logging_in = true;
                 let translated = self.link.config().login.as_ref().and_then(|own| login::translate(own, &frame.bytes));

@@ -64,10 +64,14 @@ impl Postmaster {
     /// A failure is put down to the server's death, if it has died.
     pub(super) async fn connect(&self, database: &str) -> Result<Client> {
         let client = self.log_in(database).await;
-        if let (Err(_), Some(server)) = (&client, &self.server) {
-            server.alive().await?;
+        if client.is_err() {
+            self.alive().await?;
         }
         client
+    }
+
+    pub(super) async fn alive(&self) -> Result<()> {
+        if let Some(server) = &self.server { server.alive().await } else { Ok(()) }
     }
 
     async fn log_in(&self, database: &str) -> Result<Client> {

@@ -15,36 +15,40 @@ use super::{
 };
 use crate::{
     input::Source,
-    rig::{Result, Site, host::Host},
+    rig::{
+        Result, Shared, Site,
+        host::{Host, log_file},
+    },
     sync::lock,
 };
 
-const LOG: &str = "postgres.log";
+const NAME: &str = "postgres";
 /// Forty scenarios, each with a few instances and their pools.
 const SHARED_CONNECTIONS: u32 = 2000;
 const OWN_CONNECTIONS: u32 = 300;
 
 pub(crate) struct Servers {
     site: Site,
-    /// A failure is kept, here and below, so that each scenario does not wait for it anew.
+    /// A failure is kept, so that each scenario does not wait for it anew.
     host: OnceCell<Result<Host>>,
-    shared: OnceCell<Result<Arc<Instance>>>,
+    shared: Shared<Instance>,
     all: Mutex<Vec<Weak<Instance>>>,
 }
 
 impl Servers {
     /// Looks for nothing and starts nothing until a database is asked for.
     pub(crate) fn new(site: Site) -> Self {
-        Self { site, host: OnceCell::new(), shared: OnceCell::new(), all: Mutex::default() }
+        Self { site, host: OnceCell::new(), shared: Shared::default(), all: Mutex::default() }
     }
 
     /// A fresh database. A server of its own writes its log in `logs`.
     pub(crate) async fn database(&self, schema: Option<&Source>, own_server: bool, logs: &Path) -> Result<Database> {
         let instance = if own_server {
             let host = self.host().await?.ok_or_else(not_ours)?;
-            self.enrol(Postmaster::start(host, OWN_CONNECTIONS, logs.join(LOG)).await?)
+            self.enrol(Postmaster::start(host, OWN_CONNECTIONS, log_file(logs, NAME, 0, 1)).await?)
         } else {
-            self.shared.get_or_init(|| self.start_shared()).await.clone()?
+            let alive = |instance: Arc<Instance>| async move { instance.postmaster.alive().await };
+            self.shared.get(|earlier| self.start_shared(earlier), alive).await?
         };
         match instance.create(schema).await {
             Ok(name) => Ok(Database::new(instance, name, own_server)),
@@ -62,11 +66,12 @@ impl Servers {
         self.host.get_or_init(|| host.for_postgres(&self.site.notify)).await.as_ref().map(Some).map_err(Clone::clone)
     }
 
-    async fn start_shared(&self) -> Result<Arc<Instance>> {
+    async fn start_shared(&self, earlier: usize) -> Result<Arc<Instance>> {
         let postmaster = match self.host().await? {
             Some(host) => {
                 (self.site.notify)(&format!("starting PostgreSQL ({})", host.description()));
-                Postmaster::start(host, SHARED_CONNECTIONS, self.site.logs.join(LOG)).await?
+                Postmaster::start(host, SHARED_CONNECTIONS, log_file(&self.site.logs, NAME, earlier, earlier + 1))
+                    .await?
             }
             None => Postmaster::of_compose().await?,
         };
