@@ -35,10 +35,11 @@ jobs:
 
       # Build your consumer here.
 
+      # The verdict is that of the merged run.
       - name: Certify
         env:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
-        run: ackid run --subject subject.toml --backend containers --shard "$SHARD" --out ackid-run
+        run: ackid run --subject subject.toml --backend containers --shard "$SHARD" --out ackid-run || [ $? != 2 ]
 
       - name: Keep the reports, histories and logs
         if: always()
@@ -46,3 +47,24 @@ jobs:
         with:
           name: ackid-run-${{ matrix.shard }}
           path: ackid-run
+
+  verdict:
+    needs: ackid
+    # A job that is skipped would count as passed.
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - name: Restore Ackid
+        uses: actions/cache/restore@v4
+        with:
+          path: ~/.cargo/bin/ackid
+          key: ackid-${{ runner.os }}-${{ runner.arch }}-${{ vars.ACKID_REVISION }}
+          fail-on-cache-miss: true
+
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: ackid-run-*
+
+      - name: Merge the shards
+        run: ackid merge ackid-run-* --out merged

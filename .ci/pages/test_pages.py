@@ -94,7 +94,7 @@ def test_the_page_opens_on_the_findings(page: Page, folder: Path) -> None:
     expect(page.locator("h2").first).to_have_text("Findings")
     finding = page.locator("section.finding")
     expect(finding).to_be_in_viewport()
-    expect(finding.locator("h3")).to_have_text("policy A failed message gets a nak without a back-off")
+    expect(finding.locator("h3")).to_have_text("policy A failed message gets a nak, though no back-off is set")
     finding.get_by_role("link").click()
     expect(page.locator("details[open] svg.timeline")).to_be_in_viewport()
 

@@ -39,8 +39,7 @@ fn a_pattern_is_stale_only_when_all_that_it_matches_has_passed() {
 
 #[test]
 fn a_list_written_from_a_run_lets_that_failure_pass_and_stops_a_loss_in_the_same_scenario() {
-    let rest =
-        "# Ours.\nknown_failing = ['nats/custom/plain', 'kafka/auth/*']\n\n[policy]\nattempts = 3 # As deployed.\n";
+    let rest = "# Ours.\nknown_failing = [\n  'kafka/auth/*', # Logins.\n  'nats/custom/plain',\n]\n\n[policy]\nattempts = 3 # As deployed.\n";
     let desk = desk(NAKS, rest);
     desk.ackid(RUN, 1);
     let before = desk.read("subject.toml");
@@ -49,8 +48,8 @@ fn a_list_written_from_a_run_lets_that_failure_pass_and_stops_a_loss_in_the_same
         "wrote 1 known failure, and took out 1",
     );
     let written = desk.read("subject.toml");
-    let list = "[ 'kafka/auth/*',\n  { scenario = \"nats/custom/retried\", clause = \"redelivery.ack-wait\" },\n]";
-    assert_eq!(written, before.replace("['nats/custom/plain', 'kafka/auth/*']", list));
+    let entry = "{ scenario = \"nats/custom/retried\", clause = \"redelivery.ack-wait\" }";
+    assert_eq!(written, before.replace("'nats/custom/plain'", entry));
     desk.ackid("check out --subject subject.toml --write-known", 0);
     assert_eq!(desk.read("subject.toml"), written);
     assert_has(&desk.ackid(RUN, 0).out, "KNOWN nats/custom/retried");

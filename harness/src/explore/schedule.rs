@@ -6,8 +6,8 @@ use toml::Value;
 
 use crate::{
     input::Source,
-    model::Broker,
-    scenario::{self, Scenario, ScenarioError},
+    model::{Broker, Clause},
+    scenario::{self, Scenario, ScenarioError, Step},
     subject::Subject,
 };
 
@@ -90,7 +90,7 @@ impl Schedule {
 
     fn refused_step(&self, subject: &Subject) -> Option<usize> {
         match self.scenario("explore/draft") {
-            Ok(scenario) => scenario.obstacle(subject).map(|(index, _)| index),
+            Ok(scenario) => scenario.obstacle(subject).map(|(index, _)| index).or(nameless_step(&scenario, subject)),
             Err(ScenarioError::Step { index, .. }) => Some(index),
             Err(ScenarioError::Setting(_)) => None,
         }
@@ -113,4 +113,18 @@ impl Schedule {
             }
         })
     }
+}
+
+/// A subject that forwards no headers cannot say which of two messages with no id in their body it means.
+fn nameless_step(scenario: &Scenario, subject: &Subject) -> Option<usize> {
+    let mut nameless = 0;
+    let second = scenario.steps.iter().position(|step| {
+        if let Step::Publish(publish) = step
+            && publish.body.lacks_id()
+        {
+            nameless += publish.copies();
+        }
+        nameless > 1
+    });
+    second.filter(|_| subject.unsupported.contains(&Clause::Context))
 }

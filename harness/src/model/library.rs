@@ -50,13 +50,14 @@ pub(crate) enum Setting {
 impl Library {
     /// By the software name in a Kafka client's first request or, where that has none, by its default client id.
     pub(crate) fn of_kafka_client(name: &str) -> Option<Self> {
-        const BEGINNINGS: [(&str, Library); 9] = [
+        const BEGINNINGS: [(&str, Library); 10] = [
             ("apache-kafka-java", Library::Java),
             ("librdkafka", Library::Librdkafka),
             ("confluent-kafka-", Library::Librdkafka),
             ("karafka", Library::Librdkafka),
             ("kgo", Library::FranzGo),
             ("sarama", Library::Sarama),
+            ("watermill", Library::Sarama),
             ("kafkajs", Library::KafkaJs),
             ("kafka-python", Library::KafkaPython),
             ("aiokafka", Library::Aiokafka),

@@ -34,6 +34,11 @@ pub(super) fn indented(depth: usize, text: &str) -> String {
 
 /// Leaves only the punctuation that means nothing to Markdown in the middle of a line.
 pub(super) fn literal(text: &str) -> String {
-    let is_markup = |letter: char| letter.is_ascii_punctuation() && !".,-()/".contains(letter);
-    text.chars().flat_map(|letter| is_markup(letter).then_some('\\').into_iter().chain([letter])).collect()
+    // A colon begins a link or an emoji only where a slash or a letter follows.
+    let is_markup = |letter: char, next: Option<char>| match letter {
+        ':' => next.is_some_and(|next| next != ' ' && !next.is_ascii_digit()),
+        _ => letter.is_ascii_punctuation() && !".,-()/".contains(letter),
+    };
+    let pairs = text.chars().zip(text.chars().skip(1).map(Some).chain([None]));
+    pairs.flat_map(|(letter, next)| is_markup(letter, next).then_some('\\').into_iter().chain([letter])).collect()
 }

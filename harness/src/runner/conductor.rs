@@ -217,9 +217,11 @@ impl Runner {
             for (index, &wanted) in GroupProtocol::VARIANTS.iter().enumerate().filter(|(_, own)| **own != usual) {
                 let mut asked = subject.clone();
                 asked.policy.group_protocol = Some(wanted);
-                let sighting = self.watch(&asked, broker, Depth::Fit, &survey::folder(logs, broker)).await;
-                habits.refused[index] =
-                    sighting.is_ok_and(|own| own.habits().protocol != Some(wanted)).then_some(wanted);
+                let is_refused = match self.watch(&asked, broker, Depth::Fit, &survey::folder(logs, broker)).await {
+                    Ok(sighting) => sighting.habits().protocol != Some(wanted),
+                    Err(halt) => matches!(halt, Halt::Skipped(_)),
+                };
+                habits.refused[index] = is_refused.then_some(wanted);
             }
             subject.habits.insert(broker, habits);
         }

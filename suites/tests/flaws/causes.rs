@@ -24,6 +24,7 @@ const CAUSES: &[(&str, &[Flaw])] = &[
         "letter-not-written",
         &[LettersCappedPerTenant, LettersCappedPerKey, LetterKeepsPartition, DropsLetterWhenQueueFull],
     ),
+    ("goes-on-before-letter", &[LetterInBackground]),
     ("letter-keeps-conditions", &[CopiesPublishConditions]),
     ("forward-not-awaited", &[IgnoresForwardError, ForwardInBackground]),
     ("offsets-outside-transaction", &[OffsetsAfterTransaction, OffsetsBeforeTransactionEnds]),

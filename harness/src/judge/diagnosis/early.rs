@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::case::{Case, causes, s, tries};
 use crate::{
     judge::trace::{Message, Settlement},
-    model::{Action, Answer, Fault, Inputs, Position, Signal},
+    model::{Action, Answer, DownstreamFault, Fault, Inputs, Position, Signal},
 };
 
 causes! {
@@ -132,12 +132,21 @@ fn before_the_work(case: &Case) -> Option<String> {
     })
 }
 
+/// It settles some message ahead of its call, and so may have paid no heed to how another's work ended.
+pub(super) fn settles_blindly(case: &Case) -> bool {
+    let is_ahead = |message: &Message| {
+        let (first, sent) = (message.attempts.first(), message.settlement_sent.map(|(sent, _)| sent));
+        first.zip(sent).is_some_and(|(first, sent)| first.is(Answer::Ok) && first.ended > sent)
+    };
+    case.facts.setup.claims.main().takes_scripts() && case.facts.messages.iter().any(is_ahead)
+}
+
 /// A fault that fails what it meets on the downstream, and does not only delay it.
 pub(super) fn broken_within(case: &Case, from: Duration, to: Duration) -> Option<String> {
     let faults = case.facts.faults.iter().filter(|fault| fault.fault.is_on_the_downstream());
     let mut breaking = faults.filter(|fault| match fault.fault {
         Fault::Request(fault) => !matches!(fault.action, Action::Hold | Action::HoldReply),
-        other => *other != Fault::Downstream(crate::model::DownstreamFault::Hold),
+        other => *other != Fault::Downstream(DownstreamFault::Hold),
     });
     breaking.find(|fault| fault.fired.iter().any(|at| (from..to).contains(at))).map(|fault| fault.fault.to_string())
 }

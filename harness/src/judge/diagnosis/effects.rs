@@ -3,7 +3,7 @@
 use super::case::{Case, causes, s};
 use crate::{
     judge::trace::{Attempt, Message},
-    model::{Answer, Downstream, Time, Wire},
+    model::{Answer, Downstream, DownstreamFault, Fault, ProcessId, Time, Wire},
 };
 
 causes! {
@@ -75,14 +75,13 @@ fn inbox_apart(case: &Case) -> Option<String> {
 
 fn not_durable(case: &Case) -> Option<String> {
     let message = case.message.filter(|own| case.facts.effects_of(own, Downstream::Postgres) == Some(0))?;
-    let (_, killed) =
-        case.last_fault(|own| *own.fault == crate::model::Fault::Downstream(crate::model::DownstreamFault::Kill))?;
+    let (_, killed) = case.last_fault(|own| *own.fault == Fault::Downstream(DownstreamFault::Kill))?;
     let committed = message.succeeded.filter(|&at| at < killed)?;
     Some(format!("Its row was committed at {}, and the database was killed at {}.", s(committed), s(killed)))
 }
 
 /// When each of its records was sent, if it has more than one and no more than one row.
-fn records(case: &Case) -> Option<Vec<(Time, crate::model::ProcessId)>> {
+fn records(case: &Case) -> Option<Vec<(Time, ProcessId)>> {
     let message = case.message.filter(|own| case.facts.effects_of(own, Downstream::Postgres) <= Some(1))?;
     let sent = case.wires().filter_map(|(at, by, wire)| match wire {
         Wire::OutputSent { messages, .. } if messages.contains(&message.publication.message) => Some((at, by)),
@@ -110,11 +109,12 @@ fn redoes(case: &Case) -> Option<String> {
 
 fn not_fenced(case: &Case) -> Option<String> {
     let records = records(case).filter(|_| has_transactions(case))?;
-    let [(_, one), .., (_, other)] = records[..] else { return None };
-    let frozen =
-        [one, other].into_iter().find(|id| case.process(*id).is_some_and(|own| own.pauses().next().is_some()))?;
+    let was_frozen = |id: &ProcessId| case.process(*id).is_some_and(|own| own.pauses().next().is_some());
+    let frozen = records.iter().map(|(_, by)| *by).find(was_frozen)?;
     let instance = case.facts.instance(frozen);
-    (one != other)
+    records
+        .iter()
+        .any(|(_, by)| *by != frozen)
         .then(|| format!("Instance {instance} was frozen, another took the message over, and both committed."))
 }
 

@@ -9,7 +9,7 @@ use crate::{
 };
 
 causes! {
-    "joins-no-group" on [NoRepeat, Exclusive] by no_group:
+    "joins-no-group" on [NoRepeat, Exclusive, Monotonic, InProcess, Backoff, Attempts, PermanentOnce] by no_group:
         "Instances read the source without joining a group",
         "Subscribe to the topic in place of assigning its partitions, so that the group shares them out.";
     "no-queue-group" on [NoRepeat] by no_queue_group:

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{
     case::{Case, causes, last_try, s},
-    early::broken_within,
+    early::{broken_within, settles_blindly},
 };
 use crate::{
     judge::{
@@ -47,6 +47,9 @@ causes! {
     "backoff-has-no-ceiling" on [Backoff] by no_ceiling:
         "The wait between attempts grows past its ceiling",
         "Cap each wait at the maximum, or state your own as `backoff_max_ms` under [policy].";
+    "own-backoff" on [Backoff] by own_backoff:
+        "The waits between attempts are not those of the policy",
+        "Follow the policy's, or state yours as `backoff_ms`, `backoff_factor` and `backoff_max_ms` under [policy].";
     "no-jitter" on [Jitter] by no_jitter:
         "The waits between attempts are not spread",
         "Draw a random factor for each wait, below as well as above 1. If none is meant, write `jitter = 0` under [policy].";
@@ -127,7 +130,7 @@ fn taken_for_final(case: &Case) -> Option<String> {
     // A retry may have been waiting when its partition was taken away.
     let due = last.ended + case.facts.policy.gap(case.facts.limit as u32) * 2;
     let is_hidden = is_wanted_back || was_redelivered || case.rebalanced(last.process, last.started, due);
-    case.moved_on(message, last.process).filter(|_| !is_hidden)?;
+    case.moved_on(message, last.process).filter(|_| !is_hidden && !settles_blindly(case))?;
     Some(format!("{failure}. It was let go at {}, and no other call followed.", s(at)))
 }
 
@@ -163,8 +166,10 @@ fn starts_again(case: &Case) -> Option<String> {
 }
 
 fn by_seeking(case: &Case) -> Option<String> {
+    let message = case.message?;
     let failed =
-        last_try(case.message?, case.at).filter(|failed| !case.rebalanced(failed.process, failed.started, case.at))?;
+        last_try(message, case.at).filter(|failed| !case.rebalanced(failed.process, failed.started, case.at))?;
+    message.attempts.iter().all(|attempt| attempt.process == failed.process).then_some(())?;
     Some(format!("A call failed at {}, and a fetch from its offset followed at {}.", s(failed.ended), s(case.at)))
 }
 
@@ -192,6 +197,12 @@ fn no_ceiling(case: &Case) -> Option<String> {
     let mut below = gaps.iter().filter(|(_, due)| *due < ceiling);
     let began_well = below.all(|(gap, due)| *gap >= *due / 2 && *gap < ceiling);
     (due == ceiling && last > ceiling * 3 / 2 && last > before * 3 / 2 && began_well).then_some(because)
+}
+
+fn own_backoff(case: &Case) -> Option<String> {
+    // A retry that has to be fetched first is late for that reason.
+    let is_from_memory = !case.is_log() || case.message?.deliveries_by(case.at) == 1;
+    gaps(case).filter(|_| is_from_memory).map(|(_, because)| because)
 }
 
 fn no_jitter(case: &Case) -> Option<String> {

@@ -156,7 +156,9 @@ fn drops_fetched(case: &Case) -> Option<String> {
     let (facts, message) = (case.facts, case.message.filter(|_| case.is_log())?);
     let delivery = message.deliveries.last().filter(|_| message.failed().is_none() && message.succeeded.is_none())?;
     let (holder, tried) = (delivery.process, last_try(message, NEVER).filter(|one| one.started > delivery.at));
-    let moved_on = case.moved_on(message, holder)?;
+    // A second try on a database may end before it reaches the table.
+    let may_have_retried = tried.is_some() && facts.setup.claims.has(Downstream::Postgres);
+    let moved_on = case.moved_on(message, holder).filter(|_| !may_have_retried)?;
     let within = tried.map_or(delivery.at, |tried| tried.started)..moved_on;
     let is_settled_before = |at: Time| message.settlement_sent.is_some_and(|(sent, _)| sent < at);
     let mut assignments = case.process(holder)?.assignments.iter().map(|(at, _)| *at);
@@ -185,7 +187,11 @@ fn skips_redelivery(case: &Case) -> Option<String> {
     let tried = last_try(message, NEVER).filter(|_| message.failed().is_none())?;
     let mut deliveries = message.deliveries.iter().filter(|delivery| delivery.process == settlement.process);
     let again = deliveries.find(|delivery| (tried.started..settlement.sent).contains(&delivery.at))?;
-    case.moved_on(message, settlement.process)?;
+    let is_called_again =
+        |other: &Message| tries(other).any(|one| one.is(Answer::Ok) && other.deliveries_by(one.started) > 1);
+    // With an inbox, a message that had not been tried is called however often it has come.
+    let calls_others_again = case.facts.messages.iter().any(|other| tries(other).count() > 1 && is_called_again(other));
+    case.moved_on(message, settlement.process).filter(|_| !calls_others_again)?;
     Some(format!(
         "Its call of {} did not succeed. It came again at {}, and got no other.",
         s(tried.started),

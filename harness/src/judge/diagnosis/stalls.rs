@@ -125,7 +125,8 @@ fn no_worker(case: &Case) -> Option<String> {
     let (assigned, partition) = (assignments.last()?.0, message.position.partition);
     let since = || calls_of(case, holder).filter(|(_, attempt)| attempt.started > assigned);
     let is_idle = since().all(|(own, _)| own.position.partition != partition);
-    let is_seen = case.last_fault(|fault| fault.fault.is_on_the_downstream()).is_none();
+    // A write can fail before it reaches a database or a store.
+    let is_seen = !case.facts.setup.claims.main().is_tapped();
     (is_idle && is_seen && !is_occupied(case, holder) && (assignments.len() > 1 || since().next().is_some())).then(
         || {
             let (name, count) = (case.facts.setup.inputs.partition(partition), assignments.len());

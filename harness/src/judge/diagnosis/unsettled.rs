@@ -44,8 +44,11 @@ fn own_offset(case: &Case) -> Option<String> {
     let commit = commits_of(case, message.position).rfind(|commit| (resolved..case.at).contains(&commit.sent))?;
     let is_short = |commit: &Settlement| last_done(commit.sent).is_none_or(|last| commit.position < last.position);
     let is_own = last_done(commit.sent)?.position == message.position && commit.position.next() == message.position;
+    // One that is stuck on this message has committed rightly for the one before.
+    let mut later = log.iter().filter(|own| own.position > message.position && !own.deliveries.is_empty()).peekable();
+    let goes_on = later.peek().is_none() || later.any(|own| !own.attempts.is_empty());
     let offset = message.position.own_offset();
-    (is_own && commit.confirmed.is_some() && commits_of(case, message.position).all(is_short))
+    (is_own && goes_on && commit.confirmed.is_some() && commits_of(case, message.position).all(is_short))
         .then(|| format!("It committed {offset}, where covering offset {offset} takes {}.", offset.saturating_add(1)))
 }
 
@@ -136,6 +139,10 @@ fn stale_offset(case: &Case) -> Option<String> {
         ));
     }
     let [own, other] = [commit, higher].map(|own| case.facts.instance(own.process));
-    (higher.process != commit.process)
+    let mut around =
+        case.facts.messages.iter().filter(|own| [commit.position, commit.position.next()].contains(&own.position));
+    let had_come_there =
+        around.any(|own| own.deliveries.iter().any(|one| one.process == commit.process && one.at < higher.sent));
+    (had_come_there && higher.process != commit.process && case.rebalanced(commit.process, higher.sent, commit.sent))
         .then(|| format!("Instance {own} committed {offset}, though instance {other} had taken the partition further."))
 }

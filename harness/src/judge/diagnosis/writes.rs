@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::case::{Case, causes, last_try, s};
+use super::{
+    case::{Case, causes, last_try, s},
+    early::settles_blindly,
+};
 use crate::{
     judge::{
         broker_loss::gambled_letter,
@@ -21,6 +24,9 @@ causes! {
     "letter-not-awaited" on LETTING_GO by letter_not_awaited, AwaitWrite:
         "A message is settled without waiting for its dead letter to be confirmed",
         "Wait for the broker's answer to the dead letter, write it again if that is an error, and only then settle.";
+    "goes-on-before-letter" on [PerKey] by goes_on_first, AwaitWrite:
+        "The next message of a key is called before the last one's dead letter is confirmed",
+        "Wait for the broker's answer to the dead letter, and only then go on.";
     "letter-not-written" on LETTING_GO by letter_not_written:
         "A message that failed for good is settled with no dead letter written",
         "Look for a path that goes on without the write: a failure that is not noticed, an error from the client itself, a full queue, a limit.";
@@ -99,7 +105,7 @@ fn because(case: &Case, what: &str, settled: Time, write: Fate) -> Option<String
 /// The message, with its first settlement since it failed for good.
 fn settled_after_failure<'a, 'h>(case: &Case<'a, 'h>) -> Option<(&'a Message<'h>, &'a Settlement)> {
     let message = case.message.filter(|message| message.succeeded.is_none() && case.facts.policy.has_destination())?;
-    let sent = message.last_settlements().next()?.0;
+    let sent = message.last_settlements().next().filter(|_| !settles_blindly(case))?.0;
     message.failed().filter(|&failed| failed < sent)?;
     Some((message, case.settlement_of(message, sent)?))
 }
@@ -107,6 +113,17 @@ fn settled_after_failure<'a, 'h>(case: &Case<'a, 'h>) -> Option<(&'a Message<'h>
 fn letter_not_awaited(case: &Case) -> Option<String> {
     let (message, settlement) = settled_after_failure(case)?;
     unconfirmed(case, "dead letter", message.letters.iter(), settlement.sent)
+}
+
+fn goes_on_first(case: &Case) -> Option<String> {
+    let message = case.message?;
+    let earlier = case.neighbours(message).iter().find(|other| {
+        other.position < message.position
+            && other.publication.key == message.publication.key
+            && other.is_due_at(case.at)
+    })?;
+    let (failed, stored) = (earlier.failed().filter(|&at| at < case.at)?, earlier.letter_stored()?);
+    Some(format!("That message failed for good at {}, and its dead letter was stored at {}.", s(failed), s(stored)))
 }
 
 fn letter_not_written(case: &Case) -> Option<String> {

@@ -31,6 +31,9 @@ fn a_commit_of_the_messages_own_offset_is_told_from_a_missing_or_a_late_one() {
     assert!(remedy.ends_with("In Sarama: `MarkMessage` adds the 1, and `MarkOffset` does not."), "{remedy}");
     assert!(evidence.iter().any(|line| line.text.ends_with("= 0, which stops short of it")), "{evidence:?}");
 
+    let stuck = handled.publish("b").take("b", Permanent).settle("a").call("b", Permanent).publish("c").deliver("c");
+    assert!(cause(&stuck.wait(20), Clause::Eventually).starts_with("retries-permanent"));
+
     let none = violation(&handled.wait(20), Clause::Eventually);
     assert_eq!((none.diagnosis, none.remedy.as_str()), (None, ""));
     let late = handled.wait(20).publish("b").handle("b");
@@ -71,6 +74,15 @@ fn missing_jitter_shows_the_gaps_and_nothing_else() {
     let because = "After failure 1, 40 waits took 0.401 s to 0.401 s, where 0.200 s to 0.600 s is asked for.";
     assert_eq!(cause(&even, Clause::Jitter), format!("no-jitter: {because}"));
     assert!(remedy.contains("`jitter = 0`") && evidence.iter().all(|line| line.text.contains("waited 0.401 s")));
+}
+
+#[test]
+fn a_wait_of_the_subjects_own_is_shown_beside_the_policys() {
+    let late = run(Broker::Kafka, "backoff_ms = 100").publish("a").take("a", Retryable).retry_after(2000, "a", OK);
+    assert_eq!(
+        cause(&late.settle("a"), Clause::Backoff),
+        "own-backoff: It waited 2.001 s, where the policy has 0.100 s."
+    );
 }
 
 #[test]
