@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::case::{Case, causes, s, tries};
 use crate::{
-    judge::trace::{Message, Settlement},
+    judge::trace::{Attempt, Message, Settlement},
     model::{Action, Answer, DownstreamFault, Fault, Inputs, Position, Signal},
 };
 
@@ -72,11 +72,17 @@ fn at_shutdown(case: &Case) -> Option<String> {
         .then(|| format!("SIGTERM came at {}, and the {} followed at {}.", s(told), case.word(), s(settlement.sent)))
 }
 
+/// Ackid may learn that a call broke, or that its transaction failed, only after the subject has.
+fn may_be_over(case: &Case, attempt: &Attempt, at: Duration) -> bool {
+    let may_have_failed = attempt.error.is_some() || broken_within(case, attempt.started, at).is_some();
+    attempt.ended <= at || attempt.started < at && !attempt.is(Answer::Ok) && may_have_failed
+}
+
 /// A call for it was running when the settlement left, or its process made one later.
-fn is_still_at_work(message: &Message, settlement: &Settlement) -> bool {
+fn is_still_at_work(case: &Case, message: &Message, settlement: &Settlement) -> bool {
     let again = message.deliveries.iter().find(|delivery| delivery.at > settlement.sent && delivery.copy.is_none());
     let own = tries(message).filter(|attempt| again.is_none_or(|again| attempt.started < again.at));
-    let mut open = own.filter(|attempt| attempt.process == settlement.process && attempt.ended > settlement.sent);
+    let mut open = own.filter(|one| one.process == settlement.process && !may_be_over(case, one, settlement.sent));
     message.forwards.is_empty() && open.next().is_some()
 }
 
@@ -86,7 +92,7 @@ fn overtaken(case: &Case) -> Option<String> {
     let done = later.resolved.filter(|&done| done < settlement.sent)?;
     let (label, word) = (case.facts.label(later), case.word());
     let is_wanted_back = message.naks.last() > message.deliveries.last().map(|last| &last.at);
-    (case.facts.setup.claims.main().takes_scripts() && (is_still_at_work(message, settlement) || is_wanted_back))
+    (case.facts.setup.claims.main().takes_scripts() && (is_still_at_work(case, message, settlement) || is_wanted_back))
         .then(|| format!("{label} was done first, at {}, and its {word} covers all before it.", s(done)))
 }
 
@@ -105,7 +111,7 @@ fn what_was_fetched(case: &Case) -> Option<String> {
         false => return None,
     };
     let is_seen = facts.setup.claims.main().takes_scripts();
-    (is_seen && position == commit.position && is_still_at_work(message, commit))
+    (is_seen && position == commit.position && is_still_at_work(case, message, commit))
         .then(|| format!("The commit at {} covers all that was fetched. {occasion}.", s(commit.sent)))
 }
 
@@ -119,11 +125,9 @@ fn before_the_work(case: &Case) -> Option<String> {
         let delivered = message.deliveries.iter().rfind(|delivery| delivery.copy == copy && delivery.at < sent)?;
         let own = tries(message).filter(|attempt| attempt.process == delivered.process);
         let first = own.filter(|attempt| attempt.started > delivered.at).min_by_key(|attempt| attempt.started)?;
-        // Ackid may learn that a fault broke a call only after the subject has.
-        let was_broken = first.is(Answer::Abandoned) && broken_within(case, first.started, sent).is_some();
         let (word, when) = (case.word(), s(sent));
         match () {
-            () if first.ended < sent || was_broken => None,
+            () if may_be_over(case, first, sent) => None,
             () if first.started > sent => {
                 Some(format!("The {word} came at {when}, before the call, which began at {}.", s(first.started)))
             }

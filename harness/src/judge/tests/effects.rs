@@ -167,3 +167,14 @@ fn a_row_whose_record_was_not_yet_due_is_no_pass() {
     let settled = delivered(Broker::Kafka, "", &[Postgres, Output]).call("a", OK).settle("a");
     assert_eq!(settled.holds(Postgres, "a").holds(Output, "").end().outcome().verdict, Verdict::Inconclusive);
 }
+
+#[test]
+fn a_transaction_that_is_seen_to_fail_just_after_the_ack_is_not_taken_for_an_ack_ahead_of_the_work() {
+    let acked = delivered(Broker::Nats, "", &[Postgres]).hold("a").settle("a");
+    let cause = |history: History| {
+        let violations = history.end().outcome().violations;
+        violations.into_iter().find(|one| one.clause == Clause::NotEarly).unwrap().diagnosis.map(|found| found.id)
+    };
+    assert_eq!(cause(acked.end_call(OK, None, None)).as_deref(), Some("settles-first"));
+    assert_eq!(cause(acked.end_call(Collateral, Some("40001: try again"), None)), None);
+}
