@@ -16,7 +16,7 @@ pub(super) fn evidence(clause: Clause, breach: &Breach, facts: &Facts) -> Vec<Ev
     if clause == Clause::Jitter {
         return last_gaps(breach, facts);
     }
-    let message = facts.messages.iter().find(|message| Some(message.publication.message) == breach.message);
+    let message = breach.message_in(facts);
     let falls_short = |own: &&Settlement| {
         message.is_some_and(|message| {
             own.position.partition == message.position.partition && own.position < message.position

@@ -20,8 +20,7 @@ impl Facts<'_> {
         let setup = self.setup;
         // A dead letter that asked for no answer shows only when the destination is read.
         let may_be_stored = |breach: &Breach| {
-            let message = self.messages.iter().find(|own| Some(own.publication.message) == breach.message);
-            message.is_some_and(|own| own.letters.iter().any(|letter| letter.effect == Effect::Pending))
+            breach.message_in(self).is_some_and(|own| own.letters.iter().any(|letter| letter.effect == Effect::Pending))
         };
         let binds = |clause: &Clause| {
             clause.applies_to(setup.broker) && setup.claims.can_judge(*clause) && !setup.waived.contains(clause)

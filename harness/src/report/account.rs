@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 use super::{
     again::Again,
     entry::{Entry, Standing},
-    words::{escape, indented, one_line},
+    words::{clause_ids, escape, indented, one_line},
 };
 use crate::model::Violation;
 
@@ -26,7 +26,7 @@ impl Entry {
     }
 
     pub(crate) fn violated_ids(&self) -> String {
-        self.violated().iter().map(|clause| clause.id()).collect::<Vec<_>>().join(", ")
+        clause_ids(&self.violated())
     }
 
     pub(crate) fn headline(&self) -> String {
@@ -34,8 +34,7 @@ impl Entry {
         let (label, detail) = match self.standing() {
             Standing::Passed => ("PASS", seconds),
             Standing::Failed if self.known_failing => {
-                let ids: Vec<_> = self.unexpected.iter().map(|clause| clause.id()).collect();
-                ("FAIL", format!("{}, which known_failing does not list for it", ids.join(", ")))
+                ("FAIL", format!("{}, which known_failing does not list for it", clause_ids(&self.unexpected)))
             }
             Standing::Failed => ("FAIL", self.violated_ids()),
             Standing::Known => ("KNOWN", self.violated_ids()),

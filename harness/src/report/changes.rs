@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     summary::{Conclusion, Report},
-    words::{counted, one_line},
+    words::{clause_ids, counted, one_line},
 };
 use crate::model::{Clause, Verdict, Violation, unexpected};
 
@@ -50,10 +50,6 @@ fn showings(report: &Report) -> BTreeMap<&str, Showing<'_>> {
     showings
 }
 
-fn ids(clauses: &BTreeSet<Clause>) -> String {
-    clauses.iter().map(|clause| clause.id()).collect::<Vec<_>>().join(", ")
-}
-
 impl Changes {
     pub(super) fn of([before, after]: [&(String, Report); 2]) -> Self {
         let (old, new, none) = (showings(&before.1), showings(&after.1), Showing::default());
@@ -63,11 +59,11 @@ impl Changes {
             let fresh = unexpected(&now.violated(), &earlier.violated());
             let own = now.violations.iter().filter(|violation| fresh.contains(&violation.clause));
             if let Some(first) = own.min_by_key(|violation| violation.diagnosis.is_none()) {
-                failures.push(format!("{id} ({}). {}", ids(&fresh), one_line(&first.cause)));
+                failures.push(format!("{id} ({}). {}", clause_ids(&fresh), one_line(&first.cause)));
             } else if now.has(Verdict::Inconclusive) && !earlier.has(Verdict::Inconclusive) {
                 doubts.push(id);
             } else if now.is_only(Verdict::Pass) && earlier.has(Verdict::Fail) {
-                fixes.push(format!("{id} ({})", ids(&earlier.violated())));
+                fixes.push(format!("{id} ({})", clause_ids(&earlier.violated())));
             } else if now.is_only(Verdict::Skipped) && (earlier.has(Verdict::Pass) || earlier.has(Verdict::Fail)) {
                 skips.push(id);
             }

@@ -8,7 +8,7 @@ use super::{
     entry::{Entry, Standing},
     findings::Finding,
     summary::{Conclusion, Report, SuiteShare},
-    words::{counted, indented, one_line},
+    words::{clause_ids, counted, indented, one_line},
 };
 
 /// `report.json` names them all.
@@ -54,8 +54,7 @@ impl Finding {
         };
         let mut text = format!("Shown by {}: {}{more}.", counted(self.scenarios.len(), "scenario"), named.join(", "));
         if !self.consequences.is_empty() {
-            let ids: Vec<_> = self.consequences.iter().map(|clause| clause.id()).collect();
-            text += &format!(" It also breaks {}.", ids.join(", "));
+            text += &format!(" It also breaks {}.", clause_ids(&self.consequences));
         }
         text
     }

@@ -1,5 +1,13 @@
 //! Makes text fit to be shown.
 
+use std::collections::BTreeSet;
+
+use crate::model::Clause;
+
+pub(super) fn clause_ids(clauses: &BTreeSet<Clause>) -> String {
+    clauses.iter().map(|clause| clause.id()).collect::<Vec<_>>().join(", ")
+}
+
 /// Such as `1 step` and `2 steps`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -32,6 +32,10 @@ impl Breach {
         let text = format!("{} {predicate}", facts.label(message));
         Self { at, message: Some(message.publication.message), symptom, text }
     }
+
+    pub(crate) fn message_in<'a, 'h>(&self, facts: &'a Facts<'h>) -> Option<&'a Message<'h>> {
+        facts.messages.iter().find(|message| Some(message.publication.message) == self.message)
+    }
 }
 
 impl Findings {

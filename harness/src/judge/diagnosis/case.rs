@@ -7,7 +7,7 @@ use crate::{
         facts::Facts,
         trace::{Attempt, Injected, Message, Process, Settlement},
     },
-    model::{Clause, Event, NEVER, ProcessId, Setting, Time, Wire},
+    model::{Clause, Event, NEVER, Position, ProcessId, Setting, Time, Wire},
 };
 
 pub(crate) struct Cause {
@@ -84,6 +84,21 @@ impl<'a, 'h> Case<'a, 'h> {
 
     pub(super) fn process(&self, id: ProcessId) -> Option<&'a Process<'h>> {
         self.facts.processes.get(&id)
+    }
+
+    /// The message's call that began at the breach.
+    pub(super) fn call(&self) -> Option<&'a Attempt<'h>> {
+        self.message?.attempts.iter().find(|attempt| attempt.started == self.at)
+    }
+
+    /// Those on this position's partition.
+    pub(super) fn commits_of(&self, position: Position) -> impl DoubleEndedIterator<Item = &'a Settlement> + use<'a> {
+        self.facts.settlements.iter().filter(move |own| own.position.partition == position.partition)
+    }
+
+    /// Some fault has hit before the breach.
+    pub(super) fn follows_a_fault(&self) -> bool {
+        self.last_fault(|_| true).is_some()
     }
 
     /// The messages of this one's partition, in order.

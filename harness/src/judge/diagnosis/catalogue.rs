@@ -34,8 +34,7 @@ pub(in crate::judge) fn diagnose(
     breach: &Breach,
     facts: &Facts,
 ) -> Option<(String, String, Diagnosis)> {
-    let message = facts.messages.iter().find(|message| Some(message.publication.message) == breach.message);
-    let case = Case { facts, clause, at: breach.at, message };
+    let case = Case { facts, clause, at: breach.at, message: breach.message_in(facts) };
     let mut candidates = causes().filter(|cause| cause.clauses.contains(&clause));
     let (cause, because) = candidates.find_map(|cause| Some((cause, (cause.pattern)(&case)?)))?;
     let own_words = case.wires().find_map(|(_, _, wire)| match wire {

@@ -29,7 +29,7 @@ causes! {
 
 fn body(case: &Case) -> Option<String> {
     let message = case.message?;
-    let call = message.attempts.iter().find(|attempt| attempt.started == case.at)?;
+    let call = case.call()?;
     Some(format!("Its {} bytes became {}.", message.publication.content.body.size, call.content.body.size))
 }
 
@@ -81,7 +81,7 @@ fn carried<'h>(case: &Case, content: &'h Content) -> [Option<&'h str>; 2] {
 
 fn left_over(case: &Case) -> Option<String> {
     let message = case.message?;
-    let call = message.attempts.iter().find(|attempt| attempt.started == case.at)?;
+    let call = case.call()?;
     let pairs = carried(case, call.content).into_iter().zip(carried(case, &message.publication.content));
     let value = pairs.filter(|(sent, own)| sent != own).find_map(|(sent, _)| sent)?;
     let mut earlier =

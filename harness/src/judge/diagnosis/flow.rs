@@ -56,7 +56,7 @@ fn shared_lock(case: &Case) -> Option<String> {
 
 fn after_revocation(case: &Case) -> Option<String> {
     let message = case.message?;
-    let caller = case.process(message.attempts.iter().find(|attempt| attempt.started == case.at)?.process)?;
+    let caller = case.process(case.call()?.process)?;
     let has = |share: &[i32]| share.contains(&message.position.partition);
     let pair = caller.assignments.windows(2).rfind(|pair| pair[1].0 < case.at && has(pair[0].1) && !has(pair[1].1))?;
     Some(format!("Instance {} lost the partition at {}, and called at {}.", caller.instance, s(pair[1].0), s(case.at)))
@@ -64,7 +64,7 @@ fn after_revocation(case: &Case) -> Option<String> {
 
 /// How many of the calls that were in flight at the breach were first ones, and how many were retries.
 fn in_flight(case: &Case) -> Option<(usize, usize)> {
-    let caller = case.message?.attempts.iter().find(|attempt| attempt.started == case.at)?.process;
+    let caller = case.call()?.process;
     let open = case
         .facts
         .attempts()

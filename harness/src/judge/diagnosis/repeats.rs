@@ -42,7 +42,7 @@ causes! {
 fn repeat<'a, 'h>(case: &Case<'a, 'h>) -> Option<(&'a Message<'h>, &'a Attempt<'h>, Option<&'a Delivery>)> {
     let message = case.message?;
     let first = message.attempts.iter().find(|attempt| attempt.is(Answer::Ok))?;
-    let again = message.attempts.iter().find(|attempt| attempt.started == case.at)?;
+    let again = case.call()?;
     let mut own = message.deliveries.iter().filter(|delivery| delivery.process == again.process);
     let delivery = own.rfind(|one| one.at < again.started && (one.at > first.started || one.process != first.process));
     Some((message, first, delivery))
@@ -120,8 +120,9 @@ fn reassigned(case: &Case, first: &Attempt, again: &Delivery) -> Option<Time> {
 fn own_position(case: &Case) -> Option<String> {
     let (message, first, again) = repeat(case)?;
     let (assigned, settled) = (reassigned(case, first, again?)?, message.shown_settled?);
-    let commits = || case.facts.settlements.iter().filter(|own| own.position.partition == message.position.partition);
-    let went_back = commits().any(|own| (settled..case.at).contains(&own.sent) && own.position < message.position);
+    let went_back = case
+        .commits_of(message.position)
+        .any(|own| (settled..case.at).contains(&own.sent) && own.position < message.position);
     (settled < assigned && !went_back).then(|| {
         format!("It was committed at {}, and still fetched after the assignment at {}.", s(settled), s(assigned))
     })

@@ -62,7 +62,7 @@ fn odd_message(case: &Case) -> Option<String> {
         None if !goes_on(first) && (earlier_are_done || has_quit) => (first, "got no call, and nor did any after it"),
         None => return None,
     };
-    let is_calm = case.last_fault(|_| true).is_none()
+    let is_calm = !case.follows_a_fault()
         && facts.processes.values().all(|own| own.signals.is_empty())
         && facts.attempts().all(|(_, attempt)| !attempt.is(Answer::Retryable));
     let form = if culprit.publication.oddity.is_some() { "" } else { ", whose body is empty or cannot be decoded," };
@@ -76,7 +76,7 @@ fn source_not_read(case: &Case) -> Option<String> {
         let (stored, name) = (forward.write.confirmed?, facts.setup.inputs.name(forward.position?.partition));
         let is_stuck = message.attempts.iter().all(|attempt| attempt.started < forward.write.sent)
             && handled_since(case.at).any(|own| own.forwards.is_empty());
-        return (is_stuck && case.last_fault(|_| true).is_some())
+        return (is_stuck && case.follows_a_fault())
             .then(|| format!("Nothing from {name} was handled after {}, while other sources went on.", s(stored)));
     }
     let feed = message.publication.feed.as_deref().filter(|_| message.settlement_sent.is_none())?;
@@ -130,7 +130,7 @@ fn whole_batch(case: &Case) -> Option<String> {
     let lettered = message.letters.first().map(|letter| (letter.sent, "dead-lettered"));
     let (at, what) = lettered.or(message.settlement_sent.map(|(sent, _)| (sent, "settled")))?;
     let over = failed.error.map_or("over another message".to_owned(), |error| format!("with {error}"));
-    let is_refused_commit = failed.error.is_some() && case.last_fault(|_| true).is_some();
+    let is_refused_commit = failed.error.is_some() && case.follows_a_fault();
     (failed.ended < at && !is_refused_commit).then(|| {
         format!(
             "The batch of {} failed {over}. It was {what} at {}, and never tried alone.",

@@ -62,7 +62,7 @@ fn no_rollback(case: &Case) -> Option<String> {
     let last = last_call(case, holder).filter(|last| last.is(Answer::Permanent) || last.is(Answer::Retryable))?;
     // One that is stuck in its own retry would not come back for the message.
     let is_trying = message.deliveries.len() > 1 || !message.naks.is_empty();
-    (is_trying && case.last_fault(|_| true).is_none())
+    (is_trying && !case.follows_a_fault())
         .then(|| format!("A write failed at {}. Messages kept coming, and no other write arrived.", s(last.ended)))
 }
 
@@ -78,7 +78,7 @@ fn takes_too_many(case: &Case) -> Option<String> {
 }
 
 fn wears_out(case: &Case) -> Option<String> {
-    let (_, holder, _) = held(case).filter(|_| case.last_fault(|_| true).is_none())?;
+    let (_, holder, _) = held(case).filter(|_| !case.follows_a_fault())?;
     let failures = calls_of(case, holder).filter(|(_, attempt)| attempt.is(Answer::Retryable)).count();
     let last = last_call(case, holder).filter(|last| last.ended + case.facts.setup.timeouts.recovery / 2 < case.at)?;
     (failures >= MANY_FAILURES)
@@ -92,7 +92,7 @@ fn is_occupied(case: &Case, id: ProcessId) -> bool {
 }
 
 fn stays_paused(case: &Case) -> Option<String> {
-    let message = case.first_due().filter(|_| case.is_log() && case.last_fault(|_| true).is_none())?;
+    let message = case.first_due().filter(|_| case.is_log() && !case.follows_a_fault())?;
     let copy = message.forwards.last().and_then(|forward| forward.position);
     let partition = copy.unwrap_or(message.position).partition;
     if message.deliveries.iter().any(|delivery| delivery.copy == copy && delivery.at < case.at) {

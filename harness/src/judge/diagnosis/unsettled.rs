@@ -3,7 +3,7 @@
 use super::case::{Case, causes, s, tries};
 use crate::{
     judge::trace::{Message, Settlement},
-    model::{Answer, Event, Position, Time},
+    model::{Answer, Event, Time},
 };
 
 causes! {
@@ -33,22 +33,18 @@ causes! {
         "Keep one pending offset for each partition: a newer one replaces it, and a rebalance clears it.";
 }
 
-fn commits_of<'a>(case: &Case<'a, '_>, position: Position) -> impl DoubleEndedIterator<Item = &'a Settlement> {
-    case.facts.settlements.iter().filter(move |own| own.position.partition == position.partition)
-}
-
 fn own_offset(case: &Case) -> Option<String> {
     let message = case.message.filter(|_| case.is_log())?;
     let (log, resolved) = (case.neighbours(message), message.resolved?);
     let last_done = |at: Time| log.iter().rfind(|own| own.resolved.is_some_and(|resolved| resolved < at));
-    let commit = commits_of(case, message.position).rfind(|commit| (resolved..case.at).contains(&commit.sent))?;
+    let commit = case.commits_of(message.position).rfind(|commit| (resolved..case.at).contains(&commit.sent))?;
     let is_short = |commit: &Settlement| last_done(commit.sent).is_none_or(|last| commit.position < last.position);
     let is_own = last_done(commit.sent)?.position == message.position && commit.position.next() == message.position;
     // One that is stuck on this message has committed rightly for the one before.
     let mut later = log.iter().filter(|own| own.position > message.position && !own.deliveries.is_empty()).peekable();
     let goes_on = later.peek().is_none() || later.any(|own| !own.attempts.is_empty());
     let offset = message.position.own_offset();
-    (is_own && goes_on && commit.confirmed.is_some() && commits_of(case, message.position).all(is_short))
+    (is_own && goes_on && commit.confirmed.is_some() && case.commits_of(message.position).all(is_short))
         .then(|| format!("It committed {offset}, where covering offset {offset} takes {}.", offset.saturating_add(1)))
 }
 
@@ -87,7 +83,8 @@ fn duplicate(case: &Case) -> Option<String> {
     // A subject whose connection to its database broke may be stuck on that, with nothing on the wire to tell.
     let done = message.succeeded.filter(|_| case.last_fault(|fault| fault.fault.is_on_the_downstream()).is_none())?;
     let again = message.deliveries.iter().find(|delivery| (done..case.at).contains(&delivery.at))?;
-    let is_answered = commits_of(case, message.position)
+    let is_answered = case
+        .commits_of(message.position)
         .any(|own| own.covers(message.position) && (again.at..case.at).contains(&own.sent));
     (!is_answered && message.attempts.iter().all(|attempt| attempt.started < again.at)).then(|| {
         format!("It was handled at {} and came again at {}. No {} followed.", s(done), s(again.at), case.word())
@@ -96,7 +93,7 @@ fn duplicate(case: &Case) -> Option<String> {
 
 fn forgets(case: &Case) -> Option<String> {
     let message = case.message?;
-    let last = commits_of(case, message.position).rfind(|own| own.covers(message.position) && own.sent < case.at)?;
+    let last = case.commits_of(message.position).rfind(|own| own.covers(message.position) && own.sent < case.at)?;
     let is_last_word = message.deliveries.iter().all(|delivery| !(last.sent..case.at).contains(&delivery.at));
     let fate = if last.refused.is_some() { "refused" } else { "lost" };
     ((last.refused.is_some() || last.tampered) && last.confirmed.is_none() && is_last_word)
@@ -129,7 +126,7 @@ fn only_when_busy(case: &Case) -> Option<String> {
 
 fn stale_offset(case: &Case) -> Option<String> {
     let commit = case.facts.settlements.iter().find(|commit| commit.sent == case.at)?;
-    let earlier = || commits_of(case, commit.position).filter(|own| own.sent < commit.sent);
+    let earlier = || case.commits_of(commit.position).filter(|own| own.sent < commit.sent);
     let higher = earlier().rfind(|own| own.position > commit.position && own.confirmed.is_some())?;
     let offset = commit.position.next().own_offset();
     if let Some(refused) = earlier().filter(|own| own.position == commit.position).find_map(|own| own.refused) {
